@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+# DVC starts stages with whichever `python` comes first on PATH.
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+export DVC_NO_ANALYTICS := 1
+BIN := $(VENV)/bin
+
+.PHONY: run test lint install
+
+run: install data
+	$(BIN)/dvc repro
+	@$(BIN)/eegloom summary
+
+test: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "eegloom needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# Made under another name, so that an interrupted run leaves no half cohort.
+data: | install
+	rm -rf .eegloom/cohort
+	$(BIN)/eegloom simulate .eegloom/cohort
+	mv .eegloom/cohort data

@@ -1,0 +1,24 @@
+"""Timing side by side: candidates take turns, so that a busy moment slows them all alike."""
+
+import platform
+import statistics
+import time
+from collections.abc import Callable, Mapping
+
+import torch
+
+
+def median_seconds(work: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """The first round warms up and is not counted."""
+    seconds: dict[str, list[float]] = {name: [] for name in work}
+    for _ in range(rounds + 1):
+        for name, function in work.items():
+            started = time.perf_counter()
+            function()
+            seconds[name].append(time.perf_counter() - started)
+    return {name: statistics.median(times[1:]) for name, times in seconds.items()}
+
+
+def machine() -> str:
+    kernels, threads = torch.backends.cpu.get_cpu_capability(), torch.get_num_threads()
+    return f"{platform.machine()} ({kernels}), {threads} threads, torch {torch.__version__}"

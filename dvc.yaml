@@ -1,0 +1,136 @@
+# The pipeline. Only validate depends on the test people.
+stages:
+  preprocess:
+    cmd: python stages/preprocess.py
+    deps:
+      - ${data.path}
+      - splits.csv
+      - stages/preprocess.py
+      - src/eegloom/core
+      - src/eegloom/recordings
+      - src/eegloom/corpus
+      - src/eegloom/plots.py
+      - src/eegloom/orchestration/stage.py
+    params: [data, preprocess, split]
+    outs:
+      - outputs/corpus/train
+      - outputs/corpus/validation
+      - outputs/corpus/test
+      - outputs/plots/preprocess
+    metrics: [outputs/metrics/preprocess.json]
+
+  pretrain_tokenizer:
+    cmd: python stages/pretrain_tokenizer.py
+    deps:
+      - outputs/corpus/train
+      - outputs/corpus/validation
+      - stages/pretrain_tokenizer.py
+      - src/eegloom/core
+      - src/eegloom/recordings
+      - src/eegloom/corpus
+      - src/eegloom/metrics.py
+      - src/eegloom/training
+      - src/eegloom/tokenizer
+      - src/eegloom/orchestration/training.py
+      - src/eegloom/orchestration/stage.py
+    params: [seed, tokenizer]
+    outs:
+      - outputs/tokenizer
+      - outputs/plots/pretrain_tokenizer
+    metrics: [outputs/metrics/pretrain_tokenizer.json]
+
+  audit_codebook:
+    cmd: python stages/audit_codebook.py
+    deps:
+      - outputs/corpus/validation
+      - outputs/tokenizer
+      - stages/audit_codebook.py
+      - src/eegloom/core
+      - src/eegloom/recordings
+      - src/eegloom/corpus
+      - src/eegloom/metrics.py
+      - src/eegloom/plots.py
+      - src/eegloom/training
+      - src/eegloom/tokenizer
+      - src/eegloom/audit
+      - src/eegloom/orchestration/stage.py
+    params: [audit]
+    outs:
+      - outputs/audit
+      - outputs/plots/audit_codebook
+    metrics: [outputs/metrics/audit_codebook.json]
+
+  train_embedder:
+    cmd: python stages/train_embedder.py
+    deps:
+      - outputs/corpus/train
+      - outputs/corpus/validation
+      - outputs/tokenizer
+      - outputs/audit
+      - stages/train_embedder.py
+      - src/eegloom/core
+      - src/eegloom/recordings
+      - src/eegloom/corpus
+      - src/eegloom/metrics.py
+      - src/eegloom/training
+      - src/eegloom/tokenizer
+      - src/eegloom/audit
+      - src/eegloom/embedder
+      - src/eegloom/orchestration/training.py
+      - src/eegloom/orchestration/stage.py
+    params: [seed, embedder]
+    outs:
+      - outputs/embedder
+      - outputs/plots/train_embedder
+    metrics: [outputs/metrics/train_embedder.json]
+
+  validate:
+    cmd: python stages/validate.py
+    deps:
+      - outputs/corpus/train
+      - outputs/corpus/validation
+      - outputs/corpus/test
+      - outputs/tokenizer
+      - outputs/embedder
+      - outputs/metrics/audit_codebook.json
+      - outputs/metrics/train_embedder.json
+      - stages/validate.py
+      - src/eegloom/core
+      - src/eegloom/recordings
+      - src/eegloom/corpus
+      - src/eegloom/metrics.py
+      - src/eegloom/plots.py
+      - src/eegloom/training
+      - src/eegloom/tokenizer
+      - src/eegloom/embedder
+      - src/eegloom/model.py
+      - src/eegloom/evaluation
+      - src/eegloom/orchestration/stage.py
+    params: [embedder]
+    outs:
+      - outputs/model
+      - outputs/plots/validate
+    metrics: [outputs/metrics/validate.json]
+
+plots:
+  - outputs/plots/preprocess/windows.png
+  - Tokenizer error:
+      x: step
+      y:
+        outputs/plots/pretrain_tokenizer/training.csv: amplitude_loss
+        outputs/plots/pretrain_tokenizer/validation.csv: amplitude_error
+  - Codebook perplexity:
+      x: step
+      y:
+        outputs/plots/pretrain_tokenizer/training.csv: perplexity
+        outputs/plots/pretrain_tokenizer/validation.csv: perplexity
+  - outputs/plots/audit_codebook/usage.png
+  - Embedder loss:
+      x: step
+      y:
+        outputs/plots/train_embedder/training.csv: loss
+  - Embedder error on validation people:
+      x: step
+      y:
+        outputs/plots/train_embedder/validation.csv: error
+  - outputs/plots/validate/test.png

@@ -1,0 +1,170 @@
+# Of the weights' start and the order of training. The split does not depend on it.
+seed: 0
+
+data:
+  # The folder that holds recordings.csv.
+  path: "data"
+  # Leave out files that cannot be used, with a warning, instead of stopping.
+  skip_unreadable: false
+
+preprocess:
+  # Length of a window, in whole seconds.
+  window_s: 4
+  # Lower edge of the band that is kept.
+  high_pass_hz: 0.1
+  # Upper edge of the band that is kept.
+  low_pass_hz: 75.0
+  # Frequencies to notch out.
+  mains_hz: [50.0, 60.0]
+  # The files' true unit, if they state none or a wrong one.
+  unit: null
+  # Microvolts are divided by this.
+  scale_uv: 100.0
+  # A channel is flagged where it spans less than this in a second.
+  flat_uv: 0.1
+  # A channel is flagged where it passes this after filtering.
+  peak_uv: 500.0
+  # A window with a larger share of flagged channels is not trained on.
+  max_flagged_share: 0.5
+
+split:
+  # What is held out.
+  by: "subject"
+  # Share of people who choose the best checkpoint and audit the codebook.
+  validation: 0.15
+  # Share of people kept for the final score, unless recordings.csv names them.
+  test: 0.2
+
+tokenizer:
+  # Size of the codebook.
+  codes: 256
+  # Codes for each patch.
+  levels: 1
+  # Dimensions of a code.
+  code_width: 16
+  # Dimensions of a patch inside the transformers.
+  width: 64
+  # Attention heads. They must divide the width.
+  heads: 4
+  # Transformer blocks before the codebook.
+  encoder_blocks: 1
+  # Transformer blocks after it.
+  decoder_blocks: 1
+  # Optimizer steps to train for.
+  steps: 800
+  # Epochs to train for, in place of steps.
+  epochs: null
+  # Length of an epoch. Without it, an epoch is one pass over the training windows.
+  steps_per_epoch: null
+  # Windows in a batch, over all processes together.
+  batch_size: 16
+  # Batches whose gradients make one step.
+  accumulate: 1
+  # The peak rate.
+  learning_rate: 0.002
+  # Share of the steps over which the rate rises to its peak.
+  warmup_share: 0.05
+  # The last step's rate, as a share of the peak. A cosine leads there.
+  final_rate_share: 0.01
+  # AdamW's decay, applied to matrices only.
+  weight_decay: 0.01
+  # If set, the decay follows a cosine to this value.
+  final_weight_decay: null
+  # Gradients with a larger norm are scaled down to it.
+  clip_norm: 3.0
+  # Overrides by the name of a part of the model.
+  parts: {}
+  # auto is bfloat16 on a GPU that has it, float16 on other CUDA cards, else float32.
+  precision: "auto"
+  # Steps between logged points.
+  log_every: 20
+  # Steps between validations. The first is before training, and the last after it.
+  validate_every: 200
+  # At most this many windows, evenly spread, are used for each validation.
+  validation_windows: 500
+  # Weight of the phase loss, beside 1 for amplitude.
+  phase_weight: 0.02
+  # Weight of the loss that pulls the encoder's output to its code.
+  commitment_weight: 0.05
+  # Share of a code's moving average that each batch keeps.
+  codebook_decay: 0.97
+  # A code is moved to the data when its use falls below this share of the mean.
+  revive_below: 0.2
+
+audit:
+  # Collapsed if fewer codes are used than this share of what even use would reach.
+  min_used_share: 0.5
+  # Collapsed if perplexity is below this share of what even use would reach.
+  min_perplexity_share: 0.25
+
+embedder:
+  # Which trunks are fused.
+  trunks: ["time", "spectrum", "tokenizer"]
+  # The spectrum trunk reads from 1 Hz to here.
+  highest_hz: 75
+  # Frequency bands for amplitude, narrow at first and then ever wider.
+  bands: 28
+  # Frequency bands for the correlation between electrodes.
+  correlation_bands: 4
+  # Learned mixtures of electrodes, in the spectrum trunk.
+  spatial_filters: 16
+  # Outputs of the time trunk.
+  time_filters: 64
+  # Outputs of the tokenizer trunk, for each channel.
+  tokenizer_outputs: 8
+  # Optimizer steps to train for.
+  steps: 400
+  # Epochs to train for, in place of steps.
+  epochs: null
+  # Length of an epoch. Without it, an epoch is one pass over the training windows.
+  steps_per_epoch: null
+  # Windows in a batch, over all processes together.
+  batch_size: 48
+  # Batches whose gradients make one step.
+  accumulate: 1
+  # The peak rate.
+  learning_rate: 0.005
+  # Share of the steps over which the rate rises to its peak.
+  warmup_share: 0.05
+  # The last step's rate, as a share of the peak. A cosine leads there.
+  final_rate_share: 0.01
+  # AdamW's decay, applied to matrices only.
+  weight_decay: 0.01
+  # If set, the decay follows a cosine to this value.
+  final_weight_decay: null
+  # Gradients with a larger norm are scaled down to it.
+  clip_norm: 3.0
+  # Overrides by the name of a part of the model.
+  parts: {"spectrum": {"rate_scale": 6.0, "weight_decay_scale": 1.0, "frozen": false}, "encoder": {"rate_scale": 1.0, "weight_decay_scale": 1.0, "frozen": true}}
+  # auto is bfloat16 on a GPU that has it, float16 on other CUDA cards, else float32.
+  precision: "auto"
+  # Steps between logged points.
+  log_every: 20
+  # Steps between validations. The first is before training, and the last after it.
+  validate_every: 100
+  # At most this many windows, evenly spread, are used for each validation.
+  validation_windows: 2000
+  # The column of recordings.csv whose values should lie close.
+  label: "subject"
+  # Windows of each label in a batch. More are taken if there are too few labels to fill it.
+  windows_per_label: 4
+  # Of the supervised contrastive loss.
+  temperature: 0.1
+  # At most this many training windows, evenly spread, fit the whitening.
+  whitening_windows: 6000
+  # Train even if the audit's verdict is collapsed.
+  allow_collapsed_codebook: false
+
+# No stage lists these, so a change to them reruns nothing.
+runtime:
+  # auto takes CUDA, else Apple's MPS, else the CPU.
+  device: "auto"
+  # Threads that read recordings. Without it, one for each core.
+  workers: null
+  # Seconds of training between checkpoints.
+  checkpoint_every_s: 60.0
+
+# No stage lists these, so a change to them reruns nothing.
+tracking:
+  # Of the MLflow experiment and of the registered model.
+  name: "eegloom-demo"

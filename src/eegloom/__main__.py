@@ -1,0 +1,3 @@
+from eegloom.cli import main
+
+main()

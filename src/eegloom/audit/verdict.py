@@ -1,0 +1,51 @@
+"""The audit's verdict, which train_embedder obeys."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from eegloom.audit.settings import AuditSettings
+from eegloom.core.arrays import Array
+from eegloom.core.console import log
+from eegloom.core.errors import EegloomError, bulleted
+from eegloom.core.storage import Stored
+from eegloom.metrics import perplexity
+
+_ADVICE = (
+    "Raise tokenizer.steps, lower tokenizer.codes or tokenizer.code_width, or keep "
+    "tokenizer.revive_below above 0."
+)
+
+
+class Verdict(Stored):
+    FORMAT: ClassVar[str] = "verdict"
+
+    collapsed: bool
+    reasons: tuple[str, ...]
+    simulated: bool
+
+    def enforce(self, *, allow_collapsed: bool) -> None:
+        if not self.collapsed:
+            return
+        message = f"{bulleted('The codebook has collapsed:', self.reasons)}\n{_ADVICE}"
+        if not allow_collapsed:
+            raise EegloomError(
+                f"{message} To train on it anyway, set embedder.allow_collapsed_codebook to true."
+            )
+        log.warning(message)
+
+
+def judge(counts: Array, settings: AuditSettings, *, simulated: bool) -> Verdict:
+    """Compare with as many tokens drawn evenly, since a few tokens cannot use every code."""
+    even = np.random.default_rng(0).multinomial(counts.sum(), np.full(len(counts), 1 / len(counts)))
+    checks: dict[str, tuple[float, float, float]] = {
+        "Codes used": ((counts > 0).sum(), (even > 0).sum(), settings.min_used_share),
+        "Perplexity": (perplexity(counts), perplexity(even), settings.min_perplexity_share),
+    }
+    reasons = tuple(
+        f"{name}: {seen:.0f}. Even use of {len(counts)} codes by {counts.sum()} patches gives "
+        f"about {reachable:.0f}, and the limit is {share:.0%} of that."
+        for name, (seen, reachable, share) in checks.items()
+        if seen < share * reachable
+    )
+    return Verdict(collapsed=bool(reasons), reasons=reasons, simulated=simulated)

@@ -1,0 +1,157 @@
+"""The command line. Each command imports what it needs when it runs, so that help is instant."""
+
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import eegloom
+from eegloom.core.console import log, progress, talking_to_user
+from eegloom.core.errors import EegloomError, bulleted
+
+app = typer.Typer(
+    help=eegloom.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+
+Files = Annotated[list[Path], typer.Argument(help="Recordings.", show_default=False)]
+ModelOption = Annotated[
+    str, typer.Option("--model", help="A model's folder, or a URI like models:/NAME@champion.")
+]
+Out = Annotated[Path, typer.Option("--out", help="The folder for the results.")]
+Device = Annotated[str, typer.Option(help="auto, cuda, mps or cpu.")]
+
+
+@app.command(epilog="Example: eegloom init study --data recordings --set embedder.label=state")
+def init(
+    folder: Annotated[Path, typer.Argument(help="A new folder for the study.")],
+    data: Annotated[
+        Path | None, typer.Option(help="A folder with recordings.csv. Else: a simulated cohort.")
+    ] = None,
+    preset: Annotated[
+        str | None, typer.Option(help="cpu (the default with --data) or demo.")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
+    ] = None,
+) -> None:
+    """Make a study: a git and DVC repository with the pipeline and a copy of the recordings."""
+    from eegloom.orchestration.repository import create_study
+
+    create_study(folder, data=data, preset_name=preset, assignments=assignments or [])
+    log.info("The study%s is ready: cd %s && dvc repro", "" if data else " (simulated)", folder)
+
+
+@app.command(epilog="Example: eegloom add ../monday --dataset clinic")
+def add(
+    folder: Annotated[Path, typer.Argument(help="A folder with recordings.csv.")],
+    dataset: Annotated[
+        str | None,
+        typer.Option(
+            help="For rows that name none. Else: the study's dataset that has some of these "
+            "subjects, or the folder's name."
+        ),
+    ] = None,
+) -> None:
+    """Add recordings to this study and version them. Nobody already in it changes split."""
+    from eegloom.orchestration.repository import add_recordings
+
+    add_recordings(Path(), folder, dataset)
+
+
+@app.command(epilog="Example: eegloom embed *.edf --model outputs/model --out vectors")
+def embed(files: Files, model: ModelOption, out: Out, device: Device = "auto") -> None:
+    """Write a vector for each window to OUT/<stem>.npz: embeddings, start_s, clean."""
+    _convert(files, out, eegloom.load(model, device=device).embed)
+
+
+@app.command(epilog="Example: eegloom tokenize *.edf --model outputs/model --out tokens")
+def tokenize(files: Files, model: ModelOption, out: Out, device: Device = "auto") -> None:
+    """Write a code for each second of each channel to OUT/<stem>.npz: tokens, start_s, channels."""
+    _convert(files, out, eegloom.load(model, device=device).tokenize)
+
+
+@app.command(epilog="Example: eegloom summary")
+def summary() -> None:
+    """Print this study's result beside its baseline."""
+    from eegloom.evaluation.summary import summary
+
+    typer.echo(summary(Path("outputs/metrics")))
+
+
+@app.command(epilog="Example: eegloom ui --port 5001")
+def ui(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="On loopback.")] = 5000,
+    browser: Annotated[bool, typer.Option(help="Open the page when it is ready.")] = True,
+) -> None:
+    """Show this study's runs and models in MLflow."""
+    from eegloom.study.params import read_params
+    from eegloom.tracking.ui import show_ui
+
+    show_ui(read_params().tracking.name, port=port, browser=browser)
+
+
+@app.command(epilog="Example: eegloom sync")
+def sync() -> None:
+    """Deliver the records that MLflow could not take when their stages ran."""
+    from eegloom.tracking.recorder import deliver_waiting
+
+    if waiting := deliver_waiting():
+        raise EegloomError(
+            f"{waiting} records still wait. Check MLFLOW_TRACKING_URI and the server."
+        )
+    log.info("MLflow has every record.")
+
+
+@app.command(epilog="Example: eegloom upgrade && dvc repro")
+def upgrade() -> None:
+    """Pin this study to the installed eegloom. Only stages whose code changed will rerun."""
+    from eegloom.orchestration.repository import upgrade_study
+
+    upgrade_study(Path())
+    log.info("The study uses the installed eegloom. `dvc status` shows what will rerun.")
+
+
+@app.command(epilog="Example: eegloom simulate cohort --people 20")
+def simulate(
+    folder: Annotated[Path, typer.Argument(help="A new folder.")],
+    people: Annotated[int, typer.Option(min=1, help="Each has four recordings.")] = 60,
+    seconds: Annotated[int, typer.Option(min=1, help="Length of each recording.")] = 32,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed gives other people.")] = 0,
+) -> None:
+    """Write a simulated cohort as EDF files, with its recordings.csv."""
+    from eegloom.recordings.simulator import simulate_cohort
+
+    if folder.exists() and any(folder.iterdir()):
+        raise EegloomError(f"{folder} is not empty. Name a new folder.")
+    simulate_cohort(folder, people=people, seconds=seconds, seed=seed)
+    log.info("Wrote %d simulated people to %s.", people, folder)
+
+
+def _convert(files: list[Path], out: Path, convert: Callable[[Path], Any]) -> None:
+    """A file that cannot be used stops no other."""
+    files = list({file.resolve(): file for file in files}.values())
+    stems = Counter(file.stem.casefold() for file in files)
+    if clashing := [str(file) for file in files if stems[file.stem.casefold()] > 1]:
+        heading = "These files would overwrite each other's results. Give each its own --out:"
+        raise EegloomError(bulleted(heading, clashing))
+    problems, simulated = [], False
+    with progress("Files", len(files)) as advance:
+        for file in files:
+            try:
+                result = convert(file)
+                result.save(out / f"{file.stem}.npz")
+                simulated |= result.simulated
+            except EegloomError as error:
+                problems.append(str(error))
+            advance()
+    note = " They come from simulated data or a model trained on it." if simulated else ""
+    log.info("Wrote %d of %d files to %s.%s", len(files) - len(problems), len(files), out, note)
+    if problems:
+        raise EegloomError(bulleted("These could not be used:", problems))
+
+
+def main() -> None:
+    with talking_to_user():
+        app(prog_name="eegloom")

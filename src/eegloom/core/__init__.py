@@ -1,0 +1,1 @@
+"""What every layer shares: errors, typed settings, stored formats and the console."""

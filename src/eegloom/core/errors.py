@@ -1,0 +1,20 @@
+"""The error that a user can put right, and help in wording it."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class EegloomError(Exception):
+    """A mistake in a file or a setting. The message names it, its value and the remedy."""
+
+
+def suggestion(given: str, valid: Iterable[str]) -> str:
+    """Name the valid spelling nearest to `given`, or all of them if none is near."""
+    choices = sorted(valid)
+    if nearest := difflib.get_close_matches(given, choices, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(choices)}."
+
+
+def bulleted(heading: str, lines: Iterable[str]) -> str:
+    return "\n  - ".join([heading, *lines])

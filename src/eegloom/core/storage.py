@@ -1,0 +1,76 @@
+"""Writing files whole or not at all, and reading JSON that states its format and version."""
+
+import csv
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from pydantic import ValidationError
+
+from eegloom.core.errors import EegloomError
+from eegloom.core.section import Section
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which replaces `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    with atomic(path) as draft:
+        draft.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, Any]], columns: Sequence[str] = ()) -> None:
+    """Write `columns` first, then every other key of any row."""
+    header = list(dict.fromkeys([*columns, *(key for row in rows for key in row)]))
+    with atomic(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, header, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+class Stored(Section):
+    """The JSON file that describes a stored folder."""
+
+    FORMAT: ClassVar[str]
+    VERSION: ClassVar[int] = 1
+
+    def save(self, folder: Path) -> None:
+        stamp = {"format": f"eegloom-{self.FORMAT}", "version": self.VERSION}
+        write_json(folder / f"{self.FORMAT}.json", stamp | self.model_dump(mode="json"))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        path = folder / f"{cls.FORMAT}.json"
+        if not path.is_file():
+            raise EegloomError(
+                f"{folder} holds no eegloom {cls.FORMAT}: {path.name} is missing. "
+                "Check the path, or run `dvc pull` or `dvc repro` in the study."
+            )
+        try:
+            content = json.loads(path.read_text(encoding="utf-8"))
+            if content.pop("format") != f"eegloom-{cls.FORMAT}":
+                raise damaged(path)
+            if (version := content.pop("version")) > cls.VERSION:
+                raise EegloomError(
+                    f"{path} has format version {version}, but this eegloom reads up to "
+                    f"{cls.VERSION}. Install a newer eegloom."
+                )
+            return cls.model_validate(content)
+        except (ValidationError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise damaged(path) from error
+
+
+def damaged(path: Path) -> EegloomError:
+    return EegloomError(f"{path} is missing or damaged. Restore it with `dvc pull --force`.")

@@ -1,0 +1,16 @@
+"""EEG identifies people, so no library may report on its use."""
+
+import os
+
+_SWITCHES = {
+    "DO_NOT_TRACK": "1",
+    "DVC_NO_ANALYTICS": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+}
+
+
+def switch_off_telemetry() -> None:
+    """Call before the libraries are imported. Child processes inherit the switches."""
+    for name, value in _SWITCHES.items():
+        os.environ.setdefault(name, value)

@@ -1,0 +1,1 @@
+"""Signals to training data: filtering, flags, splits and the memory-mapped store."""

@@ -1,0 +1,1 @@
+"""Each window becomes a vector; windows with the same label lie close."""

@@ -1,0 +1,77 @@
+"""The embedder: several views of a window, each whitened, then fused.
+
+A few dozen people are too few to learn from raw samples, so every view pools amplitude or
+correlation over time. The vector stays wide, and the loss has a head of its own, since a metric
+loss discards directions that its few people do not need but new people do.
+"""
+
+from pathlib import Path
+from typing import ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+
+from eegloom.core.storage import Stored
+from eegloom.corpus.store import Corpus
+from eegloom.embedder.fusion import Fusion, Seen
+from eegloom.embedder.settings import EmbedderShape
+from eegloom.embedder.trunks import build_views
+from eegloom.tokenizer.network import TokenizerConfig
+from eegloom.training.hardware import device_of
+from eegloom.training.weights import load_weights, save_weights
+
+
+class EmbedderConfig(Stored):
+    FORMAT: ClassVar[str] = "embedder"
+
+    shape: EmbedderShape
+    channels: tuple[str, ...]
+    label: str
+    tokenizer: TokenizerConfig
+
+
+class Trunks(nn.ModuleDict):
+    """The part that is trained: the views, by name."""
+
+    def __init__(self, config: EmbedderConfig) -> None:
+        views = build_views(config.shape, config.channels, config.tokenizer)
+        super().__init__(views)
+        self.channels = config.channels
+        self.widths = {name: view.outputs for name, view in views.items()}
+
+    @torch.no_grad()
+    def see(self, corpus: Corpus) -> Seen:
+        parts: dict[str, list[Tensor]] = {name: [] for name in self}
+        for batch in corpus.batches(self.channels):
+            signals = torch.from_numpy(batch).to(device_of(self))
+            for name, view in self.items():
+                parts[name].append(view(signals).cpu())
+        return Seen(corpus, {name: torch.cat(views) for name, views in parts.items()})
+
+
+class Embedder(nn.Module):
+    def __init__(self, config: EmbedderConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.trunks = Trunks(config)
+        self.fusion = Fusion(self.trunks.widths)
+
+    def forward(self, signals: Tensor) -> Tensor:
+        """(window, channel, sample), in the order of `config.channels`, to unit vectors."""
+        return self.fusion.forward({name: view(signals) for name, view in self.trunks.items()})
+
+    @torch.no_grad()
+    def vectors(self, corpus: Corpus) -> Tensor:
+        """Every window's vector, on the CPU."""
+        batches = map(torch.from_numpy, corpus.batches(self.config.channels))
+        return torch.cat([self(batch.to(device_of(self))).cpu() for batch in batches])
+
+    def save(self, folder: Path) -> None:
+        self.config.save(folder)
+        save_weights(self, folder)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        embedder = cls(EmbedderConfig.load(folder))
+        load_weights(embedder, folder)
+        return embedder.eval()

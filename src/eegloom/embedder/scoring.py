@@ -1,0 +1,58 @@
+"""How good a set of vectors is: at recognising people, or at telling classes apart."""
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from eegloom.core.arrays import Array
+from eegloom.corpus.store import Corpus
+from eegloom.metrics import Trials, balanced_accuracy, cosine_trials, equal_error_rate, top1
+
+
+def headline(label: str) -> tuple[str, bool]:
+    """The metric that judges a model for `label`, and whether higher is better."""
+    return ("equal_error_rate", False) if label == "subject" else ("balanced_accuracy", True)
+
+
+def score(
+    vectors: Array, corpus: Corpus, label: str, training_vectors: Array, training: Corpus
+) -> dict[str, float]:
+    if label == "subject":
+        trials = verification_trials(vectors, corpus)
+        return {"equal_error_rate": equal_error_rate(trials), "top1": top1(trials)}
+    probe = LogisticRegression(class_weight="balanced", max_iter=1000)
+    predicted = probe.fit(training_vectors, training.labels(label)).predict(vectors)
+    return {"balanced_accuracy": balanced_accuracy(corpus.labels(label), predicted)}
+
+
+def label_trials(
+    vectors: Array, corpus: Corpus, label: str, training_vectors: Array, training: Corpus
+) -> Trials:
+    """People are enrolled from their own windows, and classes from the training people's."""
+    if label == "subject":
+        return verification_trials(vectors, corpus)
+    labels = np.concatenate([training.labels(label), corpus.labels(label)])
+    enrols = np.arange(len(labels)) < len(training)
+    return cosine_trials(np.concatenate([training_vectors, vectors]), labels, enrols)
+
+
+def verification_trials(vectors: Array, corpus: Corpus) -> Trials:
+    return cosine_trials(vectors, corpus.labels("subject"), enrolment(corpus)[0])
+
+
+def enrolment(corpus: Corpus) -> tuple[Array, int]:
+    """Which windows enrol, and how many people had one recording for enrolment and probes alike.
+
+    A person enrols by their first session, else their first recording, else its first half.
+    """
+    people, sessions = corpus.labels("subject"), corpus.labels("session")
+    enrols, halved = np.zeros(len(corpus), bool), 0
+    for person in np.unique(people):
+        own = np.flatnonzero(people == person)
+        for groups in (sessions[own], corpus.table["entry"][own]):
+            if (first := groups == groups[0]).sum() < len(own):
+                enrols[own[first]] = True
+                break
+        else:
+            enrols[own[: (len(own) + 1) // 2]] = True
+            halved += 1
+    return enrols, halved

@@ -1,0 +1,107 @@
+"""The train_embedder stage: the embedder's objective, as a task for the training loop."""
+
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from eegloom.corpus.store import Corpus
+from eegloom.embedder.fusion import Fusion
+from eegloom.embedder.network import Embedder, EmbedderConfig, Trunks
+from eegloom.embedder.objective import Head, MaskedSupConLoss
+from eegloom.embedder.sampling import BalancedBatches
+from eegloom.embedder.scoring import headline, score
+from eegloom.embedder.selection import choose_channels, labelled
+from eegloom.embedder.settings import EmbedderSettings, EmbedderShape, TrunkName
+from eegloom.embedder.trunks import Encoded
+from eegloom.tokenizer.network import Tokenizer
+from eegloom.training.hooks import KeepBest
+from eegloom.training.loop import Job, train
+from eegloom.training.task import Batch, Figures, State, Task
+
+
+def train_embedder(
+    training: Corpus, validation: Corpus, tokenizer: Tokenizer, settings: EmbedderSettings, job: Job
+) -> tuple[Embedder, State]:
+    """Return the embedder that scored best on `validation`."""
+    label, channels = settings.label, choose_channels(training, settings.label)
+    training = labelled(training, label, channels, "training").usable()
+    validation = labelled(validation, label, channels, "validation")
+    torch.manual_seed(job.seed)
+    embedder = new_embedder(tokenizer, channels, settings)
+    task = MetricLearning(embedder.trunks, training, validation, settings, job.seed)
+    job = replace(job, hooks=[KeepBest(*headline(label)), *job.hooks])
+    state = train(task, settings, job, title="Training the embedder")
+    embedder.fusion.fit(
+        label, embedder.trunks.see(task.reference), embedder.trunks.see(task.validation)
+    )
+    return embedder.cpu().eval(), state
+
+
+def new_embedder(
+    tokenizer: Tokenizer, channels: tuple[str, ...], settings: EmbedderSettings
+) -> Embedder:
+    shape = EmbedderShape(**settings.model_dump(include=set(EmbedderShape.model_fields)))
+    embedder = Embedder(
+        EmbedderConfig(
+            shape=shape, channels=channels, label=settings.label, tokenizer=tokenizer.config
+        )
+    )
+    for view in embedder.trunks.values():
+        if isinstance(view, Encoded):
+            view.encoder.load_state_dict(tokenizer.encoder.state_dict())
+    return embedder
+
+
+class MetricLearning(Task):
+    """The loss sees only views with weights. The fixed ones would solve its task for them."""
+
+    def __init__(
+        self,
+        trunks: Trunks,
+        training: Corpus,
+        validation: Corpus,
+        settings: EmbedderSettings,
+        seed: int,
+    ) -> None:
+        super().__init__()
+        self.trunks, self.corpus, self.label, self.seed = trunks, training, settings.label, seed
+        self.batches = BalancedBatches(
+            training, settings.label, settings.batch_size, settings.windows_per_label, seed
+        )
+        self.batches_per_pass = self.batches.per_pass
+        self.reference = training.at_most(settings.whitening_windows)
+        self.validation = validation.at_most(settings.validation_windows)
+        self.learned = [name for name, view in trunks.items() if list(view.parameters())]
+        self.head = Head({name: trunks.widths[name] for name in self.learned})
+        self.loss = MaskedSupConLoss(settings.temperature)
+
+    def batch(self, index: int) -> Batch:
+        windows, labels = self.batches.draw(index)
+        slide = np.random.default_rng([self.seed, index, 1])
+        signals = self.corpus.read(windows, self.trunks.channels, slide)
+        return {"signals": torch.from_numpy(signals), "labels": torch.from_numpy(labels)}
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        views = {name: self.trunks[name](batch["signals"]) for name in self.learned}
+        return {"loss": self.loss(self.head(views), batch["labels"])}
+
+    def validate(self) -> Figures:
+        training, validation = self.trunks.see(self.reference), self.trunks.see(self.validation)
+        fusion = Fusion(self.trunks.widths).fit(self.label, training, validation)
+        vectors, seen = fusion(validation.views).numpy(), fusion(training.views).numpy()
+        figures = score(vectors, self.validation, self.label, seen, self.reference)
+        metric, higher_is_better = headline(self.label)
+        error = 1 - figures[metric] if higher_is_better else figures[metric]
+        shares = zip(fusion.whitenings, fusion.shares.tolist(), strict=True)
+        return figures | {"error": error} | {f"{name}_share": share for name, share in shares}
+
+    def parts(self) -> dict[str, nn.Module]:
+        """A trunk that is switched off is an empty part, so that settings may still name it."""
+        parts = dict.fromkeys([*get_args(TrunkName), "encoder"], nn.Module())
+        parts |= {name: self.trunks[name] for name in self.learned}
+        if isinstance(view := parts["tokenizer"], Encoded):
+            parts["encoder"] = view.encoder
+        return parts | {"head": self.head}

@@ -1,0 +1,68 @@
+"""The trunks. Each gives views: modules from (window, channel, sample) to (window, `outputs`)."""
+
+import torch
+from torch import Tensor, nn
+
+from eegloom.embedder.settings import EmbedderShape
+from eegloom.embedder.spectrum import Amplitude, Bands, Correlation, Filtered
+from eegloom.tokenizer.network import Encoder, TokenizerConfig
+from eegloom.tokenizer.spectra import patch_spectra
+
+_ENERGY_FLOOR = 1e-4
+
+
+class Patterns(nn.Module):
+    """The log energy of learned patterns over electrodes and time."""
+
+    def __init__(self, channels: int, filters: int) -> None:
+        super().__init__()
+        self.outputs = filters
+        self.patterns = nn.Sequential(
+            nn.Conv1d(channels, filters, 16, stride=4, bias=False),
+            nn.BatchNorm1d(filters),
+            nn.Conv1d(filters, filters, 3, bias=False),
+        )
+
+    def forward(self, signals: Tensor) -> Tensor:
+        # Differences, since slow drift holds most of the energy and says least.
+        patterns: Tensor = self.patterns(signals.diff())
+        return (patterns.float().square().mean(-1) + _ENERGY_FLOOR).log()
+
+
+class Encoded(nn.Module):
+    """The pretrained encoder's output for each channel, averaged over the window."""
+
+    electrodes: Tensor
+
+    def __init__(self, config: TokenizerConfig, channels: tuple[str, ...], outputs: int) -> None:
+        super().__init__()
+        self.outputs = len(channels) * outputs
+        self.encoder = Encoder(config)
+        self.narrow = nn.Linear(config.shape.width, outputs)
+        self.register_buffer("electrodes", config.electrode_rows(channels), persistent=False)
+
+    def forward(self, signals: Tensor) -> Tensor:
+        encoded = self.encoder(patch_spectra(signals), self.electrodes)
+        return torch.flatten(self.narrow(encoded.mean(2)).float(), 1)
+
+
+View = Amplitude | Correlation | Filtered | Patterns | Encoded
+
+
+def build_views(
+    shape: EmbedderShape, channels: tuple[str, ...], tokenizer: TokenizerConfig
+) -> dict[str, View]:
+    count, views = len(channels), dict[str, View]()
+    if "time" in shape.trunks:
+        views["time"] = Patterns(count, shape.time_filters)
+    if "spectrum" in shape.trunks:
+        bands = Bands(shape.bands, shape.highest_hz)
+        views["spectrum"] = Filtered(count, shape.spatial_filters, bands)
+        views["amplitude"] = Amplitude(count, bands)
+        if count > 1:
+            views["correlation"] = Correlation(
+                count, Bands(shape.correlation_bands, shape.highest_hz)
+            )
+    if "tokenizer" in shape.trunks:
+        views["tokenizer"] = Encoded(tokenizer, channels, shape.tokenizer_outputs)
+    return views

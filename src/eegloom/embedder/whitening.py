@@ -1,0 +1,44 @@
+"""A closed-form layer that shrinks the directions in which windows of one label differ."""
+
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from eegloom.core.arrays import Array
+
+
+class Whitening(nn.Module):
+    centre: Tensor
+    matrix: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("matrix", torch.eye(width))
+
+    def forward(self, features: Tensor) -> Tensor:
+        """(window, width) to unit vectors of the same shape."""
+        return F.normalize((features - self.centre) @ self.matrix)
+
+    def fit(self, features: Tensor, labels: Array) -> Self:
+        """Whiten by the within-label covariance, shrunk as Ledoit and Wolf do."""
+        names, numbers = np.unique(labels, return_inverse=True)
+        owners, features = torch.from_numpy(numbers), features.double()
+        sums = features.new_zeros(len(names), features.shape[1]).index_add_(0, owners, features)
+        covariance = shrunk_covariance(features - (sums / owners.bincount()[:, None])[owners])
+        self.centre.copy_(features.mean(0))
+        self.matrix.copy_(torch.linalg.inv(torch.linalg.cholesky(covariance)).T)
+        return self
+
+
+def shrunk_covariance(residuals: Tensor) -> Tensor:
+    """Of centred (sample, width). It is invertible, however few or alike the samples are."""
+    covariance = residuals.T @ residuals / len(residuals)
+    target = torch.eye(len(covariance)).to(covariance) * covariance.diag().mean().clamp(min=1e-12)
+    fourth_moment = residuals.square().sum(1).square().mean()
+    sampling_error = (fourth_moment - covariance.square().sum()) / len(residuals)
+    distance = (covariance - target).square().sum().clamp(min=1e-30)
+    return covariance.lerp(target, (sampling_error / distance).clamp(1e-4, 1))

@@ -1,0 +1,1 @@
+"""The final validation on test people, beside a classical baseline."""

@@ -1,0 +1,25 @@
+"""The classical features that a learned embedder has to beat."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.signal import welch
+
+from eegloom.corpus.settings import RATE_HZ
+from eegloom.corpus.store import Corpus
+
+_BAND_HZ = slice(1, 45)
+_POWER_FLOOR_UV2 = 1e-9
+
+
+def log_spectra(corpus: Corpus, channels: Sequence[str]) -> torch.Tensor:
+    """Welch's log power of each channel from 1 to 44 Hz: (window, channel x hertz)."""
+    scale = corpus.settings.scale_uv
+    power = np.concatenate(
+        [
+            welch(b * scale, RATE_HZ, nperseg=RATE_HZ)[1][..., _BAND_HZ]
+            for b in corpus.batches(channels)
+        ]
+    )
+    return torch.from_numpy(np.log(power + _POWER_FLOOR_UV2)).float().flatten(1)

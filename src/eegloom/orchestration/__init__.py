@@ -1,0 +1,1 @@
+"""Running the pipeline: the only code that imports DVC."""

@@ -1,0 +1,29 @@
+"""The few git commands that a study needs."""
+
+import subprocess
+from pathlib import Path
+
+from eegloom.core.errors import EegloomError
+
+
+def git(folder: Path, *arguments: str, check: bool = True) -> str:
+    """Return what git prints. Without `check`, a failure gives an empty string."""
+    try:
+        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
+    except FileNotFoundError:
+        raise EegloomError("git is not installed, and a study is a git repository.") from None
+    if done.returncode and check:
+        raise EegloomError(f"`git {' '.join(arguments)}` failed in {folder}: {done.stderr.strip()}")
+    return "" if done.returncode else done.stdout.strip()
+
+
+def commit(folder: Path, message: str, *paths: str) -> None:
+    """Commit `paths` alone, if they changed. A machine with no git identity commits as eegloom."""
+    git(folder, "add", "--", *paths)
+    if not git(folder, "status", "--porcelain", "--", *paths):
+        return
+    identity = []
+    for key, fallback in (("user.name", "eegloom"), ("user.email", "eegloom@localhost")):
+        if not git(folder, "config", key, check=False):
+            identity += ["-c", f"{key}={fallback}"]
+    git(folder, *identity, "commit", "--quiet", "--message", message, "--", *paths)

@@ -1,0 +1,88 @@
+"""What every stage script does around its own work."""
+
+import hashlib
+import json
+import re
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from eegloom.core.console import talking_to_user
+from eegloom.core.storage import atomic, write_json
+from eegloom.orchestration.provenance import declared, output_hashes, pipeline_run, source_tags
+from eegloom.study.params import read_params
+from eegloom.study.pipeline import check_pins
+from eegloom.study.settings import Settings
+from eegloom.tracking.record import Record, flattened
+from eegloom.tracking.recorder import Recorder, now_ms, recording
+from eegloom.tracking.settings import study_root
+
+OUTPUTS = Path("outputs")
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    settings: Settings
+    recorder: Recorder
+    inputs: dict[str, str]
+    """DVC's hash of each dependency."""
+    work: Path
+    """Outlives a crash, unlike outputs. Other settings, inputs or code get another folder."""
+
+    @property
+    def plots(self) -> Path:
+        return OUTPUTS / "plots" / self.name
+
+    def report(self, metrics: Mapping[str, Any], *, simulated: bool) -> None:
+        """Write the stage's metrics, and pass them and its plots on to MLflow."""
+        write_json(OUTPUTS / "metrics" / f"{self.name}.json", {"simulated": simulated, **metrics})
+        numbers = {k: float(v) for k, v in flattened(metrics).items() if isinstance(v, int | float)}
+        shared = self.recorder.record.shared_tags | {"simulated": str(simulated).lower()}
+        self.recorder.update(metrics=numbers, shared_tags=shared)
+        self.recorder.add_artifacts(self.plots)
+
+
+@contextmanager
+def running(name: str) -> Iterator[Stage]:
+    with talking_to_user():
+        settings, entry = read_params(), declared(name)
+        check_pins(entry.hashes)
+        own = settings.model_dump(mode="json", by_alias=True, include=set(entry.sections))
+        key = hashlib.sha256(json.dumps([own, entry.hashes]).encode()).hexdigest()[:16]
+        work = study_root() / ".eegloom" / "work" / f"{name}-{key}"
+        record = Record(
+            id=_record_id(work),
+            experiment=settings.tracking.name,
+            pipeline_run=pipeline_run(),
+            stage=name,
+            started_ms=now_ms(),
+            params={key: str(value) for key, value in flattened(own).items()},
+            tags=_hash_tags("deps", entry.hashes),
+            shared_tags=source_tags() | {"eegloom.version": version("eegloom")},
+        )
+        with recording(record) as recorder:
+            yield Stage(name, settings, recorder, entry.hashes, work)
+            outputs = _hash_tags("outs", output_hashes(name))
+            recorder.update(shared_tags=recorder.record.shared_tags | outputs)
+        shutil.rmtree(work)
+
+
+def _record_id(work: Path) -> str:
+    """Kept beside the checkpoints, so that a resumed stage continues its MLflow run."""
+    path = work / "record-id"
+    if not path.exists():
+        with atomic(path) as draft:
+            draft.write_text(uuid.uuid4().hex)
+    return path.read_text()
+
+
+def _hash_tags(kind: str, hashes: Mapping[str, str]) -> dict[str, str]:
+    """MLflow's keys take few characters, and nothing that looks like a way out of a folder."""
+    names = {path: "/".join(re.findall(r"\w[\w.-]*", path))[-200:] for path in hashes}
+    return {f"dvc.{kind}.{names[path]}": md5 for path, md5 in hashes.items()}

@@ -1,0 +1,1 @@
+"""Files to signals: readers, channels, units, the manifest and the simulator."""

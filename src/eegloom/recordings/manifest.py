@@ -1,0 +1,106 @@
+"""`recordings.csv`: which files there are, whose they are, and their labels."""
+
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import Literal, get_args
+
+from eegloom.core.errors import EegloomError, bulleted, suggestion
+from eegloom.core.section import Section
+from eegloom.core.storage import write_csv
+from eegloom.recordings.table import read_table
+
+MANIFEST = "recordings.csv"
+
+Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = get_args(Split)
+
+_REQUIRED = ("path", "subject")
+_YES = ("1", "true", "yes", "y", "x")
+_NO = ("", "0", "false", "no", "n")
+
+
+class Row(Section):
+    """One recording. Every value is text, so subject 007 stays 007."""
+
+    path: str
+    subject: str
+    dataset: str = ""
+    session: str = ""
+    split: Split | Literal[""] = ""
+    events: str = ""
+    exclude: bool = False
+    labels: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+
+    @property
+    def person(self) -> tuple[str, str]:
+        return self.dataset, self.subject
+
+    def label(self, column: str) -> str:
+        """The value under `column`, empty if there is none. Subjects are distinct by dataset."""
+        if column == "subject":
+            return "/".join(filter(None, self.person))
+        return ({"dataset": self.dataset, "session": self.session} | self.labels).get(column, "")
+
+
+def read_manifest(folder: Path) -> list[Row]:
+    """Read every row, excluded ones too, or name all that is wrong in one message."""
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise EegloomError(
+            f"{path} does not exist. Write it with the columns path and subject, "
+            "and a row for each recording."
+        )
+    try:
+        table = read_table(path, marked_by=_REQUIRED)
+        columns, lines = _columns(table.header), table.rows()
+    except EegloomError as error:
+        raise EegloomError(f"{path}: {error}.") from error
+    rows: dict[str, Row] = {}
+    problems = []
+    for line, cells in lines:
+        try:
+            row = _row(columns, cells)
+            if rows.setdefault(row.path, row) is not row:
+                raise EegloomError(f"{row.path} is listed twice. Remove one of its rows.")
+        except EegloomError as error:
+            problems.append(f"line {line}: {error}")
+    if problems:
+        raise EegloomError(bulleted(f"{path} has mistakes:", problems))
+    if all(row.exclude for row in rows.values()):
+        raise EegloomError(f"{path} lists no recording to use. Add a row for each one.")
+    return list(rows.values())
+
+
+def write_manifest(folder: Path, rows: Sequence[Row]) -> None:
+    cells = [row.model_dump(exclude={"labels"}, exclude_defaults=True) | row.labels for row in rows]
+    write_csv(folder / MANIFEST, cells, columns=("path", "dataset", "subject", "session", "split"))
+
+
+def _columns(header: list[str]) -> list[str]:
+    columns = [name.lower() for name in header]
+    for name in _REQUIRED:
+        if name not in columns:
+            raise EegloomError(f"it needs a column named {name}, but has only {', '.join(header)}")
+    for name in filter(None, columns):
+        if columns.count(name) > 1:
+            raise EegloomError(f"it has two columns named {name}. Rename one")
+    return columns
+
+
+def _row(columns: list[str], cells: list[str]) -> Row:
+    values = dict.fromkeys(columns, "") | dict(zip(columns, cells, strict=False))
+    if values.pop("", "") or any(cells[len(columns) :]):
+        raise EegloomError("it has a cell under no column name. Quote values that hold a comma.")
+    for name in _REQUIRED:
+        if not values[name]:
+            raise EegloomError(f"{name} is empty. Fill it in, or remove the row.")
+    if (split := values.pop("split", "").lower()) not in ("", *SPLITS):
+        raise EegloomError(f"split is {split!r}. {suggestion(split, SPLITS)}")
+    if (exclude := values.pop("exclude", "").lower()) not in (*_YES, *_NO):
+        raise EegloomError(f"exclude is {exclude!r}. Write yes or no.")
+    values["path"] = str(PurePosixPath(values["path"].replace("\\", "/")))
+    known = {n: values.pop(n, "") for n in (*_REQUIRED, "dataset", "session", "events")}
+    labels = {column: value for column, value in values.items() if value}
+    return Row.model_validate(
+        known | {"split": split, "exclude": exclude in _YES, "labels": labels}
+    )

@@ -1,0 +1,74 @@
+"""params.yaml: reading it, overriding its values, and writing it with each setting explained."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from eegloom.core.errors import EegloomError
+from eegloom.core.section import Section
+from eegloom.study.settings import Settings, checked
+
+PARAMS = "params.yaml"
+
+
+def read_params(path: Path = Path(PARAMS)) -> Settings:
+    if not path.is_file():
+        raise EegloomError(
+            f"There is no {path.resolve()}. Run this in a study; `eegloom init` makes one."
+        )
+    return checked(_parse(path.read_bytes(), str(path)), str(path))
+
+
+def overridden(settings: Settings, assignments: Sequence[str]) -> Settings:
+    """Apply assignments such as `tokenizer.steps=500`. Values are YAML."""
+    values = settings.model_dump(mode="json", by_alias=True)
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise EegloomError(f"--set {assignment} has no value. Write it as KEY=VALUE.")
+        *parents, name = key.strip().split(".")
+        section = values
+        for parent in parents:
+            section = section.setdefault(parent, {})
+            if not isinstance(section, dict):
+                raise EegloomError(f"--set {assignment}: {parent} has no settings of its own.")
+        section[name] = _parse(text, f"--set {assignment}")
+    return checked(values, "--set")
+
+
+def render(settings: Settings) -> str:
+    return "\n".join(_lines(settings, indent="")) + "\n"
+
+
+def _lines(section: Section, indent: str) -> Iterator[str]:
+    values = section.model_dump(mode="json")
+    for name, field in type(section).model_fields.items():
+        key, value = field.alias or name, getattr(section, name)
+        if isinstance(value, Section):
+            yield ""
+            if note := vars(type(value)).get("__doc__"):
+                yield f"{indent}# {note}"
+            yield f"{indent}{key}:"
+            yield from _lines(value, indent + "  ")
+        else:
+            yield f"{indent}# {description(type(section), name)}"
+            yield f"{indent}{key}: {json.dumps(values[name], ensure_ascii=False)}"
+
+
+def description(section: type[Section], name: str) -> str:
+    """A setting whose default a subclass changes keeps the words it was declared with."""
+    fields = (getattr(base, "model_fields", {}).get(name) for base in section.__mro__)
+    return str(next(field.description for field in fields if field and field.description))
+
+
+def _parse(text: str | bytes, source: str) -> Any:
+    try:
+        return YAML(typ="safe").load(text)
+    except YAMLError as error:
+        line = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
+        problem = getattr(error, "problem", None) or getattr(error, "reason", error)
+        raise EegloomError(f"{source} is not valid YAML{line}: {problem}.") from None

@@ -1,0 +1,52 @@
+"""The pipeline's files, and how a study pins the code that they run.
+
+In eegloom's own repository, stages depend on the source. A study has no source, so there each
+such dependency becomes a file in pins/ with the hash of that part of the installed package.
+"""
+
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from eegloom.core.digest import digest
+from eegloom.core.errors import EegloomError
+
+PIPELINE_FILES = ("dvc.yaml", ".dvcignore", "stages", "pins")
+
+_PACKAGE = Path(__file__).parents[1]
+_SOURCE = re.compile(r"src/eegloom/([\w/.]+)")
+_PIN = re.compile(r"pins/([\w/.]+)\.sha256")
+
+
+def pipeline_folder() -> Path:
+    """Inside the wheel, or the repository's root for an editable install."""
+    packaged = _PACKAGE / "pipeline"
+    return packaged if packaged.is_dir() else _PACKAGE.parents[1]
+
+
+def write_pipeline(study: Path) -> None:
+    source = pipeline_folder()
+    graph = (source / "dvc.yaml").read_text(encoding="utf-8")
+    (study / "dvc.yaml").write_text(_SOURCE.sub(r"pins/\1.sha256", graph), encoding="utf-8")
+    shutil.copyfile(source / ".dvcignore", study / ".dvcignore")
+    no_bytecode = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(source / "stages", study / "stages", ignore=no_bytecode, dirs_exist_ok=True)
+    for part in set(_SOURCE.findall(graph)):
+        pin = study / "pins" / f"{part}.sha256"
+        pin.parent.mkdir(parents=True, exist_ok=True)
+        pin.write_text(_installed(part) + "\n", encoding="utf-8")
+
+
+def check_pins(dependencies: Iterable[str]) -> None:
+    """Refuse to make outputs that DVC would credit to other code."""
+    pins = filter(None, map(_PIN.fullmatch, dependencies))
+    if changed := [p[1] for p in pins if Path(p[0]).read_text("utf-8").strip() != _installed(p[1])]:
+        raise EegloomError(
+            f"The installed eegloom differs from this study's pins ({', '.join(changed)}). "
+            "Run `eegloom upgrade` to use the installed one, or install the one it was made with."
+        )
+
+
+def _installed(part: str) -> str:
+    return digest(_PACKAGE / part, "*.py")

@@ -1,0 +1,1 @@
+"""Each second of each electrode becomes a discrete code."""

@@ -1,0 +1,32 @@
+"""Batches for pretraining. Each has one montage, and the montages are shuffled together."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from eegloom.core.arrays import Array
+from eegloom.corpus.store import Corpus
+
+
+class MontageBatches:
+    """A pass visits every window once; a montage's last batch is filled from its first."""
+
+    def __init__(self, corpus: Corpus, size: int, seed: int) -> None:
+        self._montages, self._size, self._seed = corpus.by_montage(), size, seed
+        self.per_pass = sum(math.ceil(len(part) / size) for part in self._montages.values())
+        self._plan = lru_cache(2)(self._shuffled)
+
+    def read(self, index: int) -> tuple[Array, tuple[str, ...]]:
+        """Return (window, channel, sample) and the channels' names."""
+        channels, windows = self._plan(index // self.per_pass)[index % self.per_pass]
+        slide = np.random.default_rng([self._seed, index, 1])
+        return self._montages[channels].read(windows, channels, slide), channels
+
+    def _shuffled(self, number: int) -> list[tuple[tuple[str, ...], Array]]:
+        random = np.random.default_rng([self._seed, number, 0])
+        plan = []
+        for channels, part in self._montages.items():
+            shape = math.ceil(len(part) / self._size), self._size
+            plan += [(channels, batch) for batch in np.resize(random.permutation(len(part)), shape)]
+        return [plan[position] for position in random.permutation(len(plan))]

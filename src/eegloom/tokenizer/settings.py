@@ -1,0 +1,46 @@
+"""Settings of the pretrain_tokenizer stage."""
+
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+
+from eegloom.core.section import Section
+from eegloom.training.settings import TrainingSettings
+
+
+class TokenizerShape(Section):
+    codes: int = Field(1024, ge=2, le=65536)
+    """Size of the codebook."""
+    levels: Literal[1] = 1
+    """Codes for each patch."""
+    code_width: int = Field(16, ge=2)
+    """Dimensions of a code."""
+    width: PositiveInt = 128
+    """Dimensions of a patch inside the transformers."""
+    heads: PositiveInt = 4
+    """Attention heads. They must divide the width."""
+    encoder_blocks: PositiveInt = 1
+    """Transformer blocks before the codebook."""
+    decoder_blocks: PositiveInt = 1
+    """Transformer blocks after it."""
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"heads ({self.heads}) must divide width ({self.width})")
+        return self
+
+
+class TokenizerSettings(TrainingSettings, TokenizerShape):
+    steps: int = Field(3000, ge=0)
+    batch_size: int = Field(16, ge=2)
+    validate_every: PositiveInt = 500
+    validation_windows: PositiveInt = 500
+    phase_weight: NonNegativeFloat = 0.02
+    """Weight of the phase loss, beside 1 for amplitude."""
+    commitment_weight: NonNegativeFloat = 0.05
+    """Weight of the loss that pulls the encoder's output to its code."""
+    codebook_decay: float = Field(0.97, gt=0, lt=1)
+    """Share of a code's moving average that each batch keeps."""
+    revive_below: float = Field(0.2, ge=0, lt=1)
+    """A code is moved to the data when its use falls below this share of the mean."""

@@ -1,0 +1,1 @@
+"""Runs, curves and models in MLflow: the only code that imports it."""

@@ -1,0 +1,38 @@
+"""A connection to MLflow that gives up quickly, and that processes can share safely."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from filelock import FileLock
+from mlflow import MlflowClient
+
+from eegloom.tracking.settings import embedded_store, server_uri, study_root, tracking_uri
+
+# By default, the first call to a server that is down takes four minutes to fail.
+_IMPATIENT = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+
+
+@contextmanager
+def connected() -> Iterator[MlflowClient]:
+    for name, value in _IMPATIENT.items():
+        os.environ.setdefault(name, value)
+    for library in ("mlflow", "alembic", "urllib3"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    # Two processes that both create the SQLite store can break it.
+    with nullcontext() if server_uri() else FileLock(f"{embedded_store()}.lock"):
+        yield MlflowClient(tracking_uri(), tracking_uri())
+
+
+def experiment_id(client: MlflowClient, name: str) -> str:
+    if experiment := client.get_experiment_by_name(name):
+        return str(experiment.experiment_id)
+    artifacts = None if server_uri() else (study_root() / "mlruns").as_uri()
+    return str(client.create_experiment(name, artifacts))

@@ -1,0 +1,20 @@
+"""The hook that sends a training run's curves to MLflow."""
+
+from dataclasses import dataclass
+
+from eegloom.tracking.recorder import Recorder
+from eegloom.training.task import Figures, Hook, State, Task
+
+
+@dataclass
+class Curves(Hook):
+    recorder: Recorder
+
+    def after_log(self, task: Task, state: State, figures: Figures) -> None:
+        self._add("training", state.step, figures)
+
+    def after_validation(self, task: Task, state: State, figures: Figures) -> None:
+        self._add("validation", state.step, figures)
+
+    def _add(self, kind: str, step: int, figures: Figures) -> None:
+        self.recorder.add_point(step, {f"{kind}/{k}": v for k, v in figures.items() if k != "step"})

@@ -1,0 +1,69 @@
+"""What a stage has to tell MLflow. It waits in a folder until it has been delivered."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from eegloom.core.section import Section
+from eegloom.core.storage import Stored
+
+Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
+
+ARTIFACTS = "artifacts"
+MODEL = "model"
+_POINTS = "points.jsonl"
+
+
+class Candidate(Section):
+    """A model to register, and its claim to be champion."""
+
+    metric: str
+    score: float
+    higher_is_better: bool
+    validation_data: str
+    """A hash. Scores are compared only on the same data."""
+
+
+class Record(Stored):
+    FORMAT: ClassVar[str] = "record"
+
+    id: str
+    experiment: str
+    pipeline_run: str
+    stage: str
+    started_ms: int
+    ended_ms: int | None = None
+    status: Status = "RUNNING"
+    params: dict[str, str]
+    tags: dict[str, str]
+    shared_tags: dict[str, str]
+    """These go on the parent run too."""
+    metrics: dict[str, float] = {}  # noqa: RUF012 (pydantic copies defaults)
+    candidate: Candidate | None = None
+
+
+class Point(Section):
+    step: int
+    time_ms: int
+    figures: dict[str, Any]
+
+
+def append_point(folder: Path, point: Point) -> None:
+    # The line break comes first, so that a line cut short by a crash spoils no other.
+    with (folder / _POINTS).open("a", encoding="utf-8") as file:
+        file.write("\n" + json.dumps(point.model_dump()))
+
+
+def read_points(folder: Path) -> list[Point]:
+    path = folder / _POINTS
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    return [Point(**json.loads(line)) for line in lines if line.endswith("}}")]
+
+
+def flattened(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in nested.items():
+        key = prefix + name
+        flat |= flattened(value, f"{key}.") if isinstance(value, Mapping) else {key: value}
+    return flat

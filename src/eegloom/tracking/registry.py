@@ -1,0 +1,107 @@
+"""Model versions and the champion alias."""
+
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+import mlflow
+import numpy as np
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature
+from mlflow.types import ParamSchema, ParamSpec, Schema, TensorSpec
+
+from eegloom.core.console import log
+from eegloom.core.digest import digest
+from eegloom.core.errors import EegloomError
+from eegloom.corpus.settings import RATE_HZ
+from eegloom.tracking.client import connected
+from eegloom.tracking.record import Candidate, Record
+from eegloom.tracking.settings import embedded_store, server_uri
+
+CHAMPION = "champion"
+
+
+def register(client: MlflowClient, run: str, folder: Path, record: Record) -> None:
+    """Make a version of the model in `folder`, unless one has the same content."""
+    assert record.candidate
+    name, content = record.experiment, digest(folder)
+    try:
+        aliases = client.get_registered_model(name).aliases
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        aliases = client.create_registered_model(name).aliases
+    same = [v for v in client.search_model_versions(f"tags.digest = '{content}'") if v.name == name]
+    if same:
+        entry = same[0]
+    else:
+        _log_pyfunc(client, run, folder)
+        tags = {"digest": content, "simulated": record.shared_tags.get("simulated")}
+        source = f"{client.get_run(run).info.artifact_uri}/model"
+        entry = client.create_model_version(name, source, run, tags | record.candidate.model_dump())
+    champion = client.get_model_version(name, aliases[CHAMPION]) if CHAMPION in aliases else None
+    if champion is None or _beats(record.candidate, champion):
+        client.set_registered_model_alias(name, CHAMPION, entry.version)
+        champion = entry
+    log.info(
+        "Registered as models:/%s/%s. The champion is version %s.",
+        name,
+        entry.version,
+        champion.version,
+    )
+
+
+def download(uri: str, folder: Path) -> Path:
+    """Fetch a registered model into `folder`, and return the path of its bundle."""
+    if not server_uri() and not embedded_store().exists():
+        raise EegloomError(
+            f"Cannot look up {uri}: there is no {embedded_store()}. Run this in a study, or set "
+            "MLFLOW_TRACKING_URI."
+        )
+    try:
+        with connected() as client:
+            root = mlflow.artifacts.download_artifacts(
+                uri,
+                dst_path=str(folder),
+                tracking_uri=client.tracking_uri,
+                registry_uri=client.tracking_uri,
+            )
+    except MlflowException as error:
+        raise EegloomError(f"Cannot fetch {uri}: {error.message:.300}") from error
+    return Path(root) / "artifacts" / "model"
+
+
+def _beats(candidate: Candidate, champion: ModelVersion) -> bool:
+    tags = champion.tags
+    if (tags.get("validation_data"), tags.get("metric")) != (
+        candidate.validation_data,
+        candidate.metric,
+    ):
+        return False
+    gain = candidate.score - float(tags["score"])
+    return gain > 0 if candidate.higher_is_better else gain < 0
+
+
+def _log_pyfunc(client: MlflowClient, run: str, folder: Path) -> None:
+    signature = ModelSignature(
+        inputs=Schema([TensorSpec(np.dtype("float32"), (-1, -1, -1))]),
+        outputs=Schema([TensorSpec(np.dtype("float32"), (-1, -1))]),
+        params=ParamSchema(
+            [
+                ParamSpec("rate_hz", "double", float(RATE_HZ)),
+                ParamSpec("preprocessed", "boolean", False),
+            ]
+        ),
+    )
+    with tempfile.TemporaryDirectory() as temporary:
+        saved = str(Path(temporary) / "model")
+        mlflow.pyfunc.save_model(
+            saved,
+            python_model=str(Path(__file__).with_name("pyfunc.py")),
+            artifacts={"model": str(folder)},
+            signature=signature,
+            pip_requirements=[f"eegloom=={version('eegloom')}"],
+        )
+        client.log_artifacts(run, saved, "model")

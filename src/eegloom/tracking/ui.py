@@ -1,0 +1,73 @@
+"""MLflow's web pages for a study."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+import webbrowser
+from collections.abc import Callable
+
+from mlflow.exceptions import MlflowException
+
+from eegloom.core.console import log
+from eegloom.core.errors import EegloomError
+from eegloom.core.processes import process_tree
+from eegloom.tracking.client import connected
+from eegloom.tracking.settings import embedded_store, server_uri, tracking_uri
+
+_LOOPBACK = "127.0.0.1"
+
+
+def runs_page(server: str, experiment: str) -> str:
+    """An experiment's own address opens on an empty page for language models."""
+    return f"{server.rstrip('/')}/#/experiments/{experiment}/runs?workflowType=machine_learning"
+
+
+def show_ui(name: str, *, port: int, browser: bool) -> None:
+    """Point to the tracking server, or serve the study's own store on loopback until stopped."""
+    if not server_uri() and not embedded_store().exists():
+        raise EegloomError(f"There is no {embedded_store()} yet. Run `dvc repro` in a study first.")
+    try:
+        with connected() as client:
+            experiment = client.get_experiment_by_name(name)
+    except MlflowException as error:
+        raise EegloomError(f"MLflow does not answer: {error.message:.300}") from error
+    remote = tracking_uri().startswith("http")
+    server = tracking_uri() if remote else f"http://{_LOOPBACK}:{port}"
+    page = runs_page(server, experiment.experiment_id) if experiment else server
+
+    def announce() -> None:
+        log.info("MLflow is at %s", page)
+        if browser:
+            webbrowser.open(page)
+
+    if remote:
+        announce()
+    else:
+        _serve(port, announce)
+
+
+def _serve(port: int, when_ready: Callable[[], None]) -> None:
+    if _listening(port):
+        raise EegloomError(f"Port {port} is in use. Choose another with --port.")
+    log.info("Starting MLflow. Ctrl-C stops it.")
+    # One worker and no job runner: the defaults take four times as long and 3 GB.
+    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracking_uri()]
+    command += ["--host", _LOOPBACK, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
+    command += ["--uvicorn-opts", "--log-level warning"]
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with process_tree(command, env=environment, stdout=subprocess.DEVNULL) as server:
+        while server.poll() is None and not _listening(port):
+            time.sleep(0.2)
+        if server.poll() is None:
+            when_ready()
+        if status := server.wait():
+            raise EegloomError(
+                f"MLflow's server stopped with status {status}. Its messages are above."
+            )
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_LOOPBACK, port)) == 0

@@ -1,0 +1,1 @@
+"""One loop for every model: schedule, precision, hooks and checkpoints."""

@@ -1,0 +1,134 @@
+"""The one training loop.
+
+Each step runs in this order: the optimizer, step hooks, then (when due) logging and its hooks,
+validation and its hooks, and a checkpoint. Validation also runs before the first step.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from eegloom.core.console import log, progress
+from eegloom.core.errors import EegloomError
+from eegloom.training.checkpoints import checkpoints, load_checkpoint, save_checkpoint
+from eegloom.training.feed import prefetched
+from eegloom.training.hardware import choose_device
+from eegloom.training.settings import RuntimeSettings, TrainingSettings
+from eegloom.training.stepper import Stepper
+from eegloom.training.task import Hook, State, Task
+from eegloom.training.weights import save_tensors
+
+
+@dataclass(frozen=True)
+class Job:
+    """Where and how a model trains."""
+
+    folder: Path
+    """For checkpoints. Any found there are resumed, so other work needs another folder."""
+    seed: int = 0
+    runtime: RuntimeSettings = RuntimeSettings()  # noqa: RUF009 (immutable)
+    hooks: Sequence[Hook] = ()
+
+
+def train(task: Task, settings: TrainingSettings, job: Job, *, title: str = "Training") -> State:
+    """Train `task` in place. It ends in eval mode, with the best weights if a hook kept any."""
+    run = _Run(task, settings, job)
+    if not run.restore():
+        run.validate()
+    state = run.state
+    first_batch = state.step * settings.accumulate
+    with (
+        prefetched(task.batch, first_batch, run.device) as batches,
+        progress(title, state.steps, state.step) as advance,
+    ):
+        while not state.finished:
+            torch.manual_seed(_step_seed(job.seed, state.step))
+            run.stepper.step(list(islice(batches, settings.accumulate)), state.step, state.steps)
+            state.step += 1
+            advance()
+            for hook in job.hooks:
+                hook.after_step(task, state)
+            if state.due(settings.log_every):
+                run.log()
+            if state.due(settings.validate_every):
+                run.validate()
+            if time.monotonic() - run.saved_at >= job.runtime.checkpoint_every_s:
+                run.save()
+    if state.best_weights:
+        task.load_state_dict(state.best_weights)
+    task.eval()
+    return state
+
+
+class _Run:
+    def __init__(self, task: Task, settings: TrainingSettings, job: Job) -> None:
+        self.task, self.settings, self.job = task, settings, job
+        self.device = choose_device(job.runtime.device)
+        self.stepper = Stepper(task.to(self.device).train(), settings, self.device)
+        batches = task.batches_per_pass
+        self.state = State(settings.total_steps(batches), settings.epoch_steps(batches))
+        self.saved_at = time.monotonic()
+        self._last_log = (0, self.saved_at)
+
+    def restore(self) -> bool:
+        if (saved := load_checkpoint(self.job.folder)) is None:
+            return False
+        self.stepper.load_state_dict(saved["stepper"])
+        self.state = State(**saved["state"])
+        self._last_log = (self.state.step, time.monotonic())
+        log.info("Resuming from step %d of %d.", self.state.step, self.state.steps)
+        return True
+
+    def log(self) -> None:
+        self._check_finite()
+        state, (logged_step, logged_at) = self.state, self._last_log
+        figures = {"step": state.step, "epoch": state.step / state.steps_per_epoch}
+        figures |= self.stepper.figures() | self.task.interval_figures()
+        # The history leaves the speed out, so that the same seed gives the same files.
+        state.training.append(figures)
+        self._last_log = (state.step, time.monotonic())
+        windows = (state.step - logged_step) * self.settings.accumulate * self.settings.batch_size
+        speed = {"windows_per_s": windows / max(self._last_log[1] - logged_at, 1e-9)}
+        for hook in self.job.hooks:
+            hook.after_log(self.task, state, figures | speed)
+
+    def validate(self) -> None:
+        self._check_finite()
+        with torch.no_grad():
+            figures = {"step": self.state.step} | self.task.eval().validate()
+        self.task.train()
+        self.state.validation.append(figures)
+        for hook in self.job.hooks:
+            hook.after_validation(self.task, self.state, figures)
+
+    def save(self) -> None:
+        self._check_finite()
+        content = {"stepper": self.stepper.state_dict(), "state": vars(self.state)}
+        save_checkpoint(self.job.folder, self.state.step, content)
+        self.saved_at = time.monotonic()
+
+    def _check_finite(self) -> None:
+        if (index := self.stepper.failed_batch()) is None:
+            return
+        step = index // self.settings.accumulate + 1
+        diagnosis = self.job.folder / "diagnosis"
+        save_tensors(diagnosis / "model.safetensors", self.task.state_dict())
+        save_tensors(diagnosis / "batch.safetensors", self.task.batch(index))
+        kept = "".join(
+            f" The last good checkpoint is {p}." for p in checkpoints(self.job.folder)[:1]
+        )
+        raise EegloomError(
+            f"The loss or its gradient was not finite at step {step}. "
+            f"The model and the batch are in {diagnosis}.{kept} Lower learning_rate "
+            f"({self.settings.learning_rate:g}), or set precision to float32."
+        )
+
+
+def _step_seed(seed: int, step: int) -> int:
+    """Seeding each step afresh leaves no random state to store."""
+    return int(np.random.SeedSequence([seed, step]).generate_state(1)[0])

@@ -1,0 +1,73 @@
+"""Settings that every trained model shares, and those of the machine that trains it."""
+
+import math
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from eegloom.core.section import Section
+
+Precision = Literal["auto", "float32", "bfloat16", "float16"]
+
+
+class PartSettings(Section):
+    """Overrides for one part of a model."""
+
+    rate_scale: PositiveFloat = 1.0
+    """The part's learning rate, as a multiple of the model's."""
+    weight_decay_scale: NonNegativeFloat = 1.0
+    """The part's weight decay, as a multiple of the model's."""
+    frozen: bool = False
+    """Keep the part's weights as they start."""
+
+
+class TrainingSettings(Section):
+    steps: int = Field(1000, ge=0)
+    """Optimizer steps to train for."""
+    epochs: PositiveInt | None = None
+    """Epochs to train for, in place of steps."""
+    steps_per_epoch: PositiveInt | None = None
+    """Length of an epoch. Without it, an epoch is one pass over the training windows."""
+    batch_size: int = Field(32, ge=2)
+    """Windows in a batch, over all processes together."""
+    accumulate: PositiveInt = 1
+    """Batches whose gradients make one step."""
+    learning_rate: PositiveFloat = 2e-3
+    """The peak rate."""
+    warmup_share: float = Field(0.05, ge=0, le=1)
+    """Share of the steps over which the rate rises to its peak."""
+    final_rate_share: float = Field(0.01, ge=0, le=1)
+    """The last step's rate, as a share of the peak. A cosine leads there."""
+    weight_decay: NonNegativeFloat = 0.01
+    """AdamW's decay, applied to matrices only."""
+    final_weight_decay: NonNegativeFloat | None = None
+    """If set, the decay follows a cosine to this value."""
+    clip_norm: PositiveFloat | None = 3.0
+    """Gradients with a larger norm are scaled down to it."""
+    parts: dict[str, PartSettings] = Field(default_factory=dict)
+    """Overrides by the name of a part of the model."""
+    precision: Precision = "auto"
+    """auto is bfloat16 on a GPU that has it, float16 on other CUDA cards, else float32."""
+    log_every: PositiveInt = 20
+    """Steps between logged points."""
+    validate_every: PositiveInt = 200
+    """Steps between validations. The first is before training, and the last after it."""
+    validation_windows: PositiveInt = 2000
+    """At most this many windows, evenly spread, are used for each validation."""
+
+    def epoch_steps(self, batches_per_pass: int) -> int:
+        return self.steps_per_epoch or math.ceil(batches_per_pass / self.accumulate)
+
+    def total_steps(self, batches_per_pass: int) -> int:
+        return self.epochs * self.epoch_steps(batches_per_pass) if self.epochs else self.steps
+
+
+class RuntimeSettings(Section):
+    """No stage lists these, so a change to them reruns nothing."""
+
+    device: Literal["auto", "cuda", "mps", "cpu"] = "auto"
+    """auto takes CUDA, else Apple's MPS, else the CPU."""
+    workers: PositiveInt | None = None
+    """Threads that read recordings. Without it, one for each core."""
+    checkpoint_every_s: NonNegativeFloat = 60.0
+    """Seconds of training between checkpoints."""

@@ -1,0 +1,138 @@
+"""One optimizer step. Nothing here waits for the device, except `figures` and `failed_batch`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from eegloom.core.errors import EegloomError, suggestion
+from eegloom.training import schedule
+from eegloom.training.hardware import choose_dtype
+from eegloom.training.settings import PartSettings, TrainingSettings
+from eegloom.training.task import Batch, Figures, Task
+
+_NO_FAILURE = -1
+
+
+class Stepper:
+    """After a non-finite loss no weight or buffer changes again, so the failure can be studied."""
+
+    def __init__(self, task: Task, settings: TrainingSettings, device: torch.device) -> None:
+        self.task, self.settings, self.device = task, settings, device
+        self.dtype = choose_dtype(settings.precision, device)
+        self.optimizer = torch.optim.AdamW(_groups(task, settings), betas=(0.9, 0.99), fused=True)
+        self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
+        self._weights = [weight for weight in task.parameters() if weight.requires_grad]
+        self._good_buffers = [buffer.clone() for buffer in task.buffers()]
+        self._failure = torch.full((), _NO_FAILURE, device=device)
+        self._sums: dict[str, Tensor] = {}
+        self._summed_steps = 0
+
+    def step(self, batches: Sequence[Batch], step: int, steps: int) -> None:
+        rate = schedule.learning_rate(self.settings, step, steps)
+        decay = schedule.weight_decay(self.settings, step, steps)
+        for group in self.optimizer.param_groups:
+            group["lr"] = rate * group["rate_scale"]
+            group["weight_decay"] = decay * group["decay_scale"]
+
+        first_index = step * len(batches)
+        for index, batch in enumerate(batches, first_index):
+            terms = self._forward(batch)
+            self._note_failure(~terms["loss"].isfinite(), index)
+            self.scaler.scale(terms["loss"] / len(batches)).backward()
+            for name, term in terms.items():
+                self._add(name, term / len(batches))
+
+        self.scaler.unscale_(self.optimizer)
+        norm = nn.utils.clip_grad_norm_(self._weights, self.settings.clip_norm or torch.inf)
+        overflow = ~norm.isfinite()
+        if not self.scaler.is_enabled():  # With a loss scaler, overflow only skips the step.
+            self._note_failure(overflow, first_index)
+        failed = self._failure != _NO_FAILURE
+        # Fused optimizers read this flag on the device, and then change nothing.
+        self.optimizer.found_inf = (failed | overflow).float()  # type: ignore[attr-defined]
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        self.scaler.update()
+        for good, buffer in zip(self._good_buffers, self.task.buffers(), strict=True):
+            torch.where(failed, good, buffer, out=good)
+        self._add("gradient_norm", norm.nan_to_num(0, 0))
+        self._summed_steps += 1
+
+    def figures(self) -> Figures:
+        """Means since the last call, and the schedule's present values."""
+        means = (torch.stack(list(self._sums.values())) / self._summed_steps).tolist()
+        figures = dict(zip(self._sums, means, strict=True))
+        self._sums, self._summed_steps = {}, 0
+        groups = self.optimizer.param_groups
+        return figures | {
+            "highest_rate": max(group["lr"] for group in groups),
+            "lowest_rate": min(group["lr"] for group in groups),
+            "weight_decay": max(group["weight_decay"] for group in groups),
+            "loss_scale": self.scaler.get_scale(),
+        }
+
+    def failed_batch(self) -> int | None:
+        """The index of the first batch that was not finite. The model is then as it met it."""
+        if (index := int(self._failure)) == _NO_FAILURE:
+            return None
+        for good, buffer in zip(self._good_buffers, self.task.buffers(), strict=True):
+            buffer.copy_(good)
+        return index
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "task": self.task.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "scaler": self.scaler.state_dict(),
+            "sums": self._sums,
+            "summed_steps": self._summed_steps,
+        }
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        self.task.load_state_dict(saved["task"])
+        self.optimizer.load_state_dict(saved["optimizer"])
+        if saved["scaler"]:
+            self.scaler.load_state_dict(saved["scaler"])
+        self._good_buffers = [buffer.clone() for buffer in self.task.buffers()]
+        self._sums = {name: total.to(self.device) for name, total in saved["sums"].items()}
+        self._summed_steps = saved["summed_steps"]
+
+    def _forward(self, batch: Batch) -> dict[str, Tensor]:
+        batch = {name: value.to(self.device, non_blocking=True) for name, value in batch.items()}
+        if self.dtype == torch.float32:
+            return dict(self.task(batch))
+        with torch.autocast(self.device.type, self.dtype):
+            return dict(self.task(batch))
+
+    def _note_failure(self, failed: Tensor, index: int) -> None:
+        self._failure = self._failure.masked_fill(failed & (self._failure == _NO_FAILURE), index)
+
+    def _add(self, name: str, value: Tensor) -> None:
+        self._sums[name] = self._sums.get(name, 0) + value.detach().float()
+
+
+def _groups(task: Task, settings: TrainingSettings) -> list[dict[str, Any]]:
+    """Group weights by their part's settings. Biases and gains are never decayed."""
+    parts = task.parts()
+    owners: dict[nn.Parameter, PartSettings] = {}
+    for name in settings.parts.keys() - parts.keys():
+        raise EegloomError(
+            f"parts names '{name}', which the model lacks. {suggestion(name, parts)}"
+        )
+    for name, module in parts.items():  # Where parts nest, the later one decides.
+        if name in settings.parts:
+            owners |= dict.fromkeys(module.parameters(), settings.parts[name])
+    groups: dict[tuple[float, float], list[nn.Parameter]] = {}
+    for weight in task.parameters():
+        part = owners.get(weight, PartSettings())
+        if weight.requires_grad_(weight.requires_grad and not part.frozen).requires_grad:
+            scales = part.rate_scale, part.weight_decay_scale * (weight.ndim > 1)
+            groups.setdefault(scales, []).append(weight)
+    if not groups:
+        raise EegloomError("parts freezes the whole model. Unfreeze a part, or set steps to 0.")
+    return [
+        {"params": weights, "rate_scale": rate_scale, "decay_scale": decay_scale}
+        for (rate_scale, decay_scale), weights in groups.items()
+    ]

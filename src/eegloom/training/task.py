@@ -1,0 +1,71 @@
+"""What the loop needs from a model, and what it offers to hooks."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+from torch import Tensor, nn
+
+Batch = dict[str, Tensor]
+Figures = dict[str, float]
+
+
+class Task(nn.Module, ABC):
+    """A model with its data and its objective."""
+
+    batches_per_pass: int
+
+    @abstractmethod
+    def batch(self, index: int) -> Batch:
+        """The same index must give the same batch, so that a run can resume and be diagnosed."""
+
+    @abstractmethod
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        """Return scalars: `loss`, which is minimised, and any of its terms, which are logged."""
+
+    @abstractmethod
+    def validate(self) -> Figures:
+        """Called in eval mode and without gradients. It must not change the model."""
+
+    @abstractmethod
+    def parts(self) -> dict[str, nn.Module]:
+        """The modules that settings may name, by name."""
+
+    def interval_figures(self) -> Figures:
+        """Anything else to log about the steps since the last call."""
+        return {}
+
+
+@dataclass
+class State:
+    """All that a run knows besides its weights. It is saved with each checkpoint."""
+
+    steps: int
+    steps_per_epoch: int
+    step: int = 0
+    """Steps done so far."""
+    stopped: bool = False
+    """A hook sets this to end training. The model is still validated once more."""
+    training: list[Figures] = field(default_factory=list)
+    validation: list[Figures] = field(default_factory=list)
+    best_step: int | None = None
+    best_weights: dict[str, Tensor] = field(default_factory=dict, repr=False)
+
+    @property
+    def finished(self) -> bool:
+        return self.stopped or self.step >= self.steps
+
+    def due(self, every: int) -> bool:
+        return self.finished or self.step % every == 0
+
+
+class Hook:
+    """Override any of these. A step calls them in this order, and hooks in the order given."""
+
+    def after_step(self, task: Task, state: State) -> None:
+        """After each optimizer step."""
+
+    def after_log(self, task: Task, state: State, figures: Figures) -> None:
+        """With the means over the steps since the last log."""
+
+    def after_validation(self, task: Task, state: State, figures: Figures) -> None:
+        """Before any checkpoint of that step is written."""

@@ -1,0 +1,28 @@
+"""A network's weights in a safetensors file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from eegloom.core.storage import atomic, damaged
+
+WEIGHTS = "weights.safetensors"
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    with atomic(path) as draft:
+        draft.write_bytes(save({k: v.cpu().contiguous().clone() for k, v in tensors.items()}))
+
+
+def save_weights(network: nn.Module, folder: Path) -> None:
+    save_tensors(folder / WEIGHTS, network.state_dict())
+
+
+def load_weights(network: nn.Module, folder: Path) -> None:
+    try:
+        network.load_state_dict(load_file(folder / WEIGHTS))
+    except (OSError, SafetensorError, RuntimeError) as error:
+        raise damaged(folder / WEIGHTS) from error

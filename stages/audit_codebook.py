@@ -1,0 +1,27 @@
+"""The tokenizer and validation people to a verdict. It succeeds either way, so DVC keeps it."""
+
+from eegloom import plots
+from eegloom.audit.verdict import judge
+from eegloom.corpus.store import Corpus
+from eegloom.orchestration.stage import OUTPUTS, running
+from eegloom.tokenizer.network import Tokenizer
+from eegloom.tokenizer.reconstruction import reconstruct
+from eegloom.training.hardware import choose_device
+
+with running("audit_codebook") as stage:
+    device = choose_device(stage.settings.runtime.device)
+    tokenizer = Tokenizer.load(OUTPUTS / "tokenizer").to(device)
+    validation = Corpus.open(OUTPUTS / "corpus/validation")
+    simulated = tokenizer.config.simulated or validation.simulated
+    result = reconstruct(tokenizer, validation)
+    counts = result.counts
+    verdict = judge(counts, stage.settings.audit, simulated=simulated)
+    verdict.save(OUTPUTS / "audit")
+    verdict.enforce(allow_collapsed=True)
+    plots.save(plots.code_usage(counts), stage.plots / "usage.png", simulated=simulated)
+    sizes = {
+        "patches": int(counts.sum()),
+        "codes": len(counts),
+        "used_codes": int((counts > 0).sum()),
+    }
+    stage.report({"collapsed": verdict.collapsed} | sizes | result.figures(), simulated=simulated)

@@ -1,0 +1,40 @@
+"""The trained parts to a registered model, scored once on test people."""
+
+import json
+
+from eegloom import plots
+from eegloom.core.console import log
+from eegloom.corpus.store import Corpus
+from eegloom.embedder.network import Embedder
+from eegloom.embedder.scoring import headline
+from eegloom.evaluation.summary import summary
+from eegloom.evaluation.validate import validate
+from eegloom.model import Model
+from eegloom.orchestration.stage import OUTPUTS, running
+from eegloom.tokenizer.network import Tokenizer
+from eegloom.tracking.record import Candidate
+
+with running("validate") as stage:
+    settings, folder = stage.settings.embedder, OUTPUTS / "model"
+    Model.bundle(Tokenizer.load(OUTPUTS / "tokenizer"), Embedder.load(OUTPUTS / "embedder")).save(
+        folder
+    )
+    # Score what users will load, not what is in memory.
+    model = Model.load(folder, stage.settings.runtime.device)
+    training, test = Corpus.open(OUTPUTS / "corpus/train"), Corpus.open(OUTPUTS / "corpus/test")
+    simulated = model.config.simulated or test.simulated
+    result = validate(model.embedder, training, test, fitted_windows=settings.whitening_windows)
+    plots.save(result.figure, stage.plots / "test.png", simulated=simulated)
+    stage.report(result.metrics, simulated=simulated)
+
+    # The champion is chosen on validation people, never on the test score.
+    metric, higher_is_better = headline(settings.label)
+    trained = json.loads((OUTPUTS / "metrics/train_embedder.json").read_text())
+    candidate = Candidate(
+        metric=f"{settings.label}/{metric}/{settings.validation_windows}",
+        score=trained["validation"][metric],
+        higher_is_better=higher_is_better,
+        validation_data=stage.inputs["outputs/corpus/validation"],
+    )
+    stage.recorder.add_model(folder, candidate)
+log.info(summary(OUTPUTS / "metrics"))

@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from eegloom.recordings.simulator import simulate_cohort
+from tests.support import corpora_of, tiny_settings, train_model
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# Test processes run side by side, and results are the same only for the same number of threads.
+torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"
+for role in ("AUTHOR", "COMMITTER"):
+    os.environ |= {f"GIT_{role}_NAME": "Test", f"GIT_{role}_EMAIL": "test@localhost"}
+# A developer's own servers must not hear from the tests.
+for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "PREFECT_API_URL", "PREFECT_API_KEY"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def cohort(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cohort")
+    simulate_cohort(folder, people=10, seconds=12)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def corpora(cohort, tmp_path_factory):
+    return corpora_of(cohort, tmp_path_factory.mktemp("corpus"))
+
+
+@pytest.fixture(scope="session")
+def model(corpora, tmp_path_factory):
+    return train_model(corpora, tmp_path_factory.mktemp("training"), tiny_settings())
+
+
+@pytest.fixture(scope="session")
+def model_folder(model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    model.save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real():
+    if not (folder := os.environ.get("EEGLOOM_RECORDINGS")):
+        pytest.skip("EEGLOOM_RECORDINGS does not name a folder of public recordings")
+    return Path(folder)

@@ -1,0 +1,46 @@
+from collections import Counter
+
+import pytest
+
+from eegloom import EegloomError
+from eegloom.corpus.settings import SplitSettings
+from eegloom.corpus.splits import assign_splits
+from eegloom.recordings.manifest import Row
+
+
+def people(numbers, **columns):
+    return [Row(path=f"{columns}{n}", subject=str(n), **columns) for n in numbers]
+
+
+@pytest.fixture
+def assign(tmp_path):
+    return lambda rows: assign_splits(rows, SplitSettings(), tmp_path / "splits.csv")
+
+
+def test_each_dataset_gets_its_share_of_each_split(assign):
+    splits = assign(people(range(20), dataset="a") + people(range(20), dataset="b"))
+    for dataset in "ab":
+        own = Counter(split for person, split in splits.items() if person[0] == dataset)
+        assert own == {"train": 13, "validation": 3, "test": 4}
+
+
+def test_adding_or_removing_people_moves_nobody(assign):
+    first = assign(people(range(10)))
+    assign(people(range(5, 60)))
+    assert first.items() <= assign(people(range(60))).items()
+
+
+def test_once_a_row_says_test_nobody_else_is_put_there(assign):
+    splits = assign(people(range(2), split="test") + people(range(2, 30)))
+    assert {person for person, split in splits.items() if split == "test"} == {("", "0"), ("", "1")}
+
+
+def test_a_person_in_two_splits_is_refused(assign):
+    with pytest.raises(EegloomError, match="subject 1 in both train and test"):
+        assign(people([1], split="train") + people([1], split="test"))
+
+
+def test_too_few_people_are_refused_and_nothing_is_recorded(assign, tmp_path):
+    with pytest.raises(EegloomError, match="Too few people"):
+        assign(people(range(5)))
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,43 @@
+import pytest
+
+from eegloom import EegloomError
+from eegloom.orchestration.repository import create_study
+from eegloom.recordings.simulator import simulate_cohort
+from eegloom.study.params import read_params
+from tests.support import run
+
+
+def test_without_data_a_study_gets_the_simulated_cohort_even_with_no_git_identity(
+    tmp_path, monkeypatch
+):
+    for name in ("AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"):
+        monkeypatch.delenv(f"GIT_{name}")
+    said = run(tmp_path, "eegloom", "init", "study", GIT_CONFIG_GLOBAL=str(tmp_path / "none"))
+    assert "simulated" in said
+    assert len(list((tmp_path / "study/data").glob("*.edf"))) == 240
+    assert read_params(tmp_path / "study/params.yaml").tokenizer.codes == 256
+    assert "data.dvc" in run(tmp_path / "study", "git", "ls-files").split()
+    assert run(tmp_path / "study", "git", "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({}, "Too few people"),
+        ({"preset_name": "cpuu"}, "Did you mean 'cpu'"),
+        ({"assignments": ["data.path=../elsewhere"]}, "inside the study"),
+    ],
+)
+def test_a_refused_study_leaves_nothing_behind(tmp_path, changes, message):
+    simulate_cohort(tmp_path / "few", people=2, seconds=4)
+    arguments = {"data": tmp_path / "few", "preset_name": None, "assignments": []} | changes
+    with pytest.raises(EegloomError, match=message):
+        create_study(tmp_path / "study", **arguments)
+    assert [path.name for path in tmp_path.iterdir()] == ["few"]
+
+
+def test_a_folder_with_files_is_left_alone(tmp_path):
+    (tmp_path / "thesis.txt").write_text("years of work")
+    with pytest.raises(EegloomError, match="not empty"):
+        create_study(tmp_path, data=None, preset_name=None, assignments=[])
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["years of work"]

@@ -1,0 +1,178 @@
+"""One small study, taken through its life with the real DVC and MLflow."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import urllib.request
+
+import mlflow
+import numpy as np
+import pytest
+
+import eegloom
+from eegloom.core.digest import digest
+from eegloom.core.processes import process_tree
+from eegloom.recordings.manifest import read_manifest, write_manifest
+from eegloom.recordings.simulator import simulate_cohort
+from tests.support import TINY, commit_all, free_port, noise, run, set_flags, stages_run
+
+STAGES = ["preprocess", "pretrain_tokenizer", "audit_codebook", "train_embedder", "validate"]
+
+
+@pytest.fixture(scope="module")
+def first_run(cohort, tmp_path_factory):
+    study = tmp_path_factory.mktemp("studies") / "my study"
+    run(study.parent, "eegloom", "init", study, "--data", cohort, *set_flags(TINY))
+    said = run(study, "dvc", "repro")
+    commit_all(study)
+    return study, said
+
+
+@pytest.fixture
+def study(first_run):
+    """To look at only."""
+    return first_run[0]
+
+
+@pytest.fixture
+def copy(study, tmp_path):
+    return shutil.copytree(study, tmp_path / "copy")
+
+
+def client_of(study):
+    uri = f"sqlite:///{study / 'mlflow.db'}"
+    return mlflow.MlflowClient(uri, uri)
+
+
+def test_a_run_ends_with_the_result_beside_its_baseline_and_a_second_runs_nothing(first_run):
+    study, said = first_run
+    assert stages_run(said) == STAGES
+    assert re.search(r"Equal error rate +[\d.]+% +[\d.]+%", said)
+    assert "Warning" not in said
+    assert stages_run(run(study, "dvc", "repro")) == []
+
+
+def test_the_pipeline_gives_the_model_that_the_library_gives(study, model_folder):
+    assert digest(study / "outputs/model") == digest(model_folder)
+
+
+def test_every_table_and_setting_file_from_simulated_data_says_so(study):
+    files = [p for p in (study / "outputs").rglob("*") if p.suffix in (".json", ".csv")]
+    assert len(files) > 12
+    for path in files:
+        assert re.search(r'"simulated": true|,simulated\n.*,True\n', path.read_text()), path
+
+
+def test_dvc_shows_metrics_and_plots(study, tmp_path):
+    assert "baseline.equal_error_rate" in run(study, "dvc", "metrics", "show")
+    assert "WARNING" not in run(study, "dvc", "plots", "show", "--out", tmp_path)
+    page = (tmp_path / "index.html").read_text()
+    assert (page.count("<img"), page.count("vegaEmbed(")) == (3, 4)
+
+
+def test_mlflow_has_a_parent_with_a_child_for_each_stage(study):
+    client = client_of(study)
+    runs = client.search_runs([client.get_experiment_by_name("my-study").experiment_id])
+    children = {r.info.run_name: r for r in runs if "mlflow.parentRunId" in r.data.tags}
+    (parent,) = (r for r in runs if r.info.run_name not in STAGES)
+    assert {r.data.tags["mlflow.parentRunId"] for r in children.values()} == {parent.info.run_id}
+    assert {r.info.status for r in runs} == {"FINISHED"}
+    assert sorted(children) == sorted(STAGES)
+
+    tokenizer, lock = children["pretrain_tokenizer"], (study / "dvc.lock").read_text()
+    curve = client.get_metric_history(tokenizer.info.run_id, "training/loss")
+    assert [point.step for point in curve] == [4, 8, 12]
+    assert tokenizer.data.params["tokenizer.codes"] == "32"
+    assert tokenizer.data.tags["dvc.deps.outputs/corpus/train"] in lock
+    assert parent.data.tags["dvc.outs.outputs/model"] in lock
+    assert parent.data.tags["mlflow.source.git.commit"] in run(study, "git", "rev-list", "HEAD")
+    assert parent.data.tags["simulated"] == "true"
+    reported = json.loads((study / "outputs/metrics/validate.json").read_text())
+    assert parent.data.metrics["validate.model.top1"] == reported["model"]["top1"]
+    assert "usage.png" in [
+        a.path for a in client.list_artifacts(children["audit_codebook"].info.run_id)
+    ]
+
+
+def test_the_champion_loads_by_its_uri_and_as_a_pyfunc(study, model, monkeypatch):
+    monkeypatch.chdir(study / "outputs")
+    windows = noise(2 * len(model.channels), 4).reshape(2, -1, 800).astype(np.float32)
+    given = {"rate_hz": 200, "channels": model.channels}
+    expected = model.embed(windows, **given).embeddings
+    champion = eegloom.load("models:/my-study@champion", device="cpu")
+    np.testing.assert_array_equal(champion.embed(windows, **given).embeddings, expected)
+    source = client_of(study).get_model_version("my-study", "1").source
+    np.testing.assert_allclose(
+        mlflow.pyfunc.load_model(source).predict(windows), expected, atol=1e-4
+    )
+    with pytest.raises(eegloom.EegloomError, match="Cannot fetch models:/other@champion"):
+        eegloom.load("models:/other@champion")
+
+
+def test_ui_serves_the_studys_runs_on_loopback(study):
+    port = free_port()
+    command = [sys.executable, "-m", "eegloom", "ui", "--port", str(port), "--no-browser"]
+    with process_tree(command, cwd=study, stderr=subprocess.PIPE) as ui, ui.stderr:
+        announced = next(line for line in ui.stderr if "MLflow is at" in line)
+        address = f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/get?experiment_id=1"
+        with urllib.request.urlopen(address) as answer:
+            assert json.load(answer)["experiment"]["name"] == "my-study"
+    assert f"127.0.0.1:{port}/#/experiments/1/runs" in announced
+
+
+def test_an_experiment_on_an_embedder_setting_reruns_the_last_two_stages(copy):
+    said = run(copy, "dvc", "exp", "run", "--name", "longer", "-S", "embedder.steps=8")
+    assert stages_run(said) == STAGES[3:]
+    assert json.loads((copy / "outputs/metrics/train_embedder.json").read_text())["steps"] == 8
+    assert len(client_of(copy).search_runs(["1"], "run_name = 'longer'")) == 1
+
+
+def test_runtime_settings_rerun_nothing(copy):
+    params = copy / "params.yaml"
+    params.write_text(params.read_text().replace("workers: null", "workers: 7"))
+    assert "workers: 7" in params.read_text()
+    assert stages_run(run(copy, "dvc", "repro")) == []
+
+
+def test_a_fresh_clone_pulls_the_recordings_and_the_checkpoints(copy, tmp_path):
+    run(copy, "dvc", "remote", "add", "--default", "store", tmp_path / "remote")
+    commit_all(copy)
+    run(copy, "dvc", "push")
+    run(tmp_path, "git", "clone", copy, "clone")
+    run(tmp_path / "clone", "dvc", "pull")
+    for folder in ("data", "outputs"):
+        assert digest(tmp_path / "clone" / folder) == digest(copy / folder)
+    assert stages_run(run(tmp_path / "clone", "dvc", "repro")) == []
+
+
+def test_new_test_people_are_versioned_and_retrain_nothing(copy, tmp_path):
+    simulate_cohort(new := tmp_path / "new", people=2, seconds=12, seed=1)
+    changes = {"dataset": "new", "split": "test"}
+    write_manifest(new, [row.model_copy(update=changes) for row in read_manifest(new)])
+    before, splits = digest(new), (copy / "splits.csv").read_text()
+    assert "Added 8 recordings" in run(copy, "eegloom", "add", new)
+    assert run(copy, "git", "status", "--porcelain") == ""
+    assert stages_run(run(copy, "dvc", "repro")) == ["preprocess", "validate"]
+    assert json.loads((copy / "outputs/metrics/validate.json").read_text())["people"] == 4
+    assert (digest(new), (copy / "splits.csv").read_text()) == (before, splits)
+    assert len(client_of(copy).search_model_versions()) == 1, "the same model is no new version"
+
+
+def test_the_audit_keeps_its_evidence_and_the_embedder_obeys_it(copy):
+    params = copy / "params.yaml"
+    params.write_text(params.read_text().replace("perplexity_share: 0.25", "perplexity_share: 1"))
+    said = run(copy, "dvc", "repro", status=255)
+    assert stages_run(said) == STAGES[2:4]
+    assert "set embedder.allow_collapsed_codebook" in said
+    assert json.loads((copy / "outputs/metrics/audit_codebook.json").read_text())["collapsed"]
+    assert len(client_of(copy).search_runs(["1"], "status = 'FAILED'")) == 2
+
+
+def test_other_code_than_the_pinned_is_refused_until_the_study_is_upgraded(copy):
+    (copy / "pins/corpus.sha256").write_text("older")
+    commit_all(copy)
+    assert "Run `eegloom upgrade`" in run(copy, "dvc", "repro", status=255)
+    run(copy, "eegloom", "upgrade")
+    assert stages_run(run(copy, "dvc", "repro")) == []

@@ -1,0 +1,62 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from eegloom import EegloomError
+from eegloom.recordings.channels import choose_montage
+
+ELECTRODES = ["Fp1", "AFz", "F7", "FC5", "Cz", "T8", "TP9", "PO10", "Oz", "FCC3h"]
+
+
+@pytest.mark.parametrize(
+    ("label", "name"),
+    [("Fc5.", "FC5"), ("C5..", "C5"), ("EEG FP1-REF", "Fp1"), ("fp1-le", "Fp1"), (" cz ", "Cz")],
+)
+def test_device_spellings_become_the_standard_electrode(label, name):
+    assert choose_montage([label]).channels == (name,)
+
+
+def test_old_temporal_names_are_renamed_and_remembered():
+    montage = choose_montage(["T3", "T4", "T5", "T6"])
+    assert dict(zip(montage.recorded, montage.channels, strict=True)) == {
+        "T3": "T7",
+        "T4": "T8",
+        "T5": "P7",
+        "T6": "P8",
+    }
+
+
+def test_a_reference_that_all_channels_share_is_recognised():
+    assert choose_montage(["EEG Fp1-CPz", "EEG O2-CPz"]).channels == ("Fp1", "O2")
+
+
+def test_a_bipolar_montage_stays_in_pairs():
+    assert choose_montage(["FP1-F7", "F7-T3", "Fpz-Cz"]).channels == ("F7-T7", "Fp1-F7", "Fpz-Cz")
+
+
+def test_other_signals_are_left_out_with_a_reason():
+    montage = choose_montage(["Cz", "Pz", "CZ", "ECG ECG", "Right AUX", "Status", "EEG A2-A1"])
+    assert montage.channels == ("Cz", "Pz")
+    assert montage.dropped == {
+        "CZ": "a second channel named Cz",
+        "ECG ECG": "not EEG",
+        "Right AUX": "not EEG",
+        "Status": "not EEG",
+        "EEG A2-A1": "a difference between references",
+    }
+
+
+def test_a_file_with_no_eeg_is_refused():
+    with pytest.raises(EegloomError, match="no EEG channel among: ECG, EOG"):
+        choose_montage(["ECG", "EOG"])
+
+
+@given(
+    st.lists(st.sampled_from(ELECTRODES), min_size=1, unique=True),
+    st.sampled_from(["{}", "EEG {}", "{}..", "EEG {}-Ref", "{}-LE "]),
+    st.sampled_from([str.upper, str.lower, str]),
+)
+def test_order_case_and_decoration_do_not_matter(names, pattern, case):
+    montage = choose_montage([case(pattern.format(name)) for name in names])
+    assert montage.channels == tuple(sorted(names))
+    assert tuple(names[row] for row in montage.rows) == montage.channels

@@ -1,0 +1,62 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from eegloom import EegloomError
+from eegloom.recordings.manifest import Row, read_manifest, write_manifest
+
+CLEAN = "path,subject,state\nday/a.edf,007,rest\nb.edf,é,\n"
+ROWS = [
+    Row(path="day/a.edf", subject="007", labels={"state": "rest"}),
+    Row(path="b.edf", subject="é"),
+]
+
+
+def read(folder, content):
+    (folder / "recordings.csv").write_bytes(
+        content if isinstance(content, bytes) else content.encode()
+    )
+    return read_manifest(folder)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        "My study\n\n" + CLEAN + ",,\n\n",
+        CLEAN.replace("path,subject", "Path, SUBJECT").replace("/", "\\"),
+    ],
+)
+def test_a_spreadsheets_ways_give_the_same_rows(tmp_path, content):
+    assert read(tmp_path, content) == ROWS
+
+
+def test_every_mistake_is_named_in_one_message(tmp_path):
+    with pytest.raises(EegloomError) as error:
+        read(tmp_path, "path,subject,split\na,1,tset\nb,,\nc,2,\nc,3,\n")
+    for expected in (
+        "line 2: split is 'tset'. Did you mean 'test'?",
+        "line 3: subject",
+        "line 5: c",
+    ):
+        assert expected in str(error.value)
+
+
+def test_a_missing_column_is_named(tmp_path):
+    with pytest.raises(EegloomError, match="needs a column named subject"):
+        read(tmp_path, "path,person\na,1\n")
+
+
+text = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=8)
+
+
+@given(subject=text, label=text)
+def test_any_text_survives_writing_and_reading(tmp_path_factory, subject, label):
+    folder = tmp_path_factory.getbasetemp() / "manifest"
+    rows = [Row(path="a.edf", subject=subject, split="test", labels={"note": label})]
+    write_manifest(folder, rows)
+    assert read_manifest(folder) == rows

@@ -1,0 +1,53 @@
+import pytest
+
+from eegloom import EegloomError
+from eegloom.recordings.manifest import read_manifest
+from eegloom.study.data import plan_addition
+
+
+@pytest.fixture
+def add(tmp_path):
+    def add_folder(name, files, dataset=None):
+        """`files` gives each path's subject and content."""
+        (folder := tmp_path / name).mkdir(exist_ok=True)
+        for path, (_, content) in files.items():
+            (folder / path).write_text(content)
+        lines = "".join(f"{path},{subject}\n" for path, (subject, _) in files.items())
+        (folder / "recordings.csv").write_text("path,subject\n" + lines)
+        plan_addition(folder, tmp_path / "data", dataset).apply()
+        rows = read_manifest(tmp_path / "data")
+        return {(tmp_path / "data" / row.path).read_text(): row.label("subject") for row in rows}
+
+    return add_folder
+
+
+def test_equal_names_in_two_folders_are_both_kept(add):
+    add("first", {"a.edf": (1, "x")})
+    assert add("second", {"a.edf": (2, "y")}) == {"x": "first/1", "y": "second/2"}
+
+
+def test_a_known_subject_stays_the_same_person_unless_a_dataset_is_named(add):
+    add("monday", {"a.edf": (1, "x")})
+    assert add("tuesday", {"b.edf": (1, "y")})["y"] == "monday/1"
+    assert add("elsewhere", {"c.edf": (1, "z")}, dataset="other")["z"] == "other/1"
+    with pytest.raises(EegloomError, match="--dataset"):
+        add("unclear", {"d.edf": (1, "w")})
+
+
+def test_adding_a_folder_again_adds_only_what_is_new(add, tmp_path):
+    add("lab", {"a.edf": (1, "x")})
+    assert add("lab", {"a.edf": (1, "x"), "b.edf": (2, "y")}) == {"x": "lab/1", "y": "lab/2"}
+    assert len(read_manifest(tmp_path / "data")) == 2
+
+
+def test_a_changed_file_never_overwrites_the_studys_copy(add, tmp_path):
+    add("first", {"a.edf": (1, "x")})
+    add("second", {"b.edf": (2, "y")})
+    with pytest.raises(EegloomError, match="differ"):
+        add("second", {"b.edf": (2, "z")})
+    assert (tmp_path / "data/second/b.edf").read_text() == "y"
+
+
+def test_a_path_that_leaves_its_folder_is_copied_inside(add, tmp_path):
+    assert add("lab", {"../a.edf": (1, "x")}) == {"x": "lab/1"}
+    assert len(list((tmp_path / "data").rglob("a.edf"))) == 1

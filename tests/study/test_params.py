@@ -1,0 +1,65 @@
+import re
+
+import pytest
+
+from eegloom import EegloomError
+from eegloom.core.section import Section
+from eegloom.study.params import overridden, read_params, render
+from eegloom.study.presets import preset
+from eegloom.study.settings import Settings
+from tests.support import ROOT
+
+
+def setting_names(section):
+    for name, value in section:
+        yield from setting_names(value) if isinstance(value, Section) else [name]
+
+
+def test_the_repositorys_params_list_and_explain_every_setting():
+    assert (ROOT / "params.yaml").read_text() == render(preset("demo"))
+
+
+def test_every_setting_is_used():
+    sources = [*(ROOT / "src").rglob("*.py"), *(ROOT / "stages").glob("*.py")]
+    read = set(re.findall(r"\.(\w+)", "".join(path.read_text() for path in sources)))
+    assert set(setting_names(Settings())) <= read
+
+
+def test_overrides_survive_writing_and_reading(tmp_path):
+    settings = overridden(
+        Settings(),
+        [
+            "embedder.label=a: b".replace("a: b", "'a: #b'"),
+            "tokenizer.learning_rate=1e-5",
+            "tokenizer.parts.encoder.frozen=true",
+        ],
+    )
+    (tmp_path / "params.yaml").write_text(render(settings))
+    assert read_params(tmp_path / "params.yaml") == settings
+    assert (settings.embedder.label, settings.tokenizer.learning_rate) == ("a: #b", 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("tokenizer.stpes=5", "tokenizer.stpes is not a setting. Did you mean 'steps'?"),
+        ("embeder.steps=5", "Did you mean 'embedder'?"),
+        ("embedder.parts.time.frozn=true", "Did you mean 'frozen'?"),
+        ("tokenizer.codes=1", "tokenizer.codes is 1, but it should be greater than or equal to 2"),
+        ("tokenizer.heads=7", "heads (7) must divide width"),
+        ("preprocess.high_pass_hz=90", "must be below low_pass_hz"),
+        ("tokenizer=5", "should hold settings"),
+        ("seed.value=5", "seed has no settings of its own"),
+        ("seed", "KEY=VALUE"),
+        ("seed=[", "not valid YAML"),
+    ],
+)
+def test_a_mistake_names_the_setting_and_the_remedy(assignment, message):
+    with pytest.raises(EegloomError, match=re.escape(message)):
+        overridden(Settings(), [assignment])
+
+
+def test_a_key_given_twice_is_refused(tmp_path):
+    (tmp_path / "params.yaml").write_text("seed: 1\nseed: 2\n")
+    with pytest.raises(EegloomError, match="line 2: found duplicate key"):
+        read_params(tmp_path / "params.yaml")

@@ -1,0 +1,125 @@
+"""Builders and runners that many tests share."""
+
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import edfio
+import numpy as np
+
+from eegloom.corpus.build import build_corpus
+from eegloom.corpus.settings import DataSettings, PreprocessSettings, SplitSettings
+from eegloom.embedder.train import train_embedder
+from eegloom.model import Model
+from eegloom.study.params import overridden
+from eegloom.study.settings import Settings
+from eegloom.tokenizer.pretrain import pretrain_tokenizer
+from eegloom.training.loop import Job
+
+ROOT = Path(__file__).parents[1]
+TINY = [
+    "tokenizer.steps=12",
+    "tokenizer.codes=32",
+    "tokenizer.width=16",
+    "tokenizer.batch_size=8",
+    "tokenizer.log_every=4",
+    "embedder.steps=6",
+    "embedder.batch_size=16",
+    "embedder.log_every=2",
+    "embedder.bands=8",
+    "embedder.time_filters=8",
+    "runtime.device=cpu",
+]
+
+
+def tiny_settings(*assignments):
+    return overridden(Settings(), [*TINY, *assignments])
+
+
+def set_flags(assignments):
+    return [word for assignment in assignments for word in ("--set", assignment)]
+
+
+def noise(channels=3, seconds=12, rate_hz=200, seed=0):
+    """Microvolts of the size of EEG."""
+    return np.random.default_rng(seed).normal(0, 20, (channels, round(seconds * rate_hz)))
+
+
+def write_edf(path, microvolts, labels=("Cz", "Fz", "Pz"), rate_hz=200, unit="uV", **header):
+    scale = {"V": 1e-6, "mV": 1e-3, "nV": 1e3}.get(unit, 1)
+    signals = [
+        edfio.EdfSignal(row * scale, rate_hz, label=label, physical_dimension=unit)
+        for row, label in zip(microvolts, labels, strict=True)
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    edfio.Edf(signals, **header).write(path)
+    return path
+
+
+def corpora_of(data, folder, preprocess=None, **data_settings):
+    return build_corpus(
+        DataSettings(path=str(data), **data_settings),
+        preprocess or PreprocessSettings(),
+        SplitSettings(),
+        ledger=folder / "splits.csv",
+        folder=folder,
+    )
+
+
+def train_model(corpora, folder, settings):
+    training, validation = corpora["train"], corpora["validation"]
+    jobs = [Job(folder / name, settings.seed, settings.runtime) for name in "ab"]
+    tokenizer, _ = pretrain_tokenizer(training, validation, settings.tokenizer, jobs[0])
+    embedder, _ = train_embedder(training, validation, tokenizer, settings.embedder, jobs[1])
+    return Model.bundle(tokenizer, embedder)
+
+
+def environment(python=sys.executable, **variables):
+    return (
+        os.environ | {"PATH": f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"} | variables
+    )
+
+
+def run(folder, *command, python=sys.executable, status=0, **variables):
+    """Run `eegloom`, `dvc` or another program as a user would, and return all that it prints."""
+    words = [str(word) for word in command]
+    if words[0] in ("eegloom", "dvc", "pip"):
+        words = [str(python), "-m", *words]
+    done = subprocess.run(
+        words,
+        cwd=folder,
+        env=environment(python, **variables),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert done.returncode == status, done.stdout
+    assert "Traceback" not in done.stdout, done.stdout
+    return done.stdout
+
+
+def stages_run(output):
+    return re.findall(r"Running stage '(\w+)'", output)
+
+
+def commit_all(folder):
+    run(folder, "git", "add", "--all")
+    run(folder, "git", "commit", "--quiet", "--allow-empty", "--message", "Save")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, what, timeout_s=180):
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.1)
+    return result

@@ -1,0 +1,93 @@
+import shutil
+
+import numpy as np
+import pytest
+
+import eegloom
+from eegloom import EegloomError
+from eegloom.core.digest import digest
+from eegloom.corpus.filtering import margin_s
+from eegloom.recordings.read import read_recording
+from tests.support import corpora_of, noise, tiny_settings, train_model, write_edf
+
+
+def both(model, microvolts, rate_hz=250, channels=None):
+    given = {"rate_hz": rate_hz, "channels": channels or model.channels}
+    return model.embed(microvolts, **given).embeddings, model.tokenize(microvolts, **given).tokens
+
+
+@pytest.mark.parametrize(("split", "changes_weights"), [("test", False), ("train", True)])
+def test_only_people_outside_the_test_split_shape_the_weights(
+    cohort, corpora, model_folder, tmp_path, split, changes_weights
+):
+    data = shutil.copytree(cohort, tmp_path / "data")
+    for seed, entry in enumerate(corpora[split].entries):
+        channels = (*entry.channels, "Oz")
+        write_edf(data / entry.row.path, noise(len(channels), 20, seed=seed), channels)
+    changed = corpora_of(data, tmp_path / "corpus")
+    train_model(changed, tmp_path, tiny_settings()).save(tmp_path / "model")
+    assert len(changed[split]) != len(corpora[split])
+    assert (digest(tmp_path / "model") != digest(model_folder)) == changes_weights
+
+
+def test_samples_beyond_the_margin_change_neither_vector_nor_tokens(model):
+    signal, other = (noise(len(model.channels), 100, 250, seed) for seed in (0, 1))
+    margin = margin_s(250, model.config.preprocess)
+    kept = slice(int((48 - margin) * 250), int((52 + margin) * 250) + 1)
+    other *= 8
+    other[:, kept] = signal[:, kept]
+    (vectors, tokens), (new_vectors, new_tokens) = (
+        both(model, signal),
+        both(model, other[:, :-2000]),
+    )
+    np.testing.assert_allclose(new_vectors[12], vectors[12], atol=1e-4)
+    np.testing.assert_array_equal(new_tokens[12], tokens[12])
+    assert np.abs(new_vectors[2] - vectors[2]).max() > 0.01
+
+
+def test_the_order_of_channels_does_not_matter(model):
+    signal = noise(len(model.channels), 8, 250)
+    backwards = both(model, signal[::-1], channels=model.channels[::-1])
+    for reordered, expected in zip(backwards, both(model, signal), strict=True):
+        np.testing.assert_array_equal(reordered, expected)
+
+
+def test_a_loaded_model_treats_a_file_as_training_did(model, model_folder, cohort, corpora):
+    corpus = corpora["test"]
+    result = eegloom.load(model_folder, device="cpu").embed(cohort / corpus.entries[0].row.path)
+    np.testing.assert_allclose(result.embeddings, model.embedder.vectors(corpus)[:3], atol=1e-5)
+    assert (result.start_s.tolist(), result.simulated) == ([0, 4, 8], True)
+
+
+def test_preprocessed_windows_are_not_filtered_again(model, corpora):
+    corpus = corpora["test"]
+    windows = corpus.read(np.arange(5), model.channels) * 100
+    result = model.embed(windows, rate_hz=200, channels=model.channels, preprocessed=True)
+    np.testing.assert_allclose(result.embeddings, model.embedder.vectors(corpus)[:5], atol=1e-4)
+
+
+def test_a_noisy_window_is_flagged_but_still_embedded(model):
+    signal = noise(len(model.channels))
+    signal[:, 800:1600] = 0
+    result = model.embed(signal, rate_hz=200, channels=model.channels)
+    assert result.clean.tolist() == [True, False, True]
+    np.testing.assert_allclose(np.linalg.norm(result.embeddings, axis=1), 1, atol=1e-5)
+
+
+def test_any_montage_is_tokenized_but_embedding_names_what_is_missing(model, tmp_path):
+    path = write_edf(tmp_path / "a.edf", noise(), ["Iz", "C3", "TP9"])
+    tokens = model.tokenize(path)
+    assert (tokens.tokens.shape, tokens.channels) == (
+        (3, 3, 4, 1),
+        read_recording(path).montage.channels,
+    )
+    with pytest.raises(EegloomError, match=r"a\.edf: it lacks C4, "):
+        model.embed(path)
+
+
+def test_damaged_weights_are_refused(model_folder, tmp_path):
+    copy = shutil.copytree(model_folder, tmp_path / "model")
+    weights = copy / "embedder/weights.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-9])
+    with pytest.raises(EegloomError, match=r"weights\.safetensors is missing or damaged"):
+        eegloom.load(copy)

@@ -1,0 +1,45 @@
+import mlflow
+import pytest
+
+from eegloom.tracking.record import Candidate, Record
+from eegloom.tracking.recorder import recording
+
+
+@pytest.fixture
+def client(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    uri = f"sqlite:///{tmp_path / 'mlflow.db'}"
+    return mlflow.MlflowClient(uri, uri)
+
+
+def record(name):
+    names = dict.fromkeys(["id", "pipeline_run", "stage"], name)
+    return Record(**names, experiment="study", started_ms=1, params={}, tags={}, shared_tags={})
+
+
+def test_only_a_better_score_on_the_same_validation_data_takes_the_champion_alias(client, tmp_path):
+    champions = []
+    for number, (score, data) in enumerate([(0.3, "a"), (0.4, "a"), (0.1, "b"), (0.2, "a")]):
+        (folder := tmp_path / f"model{number}").mkdir()
+        (folder / "weights").write_text(str(number))
+        with recording(record(f"run{number}")) as recorder:
+            claim = Candidate(
+                metric="error", score=score, higher_is_better=False, validation_data=data
+            )
+            recorder.add_model(folder, claim)
+        champions.append(int(client.get_model_version_by_alias("study", "champion").version))
+    assert champions == [1, 1, 1, 4]
+
+
+def test_a_stage_that_starts_again_continues_its_curve_without_duplicates(client):
+    for steps in ([1, 2, 3], [2, 3, 4]):
+        with recording(record("stage")) as recorder:
+            for step in steps:
+                recorder.add_point(step, {"loss": 1 / step})
+    (run,) = client.search_runs(["1"], "run_name = 'stage'")
+    assert [point.step for point in client.get_metric_history(run.info.run_id, "loss")] == [
+        1,
+        2,
+        3,
+        4,
+    ]
