@@ -151,7 +151,7 @@ embedder:
   # Of the supervised contrastive loss.
   temperature: 0.1
   # At most this many training windows, evenly spread, fit the whitening.
-  whitening_windows: 6000
+  whitening_windows: 4000
   # Train even if the audit's verdict is collapsed.
   allow_collapsed_codebook: false
 

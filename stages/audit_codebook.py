@@ -1,9 +1,9 @@
 """The tokenizer and validation people to a verdict. It succeeds either way, so DVC keeps it."""
 
+from eegloom.orchestration.stage import OUTPUTS, running
 from eegloom import plots
 from eegloom.audit.verdict import judge
 from eegloom.corpus.store import Corpus
-from eegloom.orchestration.stage import OUTPUTS, running
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.tokenizer.reconstruction import reconstruct
 from eegloom.training.hardware import choose_device

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
+from eegloom.orchestration.stage import OUTPUTS, running
 from eegloom import plots
 from eegloom.corpus.build import build_corpus, summarize
 from eegloom.corpus.splits import LEDGER
-from eegloom.orchestration.stage import OUTPUTS, running
 
 with running("preprocess") as stage:
     settings = stage.settings

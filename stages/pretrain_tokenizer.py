@@ -1,7 +1,7 @@
 """Training people's windows to a tokenizer."""
 
-from eegloom.corpus.store import Corpus
 from eegloom.orchestration.stage import OUTPUTS, running
+from eegloom.corpus.store import Corpus
 from eegloom.orchestration.training import job, report_training
 from eegloom.tokenizer.pretrain import pretrain_tokenizer
 

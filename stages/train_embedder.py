@@ -1,9 +1,9 @@
 """Labelled training windows and the tokenizer to an embedder, if the audit allows."""
 
+from eegloom.orchestration.stage import OUTPUTS, running
 from eegloom.audit.verdict import Verdict
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.train import train_embedder
-from eegloom.orchestration.stage import OUTPUTS, running
 from eegloom.orchestration.training import job, report_training
 from eegloom.tokenizer.network import Tokenizer
 

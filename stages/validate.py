@@ -2,15 +2,14 @@
 
 import json
 
+from eegloom.orchestration.stage import OUTPUTS, running
 from eegloom import plots
-from eegloom.core.console import log
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.scoring import headline
 from eegloom.evaluation.summary import summary
 from eegloom.evaluation.validate import validate
 from eegloom.model import Model
-from eegloom.orchestration.stage import OUTPUTS, running
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.tracking.record import Candidate
 
@@ -37,4 +36,4 @@ with running("validate") as stage:
         validation_data=stage.inputs["outputs/corpus/validation"],
     )
     stage.recorder.add_model(folder, candidate)
-log.info(summary(OUTPUTS / "metrics"))
+print(summary(OUTPUTS / "metrics"))

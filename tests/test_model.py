@@ -22,7 +22,7 @@ def test_only_people_outside_the_test_split_shape_the_weights(
 ):
     data = shutil.copytree(cohort, tmp_path / "data")
     for seed, entry in enumerate(corpora[split].entries):
-        channels = (*entry.channels, "Oz")
+        channels = (*entry.channels, "Oz") if split == "test" else entry.channels
         write_edf(data / entry.row.path, noise(len(channels), 20, seed=seed), channels)
     changed = corpora_of(data, tmp_path / "corpus")
     train_model(changed, tmp_path, tiny_settings()).save(tmp_path / "model")

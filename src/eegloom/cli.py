@@ -10,6 +10,7 @@ import typer
 import eegloom
 from eegloom.core.console import log, progress, talking_to_user
 from eegloom.core.errors import EegloomError, bulleted
+from eegloom.core.startup import collect_garbage_rarely
 
 app = typer.Typer(
     help=eegloom.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
@@ -153,5 +154,6 @@ def _convert(files: list[Path], out: Path, convert: Callable[[Path], Any]) -> No
 
 
 def main() -> None:
+    collect_garbage_rarely()
     with talking_to_user():
         app(prog_name="eegloom")

@@ -14,9 +14,11 @@ from tests.support import corpora_of, noise, write_edf
 @pytest.fixture
 def data(tmp_path):
     patient = edfio.Patient(name="Secret_Name")
-    for n in range(9):
+    for n in range(16):
         write_edf(tmp_path / f"data/{n}.edf", noise(seed=n), patient=patient)
-    write_manifest(tmp_path / "data", [Row(path=f"{n}.edf", subject=str(n)) for n in range(9)])
+    write_manifest(
+        tmp_path / "data", [Row(path=f"{n}.edf", subject=str(n // 2)) for n in range(16)]
+    )
     return tmp_path / "data"
 
 
@@ -51,7 +53,7 @@ def test_every_bad_file_is_named_at_once_or_skipped_on_request(data, tmp_path, c
         corpora_of(data, tmp_path / "refused")
     write_edf(data / "2.edf", noise(seed=2))
     corpora = corpora_of(data, tmp_path / "skipped", skip_unreadable=True)
-    assert sum(len(corpus.entries) for corpus in corpora.values()) == 8
+    assert sum(len(corpus.entries) for corpus in corpora.values()) == 15
     assert "1.edf: it is empty" in caplog.text
 
 

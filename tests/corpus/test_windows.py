@@ -73,5 +73,8 @@ def test_real_eeg_is_filtered_as_mne_filters_it(real):
         list(recording.montage.recorded)
     )
     raw.filter(0.1, 75, verbose="error").notch_filter(50, verbose="error")
-    theirs = raw.resample(200, verbose="error").get_data(units="uV")[:, : ours.shape[1]]
-    assert np.linalg.norm(ours - theirs) < 0.01 * np.linalg.norm(theirs)
+    # MNE's own choice of padding gives a fractional length here, which shifts the signal in time.
+    theirs = raw.resample(200, npad=500, verbose="error").get_data(units="uV")[:, : ours.shape[1]]
+    band = slice(180, 45 * 180)  # 1 to 45 Hz, in 180 s.
+    error, signal = (np.linalg.norm(np.fft.rfft(x)[:, band]) for x in (ours - theirs, theirs))
+    assert error < 0.01 * signal

@@ -44,11 +44,12 @@ def test_on_simulated_people_training_beats_an_untrained_twin_with_the_same_whit
 
 
 def test_the_kept_embedder_is_the_one_that_validated_best(trained, corpora):
-    embedder, state = trained("embedder.validate_every=1", "embedder.learning_rate=0.5")
+    # Recognising the six training people is hard enough for the steps to differ.
+    swapped = {"train": corpora["validation"], "validation": corpora["train"]}
+    embedder, state = trained("embedder.validate_every=1", "embedder.learning_rate=0.5", on=swapped)
     errors = [row["equal_error_rate"] for row in state.validation]
-    rescored = validate(embedder, corpora["train"], corpora["validation"], fitted_windows=6000)
-    assert len(set(errors)) > 1
-    assert rescored.metrics["model"]["equal_error_rate"] == pytest.approx(min(errors))
+    rescored = validate(embedder, *swapped.values(), fitted_windows=6000)
+    assert errors[-1] > min(errors) == pytest.approx(rescored.metrics["model"]["equal_error_rate"])
 
 
 @pytest.mark.parametrize("trunk", ["time", "spectrum", "tokenizer"])

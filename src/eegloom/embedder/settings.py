@@ -28,7 +28,7 @@ class EmbedderShape(Section):
 
 
 class EmbedderSettings(TrainingSettings, EmbedderShape):
-    steps: int = Field(600, ge=0)
+    steps: int = Field(400, ge=0)
     batch_size: int = Field(48, ge=4)
     validate_every: PositiveInt = 100
     learning_rate: PositiveFloat = 5e-3
@@ -44,7 +44,7 @@ class EmbedderSettings(TrainingSettings, EmbedderShape):
     """Windows of each label in a batch. More are taken if there are too few labels to fill it."""
     temperature: PositiveFloat = 0.1
     """Of the supervised contrastive loss."""
-    whitening_windows: int = Field(6000, ge=10)
+    whitening_windows: int = Field(4000, ge=10)
     """At most this many training windows, evenly spread, fit the whitening."""
     allow_collapsed_codebook: bool = False
     """Train even if the audit's verdict is collapsed."""

@@ -1,1 +1,5 @@
 """Running the pipeline: the only code that imports DVC."""
+
+from eegloom.core.startup import collect_garbage_rarely
+
+collect_garbage_rarely()

@@ -1,7 +1,7 @@
 """What the two training stages share."""
 
-from eegloom.core.storage import write_csv
 from eegloom.orchestration.stage import Stage
+from eegloom.core.storage import write_csv
 from eegloom.tracking.curves import Curves
 from eegloom.training.loop import Job
 from eegloom.training.task import State

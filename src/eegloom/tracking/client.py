@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -18,6 +19,9 @@ _IMPATIENT = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+
+# An example would be a piece of someone's EEG, and the signature says enough.
+warnings.filterwarnings("ignore", ".*An input example was not provided", module="mlflow")
 
 
 @contextmanager

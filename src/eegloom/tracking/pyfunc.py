@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
@@ -14,8 +15,9 @@ class Embedding(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
         self.model = eegloom.load(context.artifacts["model"])
 
-    # MLflow reads type hints on model_input as a schema, which the signature gives already.
-    def predict(self, context: PythonModelContext, model_input, params: Any = None) -> Any:  # type: ignore[no-untyped-def]
+    def predict(
+        self, context: PythonModelContext, model_input: np.ndarray, params: Any = None
+    ) -> np.ndarray:
         return self.model.embed(model_input, channels=self.model.channels, **params).embeddings
 
 

@@ -1,5 +1,6 @@
 """Model versions and the champion alias."""
 
+import re
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
@@ -63,14 +64,23 @@ def download(uri: str, folder: Path) -> Path:
     try:
         with connected() as client:
             root = mlflow.artifacts.download_artifacts(
-                uri,
-                dst_path=str(folder),
-                tracking_uri=client.tracking_uri,
-                registry_uri=client.tracking_uri,
+                _source(client, uri), dst_path=str(folder), tracking_uri=client.tracking_uri
             )
     except MlflowException as error:
         raise EegloomError(f"Cannot fetch {uri}: {error.message:.300}") from error
     return Path(root) / "artifacts" / "model"
+
+
+def _source(client: MlflowClient, uri: str) -> str:
+    """MLflow's own look-up ignores the client's registry, and makes a new store where it runs."""
+    if not (match := re.fullmatch(r"models:/([^/@]+)([/@])([^/@]+)", uri)):
+        return uri
+    name, mark, which = match.groups()
+    if mark == "@":
+        return str(client.get_model_version_by_alias(name, which).source)
+    if which == "latest":
+        which = max((v.version for v in client.get_registered_model(name).latest_versions), key=int)
+    return str(client.get_model_version(name, which).source)
 
 
 def _beats(candidate: Candidate, champion: ModelVersion) -> bool:
