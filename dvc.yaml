@@ -1,7 +1,8 @@
-# The pipeline. Only validate depends on the test people.
+# The pipeline. Only validate depends on the test people. `pool` is a Prefect work pool.
 stages:
   preprocess:
     cmd: python stages/preprocess.py
+    meta: {pool: eegloom-cpu}
     deps:
       - ${data.path}
       - splits.csv
@@ -21,6 +22,7 @@ stages:
 
   pretrain_tokenizer:
     cmd: python stages/pretrain_tokenizer.py
+    meta: {pool: eegloom-gpu}
     deps:
       - outputs/corpus/train
       - outputs/corpus/validation
@@ -41,6 +43,7 @@ stages:
 
   audit_codebook:
     cmd: python stages/audit_codebook.py
+    meta: {pool: eegloom-cpu}
     deps:
       - outputs/corpus/validation
       - outputs/tokenizer
@@ -62,6 +65,7 @@ stages:
 
   train_embedder:
     cmd: python stages/train_embedder.py
+    meta: {pool: eegloom-gpu}
     deps:
       - outputs/corpus/train
       - outputs/corpus/validation
@@ -86,6 +90,7 @@ stages:
 
   validate:
     cmd: python stages/validate.py
+    meta: {pool: eegloom-cpu}
     deps:
       - outputs/corpus/train
       - outputs/corpus/validation

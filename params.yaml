@@ -157,8 +157,18 @@ embedder:
 
 # No stage lists these, so a change to them reruns nothing.
 runtime:
-  # auto takes CUDA, else Apple's MPS, else the CPU.
+  # For the two training stages. auto takes CUDA, else Apple's MPS, else the CPU.
   device: "auto"
+  # For the audit and the final validation.
+  evaluation_device: "cpu"
+  # Training processes on each host, with a GPU each. all takes every visible GPU.
+  processes: 1
+  # Hosts that train together. In a SLURM job, srun starts them.
+  hosts: 1
+  # HOST:PORT of the first host, for several hosts outside SLURM.
+  rendezvous: null
+  # Batches that are read ahead of training, by half as many threads.
+  prefetch: 2
   # Threads that read recordings. Without it, one for each core.
   workers: null
   # Seconds of training between checkpoints.

@@ -14,7 +14,7 @@ from eegloom.tokenizer.quantizer import Codebook
 def compare(codes: int, width: int, patches: int) -> str:
     latents = F.normalize(torch.randn(patches, width))
     ours = Codebook(codes, width)
-    stock = VectorQuantize(width, codes, use_cosine_sim=True, threshold_ema_dead_code=0.2)
+    stock = VectorQuantize(width, codes, use_cosine_sim=True, dead_code_threshold_ratio=0.2)
     seconds = median_seconds(
         {
             "ours": lambda: ours.update(

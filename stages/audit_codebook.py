@@ -4,12 +4,14 @@ from eegloom.orchestration.stage import OUTPUTS, running
 from eegloom import plots
 from eegloom.audit.verdict import judge
 from eegloom.corpus.store import Corpus
+from eegloom.orchestration.gpus import claimed_device
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.tokenizer.reconstruction import reconstruct
-from eegloom.training.hardware import choose_device
 
-with running("audit_codebook") as stage:
-    device = choose_device(stage.settings.runtime.device)
+with (
+    running("audit_codebook") as stage,
+    claimed_device(stage.settings.runtime.evaluation_device) as device,
+):
     tokenizer = Tokenizer.load(OUTPUTS / "tokenizer").to(device)
     validation = Corpus.open(OUTPUTS / "corpus/validation")
     simulated = tokenizer.config.simulated or validation.simulated

@@ -10,16 +10,20 @@ from eegloom.embedder.scoring import headline
 from eegloom.evaluation.summary import summary
 from eegloom.evaluation.validate import validate
 from eegloom.model import Model
+from eegloom.orchestration.gpus import claimed_device
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.tracking.record import Candidate
 
-with running("validate") as stage:
+with (
+    running("validate") as stage,
+    claimed_device(stage.settings.runtime.evaluation_device) as device,
+):
     settings, folder = stage.settings.embedder, OUTPUTS / "model"
     Model.bundle(Tokenizer.load(OUTPUTS / "tokenizer"), Embedder.load(OUTPUTS / "embedder")).save(
         folder
     )
     # Score what users will load, not what is in memory.
-    model = Model.load(folder, stage.settings.runtime.device)
+    model = Model.load(folder, device.type)
     training, test = Corpus.open(OUTPUTS / "corpus/train"), Corpus.open(OUTPUTS / "corpus/test")
     simulated = model.config.simulated or test.simulated
     result = validate(model.embedder, training, test, fitted_windows=settings.whitening_windows)

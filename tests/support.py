@@ -10,12 +10,13 @@ from pathlib import Path
 
 import edfio
 import numpy as np
+import psutil
 
 from eegloom.corpus.build import build_corpus
 from eegloom.corpus.settings import DataSettings, PreprocessSettings, SplitSettings
 from eegloom.embedder.train import train_embedder
 from eegloom.model import Model
-from eegloom.study.params import overridden
+from eegloom.study.params import overridden, override_file, parsed
 from eegloom.study.settings import Settings
 from eegloom.tokenizer.pretrain import pretrain_tokenizer
 from eegloom.training.loop import Job
@@ -87,7 +88,7 @@ def environment(python=sys.executable, **variables):
 def run(folder, *command, python=sys.executable, status=0, **variables):
     """Run `eegloom`, `dvc` or another program as a user would, and return all that it prints."""
     words = [str(word) for word in command]
-    if words[0] in ("eegloom", "dvc", "pip"):
+    if words[0] in ("eegloom", "dvc", "pip", "prefect"):
         words = [str(python), "-m", *words]
     done = subprocess.run(
         words,
@@ -109,6 +110,18 @@ def stages_run(output):
 def commit_all(folder):
     run(folder, "git", "add", "--all")
     run(folder, "git", "commit", "--quiet", "--allow-empty", "--message", "Save")
+
+
+def set_params(study, *assignments):
+    override_file(study / "params.yaml", parsed(assignments))
+
+
+def processes_with(variable, value):
+    """The live processes that a test started, known by a mark in their environment."""
+    found = psutil.process_iter(["environ", "cmdline"])
+    return [
+        p for p in found if (p.info["environ"] or {}).get(variable) == value and p.info["cmdline"]
+    ]
 
 
 def free_port():

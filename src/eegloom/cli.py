@@ -21,6 +21,9 @@ ModelOption = Annotated[
     str, typer.Option("--model", help="A model's folder, or a URI like models:/NAME@champion.")
 ]
 Out = Annotated[Path, typer.Option("--out", help="The folder for the results.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
+]
 Device = Annotated[str, typer.Option(help="auto, cuda, mps or cpu.")]
 
 
@@ -31,11 +34,9 @@ def init(
         Path | None, typer.Option(help="A folder with recordings.csv. Else: a simulated cohort.")
     ] = None,
     preset: Annotated[
-        str | None, typer.Option(help="cpu (the default with --data) or demo.")
+        str | None, typer.Option(help="cpu (the default with --data), gpu or demo.")
     ] = None,
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
-    ] = None,
+    assignments: Assignments = None,
 ) -> None:
     """Make a study: a git and DVC repository with the pipeline and a copy of the recordings."""
     from eegloom.orchestration.repository import create_study
@@ -91,6 +92,40 @@ def ui(
     from eegloom.tracking.ui import show_ui
 
     show_ui(read_params().tracking.name, port=port, browser=browser)
+
+
+@app.command(epilog="Example: eegloom flow --set embedder.steps=800")
+def flow(assignments: Assignments = None) -> None:
+    """Run this study's pipeline here as a Prefect flow. --set changes params.yaml."""
+    from eegloom.orchestration.prefect.local import run_flow
+    from eegloom.study.params import parsed
+
+    run_flow(parsed(assignments or []))
+    summary()
+
+
+@app.command(epilog='Example: eegloom deploy --cron "0 2 * * *" --timezone Europe/Berlin')
+def deploy(
+    cron: Annotated[str | None, typer.Option(help="Run on this cron schedule.")] = None,
+    interval: Annotated[int | None, typer.Option(min=1, help="Run every so many seconds.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="Of the schedule. Else: UTC.")] = None,
+    unschedule: Annotated[bool, typer.Option("--unschedule", help="Drop the schedule.")] = False,
+) -> None:
+    """Register this study's work pools, deployments, schedule and crash detection in Prefect."""
+    from eegloom.orchestration.prefect.deploy import deploy_study, schedules
+
+    deploy_study(schedules(cron, interval, timezone, unschedule=unschedule))
+
+
+@app.command(epilog="Example: eegloom results")
+def results(
+    run: Annotated[str | None, typer.Argument(help="A run's ID. Else: the latest run.")] = None,
+) -> None:
+    """Bring a deployed run's results into this checkout, in a commit of their own."""
+    from eegloom.orchestration.results import take_results
+
+    take_results(run)
+    summary()
 
 
 @app.command(epilog="Example: eegloom sync")

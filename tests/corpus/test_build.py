@@ -39,9 +39,9 @@ def test_a_sliding_window_stays_within_its_recording(corpora):
     corpus = corpora["train"]
     channels = corpus.entries[0].channels
     whole = np.hstack(list(corpus.read(np.arange(3), channels)))[0]
-    slid = corpus.read(np.arange(3), channels, np.random.default_rng(0))[:, 0]
+    slid = corpus.read(np.arange(3), channels, 0.25)[:, 0]
     starts = [np.flatnonzero(whole == window[0])[0] for window in slid]
-    assert 0 < starts[0] <= 800 < starts[1] <= starts[2] == 1600
+    assert starts == [200, 1000, 1600]
 
 
 def test_every_bad_file_is_named_at_once_or_skipped_on_request(data, tmp_path, caplog):

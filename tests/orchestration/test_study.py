@@ -16,7 +16,7 @@ from eegloom.core.digest import digest
 from eegloom.core.processes import process_tree
 from eegloom.recordings.manifest import read_manifest, write_manifest
 from eegloom.recordings.simulator import simulate_cohort
-from tests.support import TINY, commit_all, free_port, noise, run, set_flags, stages_run
+from tests.support import TINY, commit_all, free_port, noise, run, set_flags, set_params, stages_run
 
 STAGES = ["preprocess", "pretrain_tokenizer", "audit_codebook", "train_embedder", "validate"]
 
@@ -129,10 +129,17 @@ def test_an_experiment_on_an_embedder_setting_reruns_the_last_two_stages(copy):
     assert len(client_of(copy).search_runs(["1"], "run_name = 'longer'")) == 1
 
 
+def test_the_flow_runs_with_no_server_and_shows_cached_stages(copy, tmp_path):
+    said = run(copy, "eegloom", "flow", "--set", "embedder.steps=4", PREFECT_HOME=str(tmp_path))
+    states = re.findall(r"Task run '(\w+)' - Finished in state (\w+)", said)
+    assert states == list(zip(STAGES, ["Cached"] * 3 + ["Completed"] * 2, strict=True))
+    assert "Task run 'validate' - Running stage 'validate'" in said
+    changes = run(copy, "git", "diff", "--unified=0", "params.yaml").splitlines()
+    assert changes[5:] == ["-  steps: 6", "+  steps: 4"]
+
+
 def test_runtime_settings_rerun_nothing(copy):
-    params = copy / "params.yaml"
-    params.write_text(params.read_text().replace("workers: null", "workers: 7"))
-    assert "workers: 7" in params.read_text()
+    set_params(copy, "runtime.workers=7", "runtime.processes=2", "tracking.name=other")
     assert stages_run(run(copy, "dvc", "repro")) == []
 
 
@@ -161,8 +168,7 @@ def test_new_test_people_are_versioned_and_retrain_nothing(copy, tmp_path):
 
 
 def test_the_audit_keeps_its_evidence_and_the_embedder_obeys_it(copy):
-    params = copy / "params.yaml"
-    params.write_text(params.read_text().replace("perplexity_share: 0.25", "perplexity_share: 1"))
+    set_params(copy, "audit.min_perplexity_share=1")
     said = run(copy, "dvc", "repro", status=255)
     assert stages_run(said) == STAGES[2:4]
     assert "set embedder.allow_collapsed_codebook" in said

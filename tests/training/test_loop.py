@@ -1,4 +1,5 @@
 import math
+import signal
 
 import pytest
 import torch
@@ -6,7 +7,9 @@ from safetensors.torch import load_file
 
 from eegloom import EegloomError
 from eegloom.training.checkpoints import checkpoints
+from eegloom.training.hardware import enough_memory
 from eegloom.training.hooks import KeepBest
+from eegloom.training.settings import TrainingSettings
 from eegloom.training.task import Hook
 from tests.training.toy import Spy, Toy, fit, same_weights
 
@@ -111,6 +114,27 @@ def test_a_crashed_run_resumes_to_the_same_weights_and_history(tmp_path, damaged
     assert spy.calls[0] == ("step", 7 if damaged else 8)
     assert same_weights(resumed.state_dict(), whole.state_dict())
     assert (state.training, state.validation) == (expected.training, expected.validation)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_saves_the_step_that_it_interrupts(tmp_path, number):
+    class Signal(Hook):
+        def after_step(self, task, state):
+            if state.step == 7:
+                signal.raise_signal(number)
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(Toy(), tmp_path, Signal(), steps=12)
+    fit(resumed := Toy(), tmp_path, spy := Spy(), steps=12)
+    fit(whole := Toy(), tmp_path / "whole", steps=12)
+    assert spy.calls[0] == ("step", 8)
+    assert same_weights(resumed.state_dict(), whole.state_dict())
+
+
+def test_running_out_of_memory_names_the_setting_to_lower():
+    advice = pytest.raises(EegloomError, match=r"Lower tokenizer\.batch_size \(32\)")
+    with advice, enough_memory("tokenizer", TrainingSettings()):
+        torch.empty(2**55)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has CUDA")

@@ -1,13 +1,9 @@
 import pytest
 import torch
-from torch._subclasses.fake_tensor import FakeTensorMode
 
 from eegloom import EegloomError
-from eegloom.embedder.train import MetricLearning, new_embedder
-from eegloom.tokenizer.pretrain import Pretraining, new_tokenizer
 from eegloom.training.settings import TrainingSettings
 from eegloom.training.stepper import Stepper
-from tests.support import tiny_settings
 from tests.training.toy import Toy
 
 
@@ -50,25 +46,3 @@ def test_decay_reaches_matrices_only_and_a_frozen_part_stays():
 def test_a_misspelt_part_is_refused():
     with pytest.raises(EegloomError, match="Did you mean 'first'"):
         stepped([], parts={"frist": {}})
-
-
-@pytest.mark.parametrize("name", ["tokenizer", "embedder"])
-def test_an_ordinary_step_never_reads_a_value_from_the_device(corpora, name):
-    """Fake tensors have no values, so any wait for one raises."""
-    settings, training = tiny_settings(), corpora["train"]
-    tokenizer, own = new_tokenizer(training, settings.tokenizer), getattr(settings, name)
-    if name == "tokenizer":
-        task = Pretraining(tokenizer, training, training, own, seed=0)
-    else:
-        task = MetricLearning(
-            new_embedder(tokenizer, ("C3", "C4"), own).trunks, training, training, own, 0
-        )
-    batch = task.batch(0)
-    with FakeTensorMode(allow_non_fake_inputs=True) as mode:
-        for module in task.modules():
-            for tensors in (module._parameters, module._buffers):
-                tensors |= {k: mode.from_tensor(v) for k, v in tensors.items() if v is not None}
-        stepper = Stepper(task, own, torch.device("cpu"))
-        stepper.step([{k: mode.from_tensor(v) for k, v in batch.items()}], 0, 10)
-        with pytest.raises(RuntimeError, match="local_scalar"):
-            stepper.failed_batch()

@@ -1,5 +1,6 @@
 """What the user sees in a terminal: messages, progress, and errors without a traceback."""
 
+import errno
 import logging
 import sys
 import time
@@ -37,13 +38,22 @@ def talking_to_user() -> Iterator[None]:
     try:
         yield
     except (EegloomError, OSError) as error:
-        console.print(f"Error: {error}", style="red")
+        console.print(f"Error: {explained(error)}", style="red")
         sys.exit(USER_ERROR_STATUS)
     except KeyboardInterrupt:
         console.print("Interrupted.")
         sys.exit(INTERRUPTED_STATUS)
     finally:
         log.removeHandler(handler)
+
+
+def explained(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return (
+            f"The disk is full ({error.strerror}). Free some space, for example by "
+            "`dvc gc --workspace`, and run again. No half-written output is left."
+        )
+    return str(error)
 
 
 @contextmanager

@@ -45,9 +45,20 @@ def assign_splits(
 
     check_sizes(counts)
     if newcomers or not ledger.exists():
-        lines = [dict(zip(_COLUMNS, (*who, s), strict=True)) for who, s in recorded.items()]
-        write_csv(ledger, lines, _COLUMNS)
+        _write_ledger(ledger, recorded)
     return splits
+
+
+def extend_ledger(ledger: Path, other: Path) -> None:
+    """Add the people that only `other` has placed."""
+    own, others = _read_ledger(ledger), _read_ledger(other)
+    if others.keys() - own.keys():
+        _write_ledger(ledger, own | {who: s for who, s in others.items() if who not in own})
+
+
+def _write_ledger(ledger: Path, splits: dict[Person, Split]) -> None:
+    lines = [dict(zip(_COLUMNS, (*who, split), strict=True)) for who, split in splits.items()]
+    write_csv(ledger, lines, _COLUMNS)
 
 
 def check_sizes(people: Counter[Split]) -> None:

@@ -107,13 +107,11 @@ class Corpus:
         numbers = self.per_window(lambda entry: montages.index(entry.channels))
         return {montages[n]: self.subset(numbers == n) for n in np.unique(numbers)}
 
-    def read(
-        self, windows: Array, channels: Sequence[str], slide: np.random.Generator | None = None
-    ) -> Array:
-        """Return (window, channel, sample). With `slide`, each window starts a little later."""
+    def read(self, windows: Array, channels: Sequence[str], slide: Array | float = 0.0) -> Array:
+        """Return (window, channel, sample). `slide` is the share of its slack that each moves."""
         length = self.settings.window_samples
         rows = self.table[windows]
-        offsets = rows["offset"] + (slide.integers(rows["slack"] + 1) if slide else 0)
+        offsets = rows["offset"] + (slide * rows["slack"]).astype(int)
         signals = np.empty((len(rows), len(channels), length), np.float32)
         for target, number, offset in zip(signals, rows["entry"], offsets, strict=True):
             entry = self.entries[number]

@@ -18,6 +18,7 @@ from eegloom.embedder.settings import EmbedderShape
 from eegloom.embedder.trunks import build_views
 from eegloom.tokenizer.network import TokenizerConfig
 from eegloom.training.hardware import device_of
+from eegloom.training.ranks import own_batches, summed
 from eegloom.training.weights import load_weights, save_weights
 
 
@@ -41,12 +42,12 @@ class Trunks(nn.ModuleDict):
 
     @torch.no_grad()
     def see(self, corpus: Corpus) -> Seen:
-        parts: dict[str, list[Tensor]] = {name: [] for name in self}
-        for batch in corpus.batches(self.channels):
-            signals = torch.from_numpy(batch).to(device_of(self))
+        views = {name: torch.zeros(len(corpus), width) for name, width in self.widths.items()}
+        for windows, batch in own_batches(corpus, self.channels):
+            signals = batch.to(device_of(self))
             for name, view in self.items():
-                parts[name].append(view(signals).cpu())
-        return Seen(corpus, {name: torch.cat(views) for name, views in parts.items()})
+                views[name][windows] = view(signals).cpu()
+        return Seen(corpus, {name: summed(view) for name, view in views.items()})
 
 
 class Embedder(nn.Module):

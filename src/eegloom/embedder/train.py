@@ -19,6 +19,7 @@ from eegloom.embedder.trunks import Encoded
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.hooks import KeepBest
 from eegloom.training.loop import Job, train
+from eegloom.training.ranks import gathered, own_share
 from eegloom.training.task import Batch, Figures, State, Task
 
 
@@ -80,12 +81,14 @@ class MetricLearning(Task):
 
     def batch(self, index: int) -> Batch:
         windows, labels = self.batches.draw(index)
-        slide = np.random.default_rng([self.seed, index, 1])
-        signals = self.corpus.read(windows, self.trunks.channels, slide)
+        slide = np.random.default_rng([self.seed, index, 1]).random(len(windows))
+        own = own_share(len(windows))
+        signals = self.corpus.read(windows[own], self.trunks.channels, slide[own])
         return {"signals": torch.from_numpy(signals), "labels": torch.from_numpy(labels)}
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        views = {name: self.trunks[name](batch["signals"]) for name in self.learned}
+        # The loss sees the whole batch, however many processes share it.
+        views = {name: gathered(self.trunks[name](batch["signals"])) for name in self.learned}
         return {"loss": self.loss(self.head(views), batch["labels"])}
 
     def validate(self) -> Figures:

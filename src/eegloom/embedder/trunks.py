@@ -7,6 +7,7 @@ from eegloom.embedder.settings import EmbedderShape
 from eegloom.embedder.spectrum import Amplitude, Bands, Correlation, Filtered
 from eegloom.tokenizer.network import Encoder, TokenizerConfig
 from eegloom.tokenizer.spectra import patch_spectra
+from eegloom.training.ranks import SharedBatchNorm
 
 _ENERGY_FLOOR = 1e-4
 
@@ -19,7 +20,7 @@ class Patterns(nn.Module):
         self.outputs = filters
         self.patterns = nn.Sequential(
             nn.Conv1d(channels, filters, 16, stride=4, bias=False),
-            nn.BatchNorm1d(filters),
+            SharedBatchNorm(filters),
             nn.Conv1d(filters, filters, 3, bias=False),
         )
 

@@ -17,13 +17,13 @@ def git(folder: Path, *arguments: str, check: bool = True) -> str:
     return "" if done.returncode else done.stdout.strip()
 
 
-def commit(folder: Path, message: str, *paths: str) -> None:
+def commit(folder: Path, message: str, *paths: str, allow_empty: bool = False) -> None:
     """Commit `paths` alone, if they changed. A machine with no git identity commits as eegloom."""
     git(folder, "add", "--", *paths)
-    if not git(folder, "status", "--porcelain", "--", *paths):
+    if not allow_empty and not git(folder, "status", "--porcelain", "--", *paths):
         return
     identity = []
     for key, fallback in (("user.name", "eegloom"), ("user.email", "eegloom@localhost")):
         if not git(folder, "config", key, check=False):
             identity += ["-c", f"{key}={fallback}"]
-    git(folder, *identity, "commit", "--quiet", "--message", message, "--", *paths)
+    git(folder, *identity, "commit", "--quiet", "--allow-empty", "--message", message, "--", *paths)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,15 +23,18 @@ class Declared:
     """Of params.yaml."""
     hashes: dict[str, str]
     """Of its dependencies as they are now, by path."""
+    outputs: list[Path]
 
 
 def declared(stage: str) -> Declared:
     with Repo() as repo:
-        deps = repo.stage.get_target(stage).deps
+        entry = repo.stage.get_target(stage)
+        deps = entry.deps
         params = [dep for dep in deps if isinstance(dep, ParamsDependency)]
         return Declared(
             sections=[name for dep in params for name in dep.params],
             hashes={dep.def_path: dep.get_hash().value for dep in deps if dep not in params},
+            outputs=[Path(out.def_path) for out in entry.outs],
         )
 
 
@@ -52,11 +56,15 @@ def pipeline_run() -> str:
     """An id that all stages of one `dvc repro` share: that of the DVC process above them."""
     if given := os.environ.get(PIPELINE_RUN):
         return given
-    process = psutil.Process()
-    try:
-        while "DVC_STAGE" in process.environ() and (parent := process.parent()):
-            process = parent
-    except psutil.Error:
-        pass  # The first process that is not ours will do.
+    process = [psutil.Process(), *processes_up_to_dvc()][-1]
     identity = f"{Path.cwd()}:{process.pid}:{process.create_time()}"
     return hashlib.sha256(identity.encode()).hexdigest()[:32]
+
+
+def processes_up_to_dvc() -> list[psutil.Process]:
+    """This process's ancestors that run the stage, and then the one that started it."""
+    chain = [psutil.Process()]
+    with suppress(psutil.Error):  # The first process that is not ours ends the chain.
+        while "DVC_STAGE" in chain[-1].environ() and (parent := chain[-1].parent()):
+            chain.append(parent)
+    return chain[1:]

@@ -1,6 +1,5 @@
 """A study as a git and DVC repository: making one, adding recordings, and upgrading it."""
 
-import logging
 import re
 import shutil
 from collections import Counter
@@ -8,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
-from dvc.exceptions import DvcException
 from dvc.repo import Repo
 from dvc_objects.fs.system import reflink
 
@@ -16,6 +14,7 @@ from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
 from eegloom.corpus.splits import LEDGER, assign_splits
 from eegloom.orchestration.git import commit, git
+from eegloom.orchestration.graph import dvc_errors
 from eegloom.recordings.manifest import MANIFEST, SPLITS, read_manifest
 from eegloom.recordings.simulator import simulate_cohort
 from eegloom.study.data import plan_addition
@@ -52,7 +51,7 @@ def create_study(
         (study / PARAMS).write_text(render(settings), encoding="utf-8")
         (study / ".gitignore").write_text("\n".join([*_IGNORED, ""]), encoding="utf-8")
         git(study, "init", "--quiet", "--initial-branch=main")
-        with _dvc_errors(), Repo.init(str(study)) as repo, repo.config.edit() as config:
+        with dvc_errors(), Repo.init(str(study)) as repo, repo.config.edit() as config:
             config["core"].update(analytics=False, check_update=False, autostage=True)
         _version(study, settings)
         commit(study, "Start an eegloom study", ".")
@@ -82,7 +81,7 @@ def upgrade_study(study: Path) -> None:
     if edited := git(study, "status", "--porcelain", "--", *PIPELINE_FILES):
         raise EegloomError(f"Upgrading would overwrite these changes. Commit them first:\n{edited}")
     write_pipeline(study)
-    commit(study, "Upgrade to the installed eegloom", *PIPELINE_FILES)
+    commit(study, "Upgrade to the installed eegloom", *PIPELINE_FILES, "prefect.yaml")
 
 
 def _show_splits(study: Path, settings: Settings) -> None:
@@ -95,7 +94,7 @@ def _show_splits(study: Path, settings: Settings) -> None:
 
 
 def _version(study: Path, settings: Settings) -> None:
-    with _dvc_errors(), chdir(study), Repo() as repo:
+    with dvc_errors(), chdir(study), Repo() as repo:
         repo.add(settings.data.path)
 
 
@@ -120,12 +119,3 @@ def _new_folder(folder: Path) -> Iterator[None]:
         if not existed:
             folder.rmdir()
         raise
-
-
-@contextmanager
-def _dvc_errors() -> Iterator[None]:
-    logging.getLogger("dvc").setLevel(logging.WARNING)
-    try:
-        yield
-    except DvcException as error:
-        raise EegloomError(f"DVC failed: {error}") from error

@@ -13,8 +13,15 @@ from pathlib import Path
 from typing import Any
 
 from eegloom.core.console import talking_to_user
+from eegloom.core.processes import end_with, sigterm_interrupts
 from eegloom.core.storage import atomic, write_json
-from eegloom.orchestration.provenance import declared, output_hashes, pipeline_run, source_tags
+from eegloom.orchestration.provenance import (
+    declared,
+    output_hashes,
+    pipeline_run,
+    processes_up_to_dvc,
+    source_tags,
+)
 from eegloom.study.params import read_params
 from eegloom.study.pipeline import check_pins
 from eegloom.study.settings import Settings
@@ -50,27 +57,53 @@ class Stage:
 
 @contextmanager
 def running(name: str) -> Iterator[Stage]:
-    with talking_to_user():
-        settings, entry = read_params(), declared(name)
-        check_pins(entry.hashes)
-        own = settings.model_dump(mode="json", by_alias=True, include=set(entry.sections))
-        key = hashlib.sha256(json.dumps([own, entry.hashes]).encode()).hexdigest()[:16]
-        work = study_root() / ".eegloom" / "work" / f"{name}-{key}"
-        record = Record(
-            id=_record_id(work),
-            experiment=settings.tracking.name,
-            pipeline_run=pipeline_run(),
-            stage=name,
-            started_ms=now_ms(),
-            params={key: str(value) for key, value in flattened(own).items()},
-            tags=_hash_tags("deps", entry.hashes),
-            shared_tags=source_tags() | {"eegloom.version": version("eegloom")},
-        )
-        with recording(record) as recorder:
-            yield Stage(name, settings, recorder, entry.hashes, work)
-            outputs = _hash_tags("outs", output_hashes(name))
-            recorder.update(shared_tags=recorder.record.shared_tags | outputs)
-        shutil.rmtree(work)
+    with stage_process() as settings, recorded(name, settings) as stage:
+        yield stage
+
+
+@contextmanager
+def stage_process() -> Iterator[Settings]:
+    """A stage ends when DVC does: as an orphan, it could overwrite a later run's outputs."""
+    with talking_to_user(), sigterm_interrupts():
+        end_with(processes_up_to_dvc())
+        yield read_params()
+
+
+@contextmanager
+def recorded(name: str, settings: Settings) -> Iterator[Stage]:
+    entry = declared(name)
+    check_pins(entry.hashes)
+    own = settings.model_dump(mode="json", by_alias=True, include=set(entry.sections))
+    made_from = [own, entry.hashes, version("torch")]
+    key = hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:16]
+    work = study_root() / ".eegloom" / "work" / f"{name}-{key}"
+    record = Record(
+        id=_record_id(work),
+        experiment=settings.tracking.name,
+        pipeline_run=pipeline_run(),
+        stage=name,
+        started_ms=now_ms(),
+        params={key: str(value) for key, value in flattened(own).items()},
+        tags=_hash_tags("deps", entry.hashes),
+        shared_tags=source_tags() | {"eegloom.version": version("eegloom")},
+    )
+    with recording(record) as recorder, _removed_on_failure(entry.outputs):
+        yield Stage(name, settings, recorder, entry.hashes, work)
+        outputs = _hash_tags("outs", output_hashes(name))
+        recorder.update(shared_tags=recorder.record.shared_tags | outputs)
+    shutil.rmtree(work, ignore_errors=True)
+
+
+@contextmanager
+def _removed_on_failure(outputs: list[Path]) -> Iterator[None]:
+    """Outputs that were there before stay, for a script that is run by hand."""
+    new = [path for path in outputs if not path.exists()]
+    try:
+        yield
+    except BaseException:
+        for path in new:
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        raise
 
 
 def _record_id(work: Path) -> str:

@@ -1,7 +1,7 @@
 """params.yaml: reading it, overriding its values, and writing it with each setting explained."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from ruamel.yaml.error import YAMLError
 
 from eegloom.core.errors import EegloomError
 from eegloom.core.section import Section
+from eegloom.core.storage import atomic
 from eegloom.study.settings import Settings, checked
 
 PARAMS = "params.yaml"
@@ -26,18 +27,46 @@ def read_params(path: Path = Path(PARAMS)) -> Settings:
 def overridden(settings: Settings, assignments: Sequence[str]) -> Settings:
     """Apply assignments such as `tokenizer.steps=500`. Values are YAML."""
     values = settings.model_dump(mode="json", by_alias=True)
+    _assign(values, parsed(assignments))
+    return checked(values, "--set")
+
+
+def override_file(path: Path, overrides: Mapping[str, Any]) -> None:
+    """Change settings in place, keeping the file's comments. A mistake changes nothing."""
+    read_params(path)
+    if overrides:
+        yaml = YAML()
+        yaml.preserve_quotes = True
+        yaml.representer.add_representer(type(None), _null)
+        _assign(values := yaml.load(path), overrides)
+        checked(values, "The overrides")
+        with atomic(path) as draft:
+            yaml.dump(values, draft)
+
+
+def parsed(assignments: Sequence[str]) -> dict[str, Any]:
+    overrides = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals:
             raise EegloomError(f"--set {assignment} has no value. Write it as KEY=VALUE.")
-        *parents, name = key.strip().split(".")
+        overrides[key.strip()] = _parse(text, f"--set {assignment}")
+    return overrides
+
+
+def _assign(values: dict[str, Any], overrides: Mapping[str, Any]) -> None:
+    for key, value in overrides.items():
+        *parents, name = key.split(".")
         section = values
         for parent in parents:
             section = section.setdefault(parent, {})
             if not isinstance(section, dict):
-                raise EegloomError(f"--set {assignment}: {parent} has no settings of its own.")
-        section[name] = _parse(text, f"--set {assignment}")
-    return checked(values, "--set")
+                raise EegloomError(f"{key} cannot be set: {parent} has no settings of its own.")
+        section[name] = value
+
+
+def _null(representer: Any, _: None) -> Any:
+    return representer.represent_scalar("tag:yaml.org,2002:null", "null")
 
 
 def render(settings: Settings) -> str:

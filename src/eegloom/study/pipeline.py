@@ -12,7 +12,7 @@ from pathlib import Path
 from eegloom.core.digest import digest
 from eegloom.core.errors import EegloomError
 
-PIPELINE_FILES = ("dvc.yaml", ".dvcignore", "stages", "pins")
+PIPELINE_FILES = ("dvc.yaml", ".dvcignore", "stages", "flows", "pins")
 
 _PACKAGE = Path(__file__).parents[1]
 _SOURCE = re.compile(r"src/eegloom/([\w/.]+)")
@@ -31,7 +31,10 @@ def write_pipeline(study: Path) -> None:
     (study / "dvc.yaml").write_text(_SOURCE.sub(r"pins/\1.sha256", graph), encoding="utf-8")
     shutil.copyfile(source / ".dvcignore", study / ".dvcignore")
     no_bytecode = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(source / "stages", study / "stages", ignore=no_bytecode, dirs_exist_ok=True)
+    for scripts in ("stages", "flows"):
+        shutil.copytree(source / scripts, study / scripts, ignore=no_bytecode, dirs_exist_ok=True)
+    if not (study / "prefect.yaml").exists():  # It holds the study's own schedule.
+        shutil.copyfile(source / "prefect.yaml", study / "prefect.yaml")
     for part in set(_SOURCE.findall(graph)):
         pin = study / "pins" / f"{part}.sha256"
         pin.parent.mkdir(parents=True, exist_ok=True)

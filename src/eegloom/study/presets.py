@@ -5,10 +5,44 @@ from eegloom.study.params import PARAMS, read_params
 from eegloom.study.pipeline import pipeline_folder
 from eegloom.study.settings import Settings
 
+_GPU = {
+    "tokenizer": {
+        "codes": 8192,
+        "code_width": 32,
+        "width": 384,
+        "heads": 6,
+        "encoder_blocks": 6,
+        "decoder_blocks": 3,
+        "batch_size": 256,
+        "steps": 40_000,
+        "learning_rate": 5e-4,
+        "codebook_decay": 0.99,
+        "log_every": 50,
+        "validate_every": 2000,
+        "validation_windows": 4000,
+    },
+    "embedder": {
+        "spatial_filters": 32,
+        "time_filters": 256,
+        "tokenizer_outputs": 32,
+        "batch_size": 512,
+        "steps": 5000,
+        "log_every": 50,
+        "validate_every": 500,
+        "validation_windows": 8000,
+        "whitening_windows": 40_000,
+    },
+    "runtime": {"device": "cuda", "prefetch": 8, "checkpoint_every_s": 300},
+}
+
 
 def preset(name: str) -> Settings:
     """`cpu` is the settings' own defaults, and `demo` is the repository's params.yaml."""
-    presets = {"cpu": Settings(), "demo": read_params(pipeline_folder() / PARAMS)}
+    presets = {
+        "cpu": Settings(),
+        "gpu": Settings.model_validate(_GPU),
+        "demo": read_params(pipeline_folder() / PARAMS),
+    }
     if name not in presets:
         raise EegloomError(f"There is no preset '{name}'. {suggestion(name, presets)}")
     return presets[name]

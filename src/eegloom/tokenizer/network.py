@@ -19,6 +19,7 @@ from eegloom.tokenizer.quantizer import Codebook
 from eegloom.tokenizer.settings import TokenizerShape
 from eegloom.tokenizer.spectra import BINS, patch_spectra, standardised
 from eegloom.tokenizer.transformer import UNKNOWN_ELECTRODE, PatchTransformer
+from eegloom.training.ranks import SharedBatchNorm
 from eegloom.training.weights import load_weights, save_weights
 
 _PHASE_BINS = 16
@@ -73,7 +74,7 @@ class Tokenizer(nn.Module):
         shape = config.shape
         self.encoder = Encoder(config)
         self.to_code = nn.Linear(shape.width, shape.code_width, bias=False)
-        self.centre = nn.BatchNorm1d(shape.code_width, affine=False)
+        self.centre = SharedBatchNorm(shape.code_width, affine=False)
         self.codebook = Codebook(shape.codes, shape.code_width)
         self.decoder = Decoder(config)
 

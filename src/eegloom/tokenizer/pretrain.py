@@ -10,6 +10,7 @@ from eegloom.tokenizer.sampling import MontageBatches
 from eegloom.tokenizer.settings import TokenizerSettings, TokenizerShape
 from eegloom.tokenizer.spectra import amplitude_error, patch_spectra, phase_error, standardised
 from eegloom.training.loop import Job, train
+from eegloom.training.ranks import gathered
 from eegloom.training.task import Batch, Figures, State, Task
 
 _KMEANS_LATENTS_PER_CODE = 8
@@ -59,7 +60,7 @@ class Pretraining(Task):
         while sum(map(len, latents)) < _KMEANS_LATENTS_PER_CODE * self.settings.codes:
             batch = self.batch(len(latents))
             spectra = patch_spectra(batch["signals"])
-            latents.append(self.tokenizer.latents(spectra, batch["electrodes"]))
+            latents.append(gathered(self.tokenizer.latents(spectra, batch["electrodes"])))
         self.tokenizer.codebook.start(torch.cat(latents))
 
     def batch(self, index: int) -> Batch:
@@ -73,10 +74,15 @@ class Pretraining(Task):
         latents = self.tokenizer.latents(spectra, batch["electrodes"])
         tokens = codebook.nearest(latents)
         codes = codebook.codes[tokens]
+        # Every process makes the same update, from the whole batch.
+        all_tokens = gathered(tokens)
         codebook.update(
-            latents, tokens, decay=settings.codebook_decay, revive_below=settings.revive_below
+            gathered(latents.detach()),
+            all_tokens,
+            decay=settings.codebook_decay,
+            revive_below=settings.revive_below,
         )
-        self.counts.index_add_(0, tokens, torch.ones_like(tokens))
+        self.counts.index_add_(0, all_tokens, torch.ones_like(all_tokens))
 
         straight_through = (latents + (codes - latents).detach()).unflatten(0, spectra.shape[:3])
         amplitude, phase = self.tokenizer.decoder(straight_through, batch["electrodes"])

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from eegloom.training.ranks import summed, world_size
+
 _SEARCH_ELEMENTS = 2**22
 _KMEANS_ROUNDS = 10
 _STRIDE = 1_000_003  # A prime, so that its multiples visit every latent of a batch.
@@ -65,6 +67,8 @@ class Codebook(nn.Module):
         """Each code's sum and count of latents, in units of an even share of the batch."""
         counted = F.pad(latents.float(), (0, 1), value=1) * (len(self.codes) / len(latents))
         totals = counted.new_zeros(len(self.codes), counted.shape[1]).index_add_(0, tokens, counted)
+        # A GPU adds in no fixed order, so processes take the mean to stay exactly alike.
+        totals = summed(totals) / world_size()
         return totals[:, :-1], totals[:, -1]
 
     def _spread(self, latents: Tensor) -> Tensor:

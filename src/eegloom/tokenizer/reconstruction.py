@@ -11,6 +11,7 @@ from eegloom.metrics import perplexity
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.tokenizer.spectra import amplitude_error, patch_spectra, phase_error, standardised
 from eegloom.training.hardware import device_of
+from eegloom.training.ranks import own_batches, summed
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,16 @@ def usage_figures(counts: Array) -> dict[str, float]:
 def reconstruct(tokenizer: Tokenizer, corpus: Corpus) -> Reconstruction:
     """Errors are means over windows."""
     device = device_of(tokenizer)
-    counts, errors = np.zeros(tokenizer.config.shape.codes, int), np.zeros(2)
+    counts, errors = torch.zeros(tokenizer.config.shape.codes, dtype=torch.long), []
     for channels, part in corpus.by_montage().items():
         electrodes = tokenizer.config.electrode_rows(channels).to(device)
-        for batch in part.batches(channels):
-            signals = torch.from_numpy(batch).to(device)
+        errors.append(torch.zeros(len(part), 2))
+        for windows, batch in own_batches(part, channels):
+            signals = batch.to(device)
             tokens, spectra = tokenizer.tokenize(signals, electrodes), patch_spectra(signals)
             amplitude, phase = tokenizer.decode(tokens, electrodes)
-            counts += np.bincount(tokens.flatten().cpu().numpy(), minlength=len(counts))
-            errors[0] += amplitude_error(amplitude, standardised(spectra.abs())).sum().item()
-            errors[1] += phase_error(phase, spectra).sum().item()
-    return Reconstruction(counts, *(errors / len(corpus)).tolist())
+            counts += tokens.flatten().cpu().bincount(minlength=len(counts))
+            errors[-1][windows, 0] = amplitude_error(amplitude, standardised(spectra.abs())).cpu()
+            errors[-1][windows, 1] = phase_error(phase, spectra).cpu()
+    means = summed(torch.cat(errors)).double().mean(0)
+    return Reconstruction(summed(counts).numpy(), *means.tolist())

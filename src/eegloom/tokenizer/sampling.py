@@ -7,6 +7,7 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
+from eegloom.training.ranks import own_share
 
 
 class MontageBatches:
@@ -18,10 +19,11 @@ class MontageBatches:
         self._plan = lru_cache(2)(self._shuffled)
 
     def read(self, index: int) -> tuple[Array, tuple[str, ...]]:
-        """Return (window, channel, sample) and the channels' names."""
+        """Return this process's (window, channel, sample) and the channels' names."""
         channels, windows = self._plan(index // self.per_pass)[index % self.per_pass]
-        slide = np.random.default_rng([self._seed, index, 1])
-        return self._montages[channels].read(windows, channels, slide), channels
+        slide = np.random.default_rng([self._seed, index, 1]).random(self._size)
+        own = own_share(self._size)
+        return self._montages[channels].read(windows[own], channels, slide[own]), channels
 
     def _shuffled(self, number: int) -> list[tuple[tuple[str, ...], Array]]:
         random = np.random.default_rng([self._seed, number, 0])

@@ -14,14 +14,10 @@ from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
 from eegloom.core.processes import process_tree
 from eegloom.tracking.client import connected
+from eegloom.tracking.links import runs_page
 from eegloom.tracking.settings import embedded_store, server_uri, tracking_uri
 
 _LOOPBACK = "127.0.0.1"
-
-
-def runs_page(server: str, experiment: str) -> str:
-    """An experiment's own address opens on an empty page for language models."""
-    return f"{server.rstrip('/')}/#/experiments/{experiment}/runs?workflowType=machine_learning"
 
 
 def show_ui(name: str, *, port: int, browser: bool) -> None:

@@ -9,6 +9,7 @@ import torch
 
 from eegloom.core.console import log
 from eegloom.core.storage import atomic
+from eegloom.training.ranks import from_first, rank
 
 VERSION = 1
 _KEPT = 2
@@ -16,24 +17,27 @@ _KEPT = 2
 
 def save_checkpoint(folder: Path, step: int, content: dict[str, Any]) -> None:
     buffer = io.BytesIO()
-    torch.save(content | {"version": VERSION}, buffer)
-    with atomic(folder / f"step-{step:09d}-{_checksum(buffer.getvalue())}.pt") as draft:
+    torch.save(content, buffer)
+    with atomic(folder / f"step-{step:09d}{_ending(buffer.getvalue())}") as draft:
         draft.write_bytes(buffer.getbuffer())
     for old in checkpoints(folder)[_KEPT:]:
         old.unlink()
 
 
 def load_checkpoint(folder: Path) -> dict[str, Any] | None:
-    """The latest checkpoint that is whole."""
+    """The latest checkpoint that is whole. Process 0 reads it for all."""
+    stored = from_first(_latest_whole(folder) if rank() == 0 else b"")
+    return dict(torch.load(io.BytesIO(stored), "cpu", weights_only=True)) if stored else None
+
+
+def _latest_whole(folder: Path) -> bytes:
     for path in checkpoints(folder):
         stored = path.read_bytes()
-        if path.stem.endswith(_checksum(stored)):
-            content: dict[str, Any] = torch.load(io.BytesIO(stored), "cpu", weights_only=True)
-            if content["version"] == VERSION:
-                return content
+        if path.name.endswith(_ending(stored)):
+            return stored
         log.warning("%s is damaged or of another version, so it is set aside.", path)
         path.replace(path.with_suffix(".unusable"))
-    return None
+    return b""
 
 
 def checkpoints(folder: Path) -> list[Path]:
@@ -41,5 +45,5 @@ def checkpoints(folder: Path) -> list[Path]:
     return sorted(folder.glob("step-*.pt"), reverse=True)
 
 
-def _checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+def _ending(content: bytes) -> str:
+    return f"-{hashlib.sha256(content).hexdigest()[:16]}.v{VERSION}.pt"

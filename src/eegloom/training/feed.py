@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 
 import torch
@@ -28,5 +29,7 @@ def prefetched(
             waiting.append(pool.submit(ready, index))
             yield waiting.popleft().result()
 
-    with ThreadPoolExecutor(max(1, ahead // 2)) as pool:
+    # A new thread would otherwise pin by way of GPU 0, which may be another job's.
+    choose_gpu = partial(torch.cuda.set_device, device) if device.type == "cuda" else None
+    with ThreadPoolExecutor(max(1, ahead // 2), initializer=choose_gpu) as pool:
         yield batches()

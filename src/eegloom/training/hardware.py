@@ -1,9 +1,12 @@
 """The device and the precision, chosen by fixed rules so that runs repeat."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from eegloom.core.errors import EegloomError, suggestion
-from eegloom.training.settings import Precision
+from eegloom.training.settings import Precision, TrainingSettings
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -18,10 +21,10 @@ def choose_device(name: str = "auto") -> torch.device:
         raise EegloomError(f"There is no device '{name}'. {suggestion(name, [*present, 'auto'])}")
     if not present[name]:
         raise EegloomError(
-            f"The device is set to {name}, but torch {torch.__version__} finds no such device on "
-            "this machine. Set runtime.device or --device to auto or cpu, or use another machine."
+            f"The device (runtime.device, or --device) is {name}, but torch {torch.__version__} "
+            "finds no such device on this machine. Set it to auto or cpu, or use another machine."
         )
-    return torch.device(name)
+    return torch.device(name, torch.cuda.current_device()) if name == "cuda" else torch.device(name)
 
 
 def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
@@ -29,6 +32,21 @@ def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
         has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if has_bfloat16 else torch.float16
     return {"bfloat16": torch.bfloat16, "float16": torch.float16}.get(precision, torch.float32)
+
+
+@contextmanager
+def enough_memory(section: str, settings: TrainingSettings) -> Iterator[None]:
+    """Turn running out of memory, on any device, into advice."""
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        words = ("out of memory", "allocate memory")
+        if isinstance(error, RuntimeError) and not any(word in str(error) for word in words):
+            raise
+        raise EegloomError(
+            f"Training ran out of memory. Lower {section}.batch_size ({settings.batch_size}); "
+            f"raising {section}.accumulate ({settings.accumulate}) as much keeps a step's size."
+        ) from error
 
 
 def device_of(module: torch.nn.Module) -> torch.device:

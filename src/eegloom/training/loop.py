@@ -18,7 +18,9 @@ from eegloom.core.errors import EegloomError
 from eegloom.training.checkpoints import checkpoints, load_checkpoint, save_checkpoint
 from eegloom.training.feed import prefetched
 from eegloom.training.hardware import choose_device
+from eegloom.training.ranks import anywhere, gathered, rank, world_size
 from eegloom.training.settings import RuntimeSettings, TrainingSettings
+from eegloom.training.signals import deferred_interrupts
 from eegloom.training.stepper import Stepper
 from eegloom.training.task import Hook, State, Task
 from eegloom.training.weights import save_tensors
@@ -43,11 +45,12 @@ def train(task: Task, settings: TrainingSettings, job: Job, *, title: str = "Tra
     state = run.state
     first_batch = state.step * settings.accumulate
     with (
-        prefetched(task.batch, first_batch, run.device) as batches,
+        deferred_interrupts() as interrupt,
+        prefetched(task.batch, first_batch, run.device, job.runtime.prefetch) as batches,
         progress(title, state.steps, state.step) as advance,
     ):
         while not state.finished:
-            torch.manual_seed(_step_seed(job.seed, state.step))
+            torch.manual_seed(_step_seed(job.seed, state.step, rank()))
             run.stepper.step(list(islice(batches, settings.accumulate)), state.step, state.steps)
             state.step += 1
             advance()
@@ -57,8 +60,7 @@ def train(task: Task, settings: TrainingSettings, job: Job, *, title: str = "Tra
                 run.log()
             if state.due(settings.validate_every):
                 run.validate()
-            if time.monotonic() - run.saved_at >= job.runtime.checkpoint_every_s:
-                run.save()
+            run.maybe_save(interrupted=interrupt.is_set())
     if state.best_weights:
         task.load_state_dict(state.best_weights)
     task.eval()
@@ -106,19 +108,34 @@ class _Run:
         for hook in self.job.hooks:
             hook.after_validation(self.task, self.state, figures)
 
-    def save(self) -> None:
+    def maybe_save(self, *, interrupted: bool) -> None:
+        # Processes must agree on when to save, and they compare notes only when they log.
+        if world_size() > 1 and not self.state.due(self.settings.log_every):
+            return
+        interrupted = anywhere(interrupted)
+        due = time.monotonic() - self.saved_at >= self.job.runtime.checkpoint_every_s
+        if not interrupted and not anywhere(due):
+            return
         self._check_finite()
-        content = {"stepper": self.stepper.state_dict(), "state": vars(self.state)}
-        save_checkpoint(self.job.folder, self.state.step, content)
+        if rank() == 0:
+            content = {"stepper": self.stepper.state_dict(), "state": vars(self.state)}
+            save_checkpoint(self.job.folder, self.state.step, content)
         self.saved_at = time.monotonic()
+        if anywhere(interrupted):  # Again, so that no process leaves before the file is whole.
+            log.info("Saved step %d. The next run resumes there.", self.state.step)
+            raise KeyboardInterrupt
 
     def _check_finite(self) -> None:
         if (index := self.stepper.failed_batch()) is None:
             return
         step = index // self.settings.accumulate + 1
         diagnosis = self.job.folder / "diagnosis"
-        save_tensors(diagnosis / "model.safetensors", self.task.state_dict())
-        save_tensors(diagnosis / "batch.safetensors", self.task.batch(index))
+        shares = {name: gathered(part[None]) for name, part in self.task.batch(index).items()}
+        if rank() == 0:  # With several processes, the batch has a first axis for them.
+            save_tensors(diagnosis / "model.safetensors", self.task.state_dict())
+            save_tensors(
+                diagnosis / "batch.safetensors", {k: v.squeeze(0) for k, v in shares.items()}
+            )
         kept = "".join(
             f" The last good checkpoint is {p}." for p in checkpoints(self.job.folder)[:1]
         )
@@ -129,6 +146,6 @@ class _Run:
         )
 
 
-def _step_seed(seed: int, step: int) -> int:
+def _step_seed(*numbers: int) -> int:
     """Seeding each step afresh leaves no random state to store."""
-    return int(np.random.SeedSequence([seed, step]).generate_state(1)[0])
+    return int(np.random.SeedSequence(numbers).generate_state(1)[0])

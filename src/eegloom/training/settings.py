@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from eegloom.core.section import Section
 
+Device = Literal["auto", "cuda", "mps", "cpu"]
 Precision = Literal["auto", "float32", "bfloat16", "float16"]
 
 
@@ -65,8 +66,18 @@ class TrainingSettings(Section):
 class RuntimeSettings(Section):
     """No stage lists these, so a change to them reruns nothing."""
 
-    device: Literal["auto", "cuda", "mps", "cpu"] = "auto"
-    """auto takes CUDA, else Apple's MPS, else the CPU."""
+    device: Device = "auto"
+    """For the two training stages. auto takes CUDA, else Apple's MPS, else the CPU."""
+    evaluation_device: Device = "cpu"
+    """For the audit and the final validation."""
+    processes: PositiveInt | Literal["all"] = 1
+    """Training processes on each host, with a GPU each. all takes every visible GPU."""
+    hosts: PositiveInt = 1
+    """Hosts that train together. In a SLURM job, srun starts them."""
+    rendezvous: str | None = Field(None, pattern=r"^[\w.-]+:\d+$")
+    """HOST:PORT of the first host, for several hosts outside SLURM."""
+    prefetch: PositiveInt = 2
+    """Batches that are read ahead of training, by half as many threads."""
     workers: PositiveInt | None = None
     """Threads that read recordings. Without it, one for each core."""
     checkpoint_every_s: NonNegativeFloat = 60.0

@@ -1,18 +1,21 @@
 """One optimizer step. Nothing here waits for the device, except `figures` and `failed_batch`."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from eegloom.core.errors import EegloomError, suggestion
 from eegloom.training import schedule
 from eegloom.training.hardware import choose_dtype
+from eegloom.training.ranks import gathered, summed, world_size
 from eegloom.training.settings import PartSettings, TrainingSettings
 from eegloom.training.task import Batch, Figures, Task
 
-_NO_FAILURE = -1
+_NO_FAILURE = 2**62
 
 
 class Stepper:
@@ -23,6 +26,9 @@ class Stepper:
         self.dtype = choose_dtype(settings.precision, device)
         self.optimizer = torch.optim.AdamW(_groups(task, settings), betas=(0.9, 0.99), fused=True)
         self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
+        self._shared = (
+            DistributedDataParallel(task, broadcast_buffers=False) if world_size() > 1 else task
+        )
         self._weights = [weight for weight in task.parameters() if weight.requires_grad]
         self._good_buffers = [buffer.clone() for buffer in task.buffers()]
         self._failure = torch.full((), _NO_FAILURE, device=device)
@@ -38,9 +44,10 @@ class Stepper:
 
         first_index = step * len(batches)
         for index, batch in enumerate(batches, first_index):
-            terms = self._forward(batch)
+            with self._exchanging_gradients(batch is batches[-1]):
+                terms = self._forward(batch)
+                self.scaler.scale(terms["loss"] / len(batches)).backward()
             self._note_failure(~terms["loss"].isfinite(), index)
-            self.scaler.scale(terms["loss"] / len(batches)).backward()
             for name, term in terms.items():
                 self._add(name, term / len(batches))
 
@@ -62,7 +69,9 @@ class Stepper:
 
     def figures(self) -> Figures:
         """Means since the last call, and the schedule's present values."""
-        means = (torch.stack(list(self._sums.values())) / self._summed_steps).tolist()
+        means = (
+            summed(torch.stack(list(self._sums.values()))) / self._summed_steps / world_size()
+        ).tolist()
         figures = dict(zip(self._sums, means, strict=True))
         self._sums, self._summed_steps = {}, 0
         groups = self.optimizer.param_groups
@@ -75,7 +84,7 @@ class Stepper:
 
     def failed_batch(self) -> int | None:
         """The index of the first batch that was not finite. The model is then as it met it."""
-        if (index := int(self._failure)) == _NO_FAILURE:
+        if (index := int(gathered(self._failure[None]).min())) == _NO_FAILURE:
             return None
         for good, buffer in zip(self._good_buffers, self.task.buffers(), strict=True):
             buffer.copy_(good)
@@ -102,9 +111,14 @@ class Stepper:
     def _forward(self, batch: Batch) -> dict[str, Tensor]:
         batch = {name: value.to(self.device, non_blocking=True) for name, value in batch.items()}
         if self.dtype == torch.float32:
-            return dict(self.task(batch))
+            return dict(self._shared(batch))
         with torch.autocast(self.device.type, self.dtype):
-            return dict(self.task(batch))
+            return dict(self._shared(batch))
+
+    def _exchanging_gradients(self, now: bool) -> AbstractContextManager[object]:
+        if isinstance(self._shared, DistributedDataParallel) and not now:
+            return self._shared.no_sync()
+        return nullcontext()
 
     def _note_failure(self, failed: Tensor, index: int) -> None:
         self._failure = self._failure.masked_fill(failed & (self._failure == _NO_FAILURE), index)

@@ -1,0 +1,42 @@
+"""The pipeline on Prefect: a task for each stage of dvc.yaml."""
+
+from typing import Any
+
+from prefect import flow
+from prefect.client.schemas.objects import State
+
+from eegloom import EegloomError
+from eegloom.orchestration.prefect.dispatch import STAGE_FLOW
+from eegloom.orchestration.prefect.run import end_run, start_run
+from eegloom.orchestration.prefect.tasks import refused, stage_task, work_on_stage
+
+
+@flow(name="eegloom")
+def pipeline(overrides: dict[str, Any] | None = None, start_timeout_s: float = 43200) -> State:
+    """Bring the study up to date.
+
+    Args:
+        overrides: Settings for this run, such as {"embedder.steps": 800}.
+        start_timeout_s: How long a stage may wait for a worker.
+    """
+    try:
+        graph = start_run(overrides or {})
+        states: dict[str, State] = {}
+        for name, node in graph.items():
+            upstream = [states[before] for before in node.upstream]
+            states[name] = stage_task(name)(
+                name, node.pool, start_timeout_s, wait_for=upstream, return_state=True
+            )
+            if not states[name].is_completed():
+                break
+        return end_run(graph, states)
+    except EegloomError as error:
+        return refused(error)
+
+
+@flow(name=STAGE_FLOW)
+def stage(
+    name: str, repository: str, commit: str, changes: dict[str, str], pipeline_run: str
+) -> State:
+    """Run one stage on this worker. The pipeline's flow starts these."""
+    return work_on_stage(name, repository, commit, changes, pipeline_run)

@@ -1,0 +1,1 @@
+"""The pipeline on Prefect: tasks, dispatch to work pools, deployments and summaries."""

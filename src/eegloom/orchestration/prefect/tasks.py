@@ -1,0 +1,71 @@
+"""A stage as a Prefect task. A crash is retried; a user's mistake and a cancellation are not."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from prefect import Task, get_run_logger, task
+from prefect.artifacts import create_table_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
+from prefect.runtime import deployment, flow_run
+from prefect.states import Completed, Failed
+
+from eegloom.core.errors import EegloomError
+from eegloom.orchestration.commands import Dvc
+from eegloom.orchestration.graph import already_made
+from eegloom.orchestration.prefect.dispatch import CACHED, REFUSED, dispatch
+from eegloom.orchestration.provenance import PIPELINE_RUN
+from eegloom.orchestration.worker import run_on_worker
+from eegloom.tracking.settings import server_uri
+
+_RETRY_DELAYS_S = [2.0, 30.0, 120.0]
+
+
+def stage_task(name: str) -> Task[[str, str, float], State]:
+    # DVC knows what is cached, and Prefect's own cache could only disagree with it.
+    return task(
+        name=name,
+        task_run_name=name,
+        cache_policy=NO_CACHE,
+        retries=len(_RETRY_DELAYS_S),
+        retry_delay_seconds=_RETRY_DELAYS_S,
+    )(_stage)
+
+
+def _stage(name: str, pool: str, start_timeout_s: float) -> State:
+    try:
+        if not deployment.id:
+            return _ended(ran=logged_dvc(flow_run.id).reproduce(name))
+        return _ended(ran=not already_made(name) and dispatch(name, pool, start_timeout_s))
+    except EegloomError as error:
+        return refused(error)
+
+
+def work_on_stage(
+    name: str, repository: str, commit: str, changes: Mapping[str, str], pipeline_run: str
+) -> State:
+    """The worker's side of `dispatch`."""
+    if not server_uri():
+        get_run_logger().warning("MLFLOW_TRACKING_URI is not set, so runs stay on this worker.")
+    try:
+        ran, changed = run_on_worker(name, repository, commit, changes, logged_dvc(pipeline_run))
+    except EegloomError as error:
+        return refused(error)
+    table: list[dict[str, Any]] = [
+        {"file": file, "content": text} for file, text in changed.items()
+    ]
+    create_table_artifact(table, description="The files that this stage hands to the next")
+    return _ended(ran=ran)
+
+
+def logged_dvc(pipeline_run: str) -> Dvc:
+    return Dvc(get_run_logger().info, {PIPELINE_RUN: pipeline_run})
+
+
+def refused(error: EegloomError) -> State:
+    """Returned and not raised, so that Prefect neither retries it nor prints a traceback."""
+    return Failed(name=REFUSED, message=str(error))
+
+
+def _ended(*, ran: bool) -> State:
+    return Completed() if ran else Completed(name=CACHED, message="DVC already has its outputs.")

@@ -1,0 +1,213 @@
+"""A lab: a Prefect server, an MLflow server, two remotes, and a worker in its own folder a pool.
+
+The tests follow one another, as the lab's days do.
+"""
+
+import json
+import shutil
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import mlflow
+import pytest
+
+from eegloom.core.digest import digest
+from eegloom.recordings.manifest import read_manifest, write_manifest
+from eegloom.recordings.simulator import simulate_cohort
+from tests.cluster.servers import answers, mlflow_server, started, training_under_way
+from tests.support import commit_all, free_port, processes_with, run, stages_run, wait_for
+
+STAGES = ["preprocess", "pretrain_tokenizer", "audit_codebook", "train_embedder", "validate"]
+POOLS = ["eegloom-flow", "eegloom-cpu", "eegloom-gpu"]
+FINAL = ("COMPLETED", "FAILED", "CANCELLED", "CRASHED")
+
+
+@dataclass
+class Lab:
+    folder: Path
+    variables: dict
+    api: httpx.Client
+
+    def run(self, *command, status=0):
+        return run(self.folder / "lab", *command, status=status, **self.variables)
+
+    def find(self, kind, **body):
+        return self.api.post(f"/{kind}/filter", json=body).raise_for_status().json()
+
+    def start(self, **parameters):
+        deployment = self.api.get("/deployments/name/eegloom/lab").json()["id"]
+        return self.api.post(
+            f"/deployments/{deployment}/create_flow_run", json={"parameters": parameters}
+        ).json()["id"]
+
+    def ended(self, flow_run):
+        def final_state():
+            state = self.api.get(f"/flow_runs/{flow_run}").json()["state"]
+            return state["type"] in FINAL and state
+
+        return wait_for(final_state, "the run's end", timeout_s=600)
+
+    def children(self, flow_run):
+        found = self.find("flow_runs", flow_runs={"parent_flow_run_id": {"any_": [flow_run]}})
+        return sorted(found, key=lambda child: child["created"])
+
+    def outcomes(self, flow_run):
+        return [(c["name"], c["work_pool_name"], c["state_name"]) for c in self.children(flow_run)]
+
+    def summary(self, flow_run):
+        return self.find("artifacts", artifacts={"flow_run_id": {"any_": [flow_run]}})[0]["data"]
+
+    def logs(self, flow_run):
+        return "\n".join(
+            line["message"]
+            for line in self.find("logs", logs={"flow_run_id": {"any_": [flow_run]}})
+        )
+
+
+@pytest.fixture(scope="module")
+def lab(new_study, tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("lab"), free_port()
+    study = shutil.copytree(new_study, folder / "lab")
+    run(folder, "git", "init", "--quiet", "--bare", "--initial-branch=main", "git-remote")
+    run(study, "git", "remote", "add", "origin", folder / "git-remote")
+    run(study, "dvc", "remote", "add", "--default", "store", folder / "dvc-remote")
+    commit_all(study)
+    run(study, "dvc", "push", "data")
+    run(study, "git", "push", "--quiet", "origin", "main")
+
+    api = f"http://127.0.0.1:{port}/api"
+    variables = {"PREFECT_API_URL": api, "PREFECT_HOME": str(folder / "prefect")}
+    with ExitStack() as stack:
+        quick = {
+            "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "2",
+            "PREFECT_UI_ENABLED": "false",
+        }
+        server = ["prefect", "server", "start", "--host", "127.0.0.1", "--port", port]
+        stack.enter_context(started(folder / "prefect", *server, **variables, **quick))
+        variables["MLFLOW_TRACKING_URI"] = stack.enter_context(
+            mlflow_server(folder / "mlflow", free_port())
+        )
+        wait_for(lambda: answers(f"{api}/health"), "Prefect")
+        lab = Lab(folder, variables, stack.enter_context(httpx.Client(base_url=api, timeout=60)))
+        lab.run("eegloom", "deploy", "--cron", "0 2 1 1 *", "--timezone", "Asia/Tokyo")
+        for pool in POOLS:
+            own = {
+                "EEGLOOM_WORKSPACE": str(folder / pool),
+                "TEST_MARK": str(folder / pool),
+                "PREFECT_WORKER_QUERY_SECONDS": "1",
+            }
+            own["PREFECT_HOME"] = str(folder / pool / "home")
+            worker = ["prefect", "worker", "start", "--pool", pool, "--limit", 1]
+            stack.enter_context(started(folder / pool, *worker, **variables | own))
+        yield lab
+
+
+@pytest.fixture(scope="module")
+def scheduled(lab):
+    """The first run, which a schedule starts, and in which the tokenizer's stage is killed."""
+    before = lab.api.get("/deployments/name/eegloom/lab").json()["schedules"]
+    lab.run("eegloom", "deploy", "--interval", 10)
+    running = {"state": {"type": {"any_": ["RUNNING"]}}}
+    (first,) = wait_for(
+        lambda: lab.find("flow_runs", flow_runs=running, work_pools={"name": {"any_": POOLS[:1]}}),
+        "the schedule",
+    )
+    lab.run("eegloom", "deploy", "--unschedule")
+    gpu = lab.folder / "eegloom-gpu"
+    training_under_way(gpu, "pretrain_tokenizer", str(gpu))[0].kill()
+    return first, lab.ended(first["id"]), before
+
+
+def test_deploying_three_times_registers_everything_once(lab, scheduled):
+    (schedule,) = (entry["schedule"] for entry in scheduled[2])
+    assert (schedule["cron"], schedule["timezone"]) == ("0 2 1 1 *", "Asia/Tokyo")
+    assert sorted(pool["name"] for pool in lab.find("work_pools")) == sorted(POOLS)
+    deployments = {entry["name"]: entry for entry in lab.find("deployments")}
+    assert sorted(deployments) == ["lab", "lab-on-eegloom-cpu", "lab-on-eegloom-gpu"]
+    assert deployments["lab"]["schedules"] == []
+    assert deployments["lab"]["global_concurrency_limit"]["limit"] == 1
+    assert deployments["lab"]["concurrency_options"]["collision_strategy"] == "CANCEL_NEW"
+    assert [entry["actions"][0]["state"] for entry in lab.find("automations")] == ["CRASHED"]
+
+
+def test_a_scheduled_run_completes_on_both_pools_and_a_killed_stage_resumes(lab, scheduled):
+    first, state, _ = scheduled
+    assert (first["auto_scheduled"], state["name"]) == (True, "Completed"), state["message"]
+    assert lab.outcomes(first["id"]) == [
+        ("preprocess", "eegloom-cpu", "Completed"),
+        ("pretrain_tokenizer", "eegloom-gpu", "Failed"),
+        ("pretrain_tokenizer", "eegloom-gpu", "Completed"),
+        ("audit_codebook", "eegloom-cpu", "Completed"),
+        ("train_embedder", "eegloom-gpu", "Completed"),
+        ("validate", "eegloom-cpu", "Completed"),
+    ]
+    assert "Resuming from step" in lab.logs(lab.children(first["id"])[2]["id"])
+    assert not list((lab.folder / "eegloom-gpu").rglob("corpus/test")), "test people never reach it"
+
+
+def test_the_summary_has_the_metrics_and_links_to_the_mlflow_run(lab, scheduled):
+    summary, uri = lab.summary(scheduled[0]["id"]), lab.variables["MLFLOW_TRACKING_URI"]
+    runs = mlflow.MlflowClient(uri).search_runs(["1"], "tags.`mlflow.parentRunId` LIKE '%'")
+    (parent,) = {child.data.tags["mlflow.parentRunId"] for child in runs}
+    assert len(runs) == 5
+    assert f"({uri}/#/experiments/1/runs/{parent}" in summary
+    assert "| model.equal_error_rate |" in summary
+    assert "## validate (simulated data)" in summary
+
+
+def test_a_fresh_clone_pulls_the_model_that_plain_dvc_repro_gives(lab, scheduled, plain, tmp_path):
+    run(tmp_path, "git", "clone", lab.folder / "git-remote", "clone")
+    assert "Equal error rate" in run(tmp_path / "clone", "eegloom", "results")
+    assert digest(tmp_path / "clone/outputs/model") == digest(plain / "outputs/model")
+    assert stages_run(run(tmp_path / "clone", "dvc", "repro")) == []
+
+
+def test_a_run_with_nothing_new_sends_no_stage_to_a_worker(lab, scheduled):
+    second = lab.start()
+    assert lab.ended(second)["name"] == "Completed"
+    assert lab.children(second) == []
+    tasks = lab.find("task_runs", flow_runs={"id": {"any_": [second]}})
+    assert {task["name"]: task["state_name"] for task in tasks} == dict.fromkeys(STAGES, "Cached")
+    assert "/#/experiments/1/runs/" in lab.summary(second)
+    assert len(lab.run("git", "ls-remote", "origin", "results/*").splitlines()) == 1
+
+
+def test_a_run_after_new_recordings_are_pushed_uses_them(lab, scheduled, tmp_path):
+    simulate_cohort(tmp_path, people=2, seconds=12, seed=1)
+    changes = {"dataset": "new", "split": "test"}
+    write_manifest(tmp_path, [row.model_copy(update=changes) for row in read_manifest(tmp_path)])
+    lab.run("eegloom", "add", tmp_path)
+    lab.run("dvc", "push", "data")
+    lab.run("git", "push", "origin", "main")
+    third = lab.start()
+    assert lab.ended(third)["name"] == "Completed"
+    assert [child["name"] for child in lab.children(third)] == ["preprocess", "validate"]
+    lab.run("eegloom", "results")
+    assert json.loads((lab.folder / "lab/outputs/metrics/validate.json").read_text())["people"] == 4
+
+
+def test_a_users_mistake_is_not_retried(lab, scheduled):
+    state = lab.ended(wrong := lab.start(overrides={"embedder.label": "stat"}))
+    assert state["type"] == "FAILED"
+    assert "Did you mean 'state'?" in state["message"]
+    assert lab.outcomes(wrong) == [("train_embedder", "eegloom-gpu", "Refused")]
+    assert "Did you mean 'state'?" in lab.summary(wrong)
+
+
+def test_cancelling_leaves_no_process_behind(lab, scheduled):
+    endless, gpu = lab.start(overrides={"tokenizer.steps": 10**7}), lab.folder / "eegloom-gpu"
+    assert training_under_way(gpu, "pretrain_tokenizer", str(gpu))
+    lab.api.post(
+        f"/flow_runs/{endless}/set_state", json={"state": {"type": "CANCELLING"}}
+    ).raise_for_status()
+    assert lab.ended(endless)["type"] == "CANCELLED"
+    (child,) = lab.children(endless)
+    assert lab.ended(child["id"])["type"] == "CANCELLED"
+    for pool in POOLS:
+        mark = str(lab.folder / pool)
+        wait_for(
+            lambda mark=mark: len(processes_with("TEST_MARK", mark)) == 1, "only the worker", 60
+        )
+    assert len(lab.children(endless)) == 1

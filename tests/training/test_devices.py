@@ -1,0 +1,80 @@
+"""Both models' steps on another device: a stand-in for one, and CUDA where there is any."""
+
+import sys
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from eegloom.embedder.train import MetricLearning, new_embedder
+from eegloom.model import Model
+from eegloom.study.presets import preset
+from eegloom.tokenizer.pretrain import Pretraining, new_tokenizer
+from eegloom.training.stepper import Stepper
+from tests.support import noise, tiny_settings, train_model
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+
+
+def task_of(name, settings, corpus):
+    tokenizer = new_tokenizer(corpus, settings.tokenizer)
+    if name == "tokenizer":
+        return Pretraining(tokenizer, corpus, corpus, settings.tokenizer, seed=0)
+    trunks = new_embedder(tokenizer, ("C3", "C4"), settings.embedder).trunks
+    return MetricLearning(trunks, corpus, corpus, settings.embedder, seed=0)
+
+
+class OneDevice(TorchDispatchMode):
+    """Refuses an operation on tensors of two devices, as CUDA does."""
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        tensors = [t for t in tree_leaves((args, kwargs)) if torch.is_tensor(t) and t.ndim]
+        assert len({tensor.device for tensor in tensors}) <= 1, function
+        return function(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("name", ["tokenizer", "embedder"])
+def test_a_step_of_the_gpu_preset_stays_on_its_device_and_never_waits_for_it(
+    corpora, name, monkeypatch
+):
+    """Tensors on the meta device have no values, so any wait for one raises."""
+    monkeypatch.setattr(
+        sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", lambda *_: None
+    )
+    task = task_of(name, preset("gpu"), corpora["train"])
+    batch = task.batch(0)
+    stepper = Stepper(task.to("meta"), getattr(preset("gpu"), name), torch.device("meta"))
+    with OneDevice():
+        stepper.step([batch], 0, 10)
+    assert {state["exp_avg"].device.type for state in stepper.optimizer.state.values()} == {"meta"}
+    with pytest.raises(RuntimeError, match="meta tensors"):
+        stepper.failed_batch()
+
+
+@needs_cuda
+@pytest.mark.parametrize("name", ["tokenizer", "embedder"])
+def test_a_cuda_step_never_waits_for_the_device(corpora, name):
+    task = task_of(name, tiny_settings(), corpora["train"]).cuda()
+    stepper = Stepper(task, getattr(tiny_settings(), name), torch.device("cuda"))
+    batch = {key: value.pin_memory() for key, value in task.batch(0).items()}
+    stepper.step([batch], 0, 10)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        stepper.step([batch], 1, 10)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert stepper.failed_batch() is None
+
+
+@needs_cuda
+@pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
+def test_a_model_trained_on_cuda_embeds_alike_there_and_on_the_cpu(corpora, tmp_path, precision):
+    precisions = [f"{name}.precision={precision}" for name in ("tokenizer", "embedder")]
+    train_model(corpora, tmp_path, tiny_settings("runtime.device=cuda", *precisions)).save(tmp_path)
+    vectors = []
+    for device in ("cuda", "cpu"):
+        model = Model.load(tmp_path, device)
+        signal = noise(len(model.channels))
+        vectors.append(model.embed(signal, rate_hz=200, channels=model.channels).embeddings)
+    assert (vectors[0] * vectors[1]).sum(1).min() > 0.999
