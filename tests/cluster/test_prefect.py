@@ -99,7 +99,8 @@ def lab(new_study, tmp_path_factory):
                 "PREFECT_WORKER_QUERY_SECONDS": "1",
             }
             own["PREFECT_HOME"] = str(folder / pool / "home")
-            worker = ["prefect", "worker", "start", "--pool", pool, "--limit", 1]
+            worker = ["prefect", "worker", "start", "--pool", pool]
+            worker += [] if pool == "eegloom-flow" else ["--limit", 1]
             stack.enter_context(started(folder / pool, *worker, **variables | own))
         yield lab
 

@@ -74,7 +74,7 @@ def _open_runs(client: MlflowClient, record: Record) -> tuple[str, str]:
         client.update_run(run.info.run_id, "RUNNING")
         return str(run.info.run_id)
 
-    name = record.shared_tags.get("dvc.experiment", f"pipeline-{record.pipeline_run[:8]}")
+    name = record.shared_tags.get("dvc.experiment", f"pipeline-{record.pipeline_run[-8:]}")
     parent = opened("eegloom.pipeline_run", record.pipeline_run, name, record.shared_tags)
     tags = record.tags | record.shared_tags | {"mlflow.parentRunId": parent}
     return parent, opened("eegloom.record", record.id, record.stage, tags)

@@ -77,6 +77,10 @@ def deploy_study(new_schedules: Schedules | None) -> None:
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
             raise EegloomError(f"`prefect deploy` failed:\n{(done.stdout + done.stderr)[-2000:]}")
+        if new_schedules == []:  # `prefect deploy` takes an empty list for no change.
+            deployed = client.read_deployment_by_name(f"eegloom/{name}")
+            for schedule in deployed.schedules:
+                client.delete_deployment_schedule(deployed.id, schedule.id)
         _detect_crashes(client, name, pools)
     commit(_HERE, "Deploy to Prefect", str(_FILE))
     log.info("Deployed eegloom/%s. Each pool needs a worker:", name)

@@ -33,7 +33,7 @@ def end_run(graph: Mapping[str, Node], states: Mapping[str, State]) -> State:
     metrics = {name: graph[name].metrics for name in states if name not in failed}
     notes = [f"**{name} failed:** {state.message}" for name, state in failed.items()]
     if deployment.id and not failed:
-        run = publish_results(f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{flow_run.id[:8]}")
+        run = publish_results(f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{flow_run.id[-8:]}")
         notes.append(f"To bring the results into a checkout: `eegloom results {run}`")
     if deployment.id and (paths := [path for own in metrics.values() for path in own]):
         logged_dvc(flow_run.id)("pull", "--quiet", *paths)
