@@ -38,9 +38,10 @@ class Lab:
 
     def start(self, **parameters):
         deployment = self.api.get("/deployments/name/eegloom/lab").json()["id"]
-        return self.api.post(
-            f"/deployments/{deployment}/create_flow_run", json={"parameters": parameters}
-        ).json()["id"]
+        address = f"/deployments/{deployment}/create_flow_run"
+        answer = self.api.post(address, json={"parameters": parameters})
+        assert answer.is_success, answer.text
+        return answer.json()["id"]
 
     def ended(self, flow_run):
         def final_state():
@@ -57,7 +58,10 @@ class Lab:
         return [(c["name"], c["work_pool_name"], c["state_name"]) for c in self.children(flow_run)]
 
     def summary(self, flow_run):
-        return self.find("artifacts", artifacts={"flow_run_id": {"any_": [flow_run]}})[0]["data"]
+        return self.find(
+            "artifacts",
+            artifacts={"flow_run_id": {"any_": [flow_run]}, "type": {"any_": ["markdown"]}},
+        )[0]["data"]
 
     def logs(self, flow_run):
         return "\n".join(

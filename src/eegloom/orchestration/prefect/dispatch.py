@@ -7,7 +7,11 @@ from typing import cast
 from uuid import UUID
 
 from prefect import get_client, get_run_logger
-from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterFlowRunId
+from prefect.client.schemas.filters import (
+    ArtifactFilter,
+    ArtifactFilterFlowRunId,
+    ArtifactFilterType,
+)
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.deployments import run_deployment
 from prefect.exceptions import ObjectNotFound
@@ -46,7 +50,10 @@ def dispatch(stage: str, pool: str, start_timeout_s: float) -> bool:
     if not state.is_completed():
         raise CrashError(f"{stage} ended as {state.name}: {state.message}")
     with get_client(sync_client=True) as client:
-        own = ArtifactFilter(flow_run_id=ArtifactFilterFlowRunId(any_=[child]))
+        own = ArtifactFilter(
+            flow_run_id=ArtifactFilterFlowRunId(any_=[child]),
+            type=ArtifactFilterType(any_=["table"]),
+        )
         table = json.loads(str(client.read_artifacts(artifact_filter=own)[0].data))
     apply_changes({row["file"]: row["content"] for row in table})
     return state.name != CACHED
