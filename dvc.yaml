@@ -118,7 +118,7 @@ stages:
     metrics: [outputs/metrics/validate.json]
 
 plots:
-  - outputs/plots/preprocess/windows.png
+  - outputs/plots/preprocess/spectra.png
   - Tokenizer error:
       x: step
       y:

@@ -2,22 +2,46 @@
 seed: 0
 
 data:
-  # The folder that holds recordings.csv.
+  # The folder of recordings. One outside the study is read in place.
   path: "data"
+  # For a folder with no recordings.csv, such as "{subject}/day{session}_{state}.edf".
+  pattern: null
   # Leave out files that cannot be used, with a warning, instead of stopping.
   skip_unreadable: false
 
 preprocess:
-  # Length of a window, in whole seconds.
-  window_s: 4
-  # Lower edge of the band that is kept.
-  high_pass_hz: 0.1
-  # Upper edge of the band that is kept.
-  low_pass_hz: 75.0
-  # Frequencies to notch out.
-  mains_hz: [50.0, 60.0]
   # The files' true unit, if they state none or a wrong one.
   unit: null
+  # Every sample is multiplied by this.
+  gain: 1.0
+  # The sampling rate of text files that have no time column.
+  file_rate_hz: null
+  # The end of an MNE reader's name, such as ant for read_raw_ant. Else: by the extension.
+  reader: null
+  # Arguments of MNE's reader, such as {data_format: int32}.
+  reader_options: {}
+  # The cap of numbered channels, such as biosemi64, GSN-HydroCel-129 or openbci8.
+  montage: null
+  # Labels in the files and what they are, such as {Right AUX: POz}. This comes first.
+  rename: {}
+  # Keep only these, by their standard names.
+  channels: null
+  # recorded, average, or a list of channels whose mean is subtracted.
+  reference: "recorded"
+  # Length of a window, in whole seconds.
+  window_s: 4
+  # From one window's start to the next. Without it, windows run back to back.
+  stride_s: null
+  # Every signal is resampled to this.
+  rate_hz: 200
+  # Lower edge of the band that is kept.
+  high_pass_hz: 0.1
+  # Upper edge of the band that is kept, at most 0.4 of rate_hz.
+  low_pass_hz: 75.0
+  # Frequencies to notch out. auto takes those that training recordings state or show.
+  mains_hz: "auto"
+  # robust first brings each channel of each recording to a typical amplitude of 20 uV.
+  scaling: "fixed"
   # Microvolts are divided by this.
   scale_uv: 100.0
   # A channel is flagged where it spans less than this in a second.
@@ -26,13 +50,21 @@ preprocess:
   peak_uv: 500.0
   # A window with a larger share of flagged channels is not trained on.
   max_flagged_share: 0.5
+  # Event codes and their classes, such as {T1: left}. embedder.label=event trains on them.
+  events: {}
+  # From an event to the start of its window.
+  event_offset_s: 0.0
+  # float16 halves the corpus on disk.
+  store_as: "float32"
+  # Other values of these settings for a dataset, such as {clinic: {unit: mV}}.
+  datasets: {}
 
 split:
-  # What is held out.
+  # What is held out: subject, session, recording, or another column of recordings.csv.
   by: "subject"
-  # Share of people who choose the best checkpoint and audit the codebook.
+  # Share of them that choose the best checkpoint and audit the codebook.
   validation: 0.15
-  # Share of people kept for the final score, unless recordings.csv names them.
+  # Share of them kept for the final score, unless recordings.csv names those.
   test: 0.2
 
 tokenizer:
@@ -58,6 +90,8 @@ tokenizer:
   steps_per_epoch: null
   # Windows in a batch, over all processes together.
   batch_size: 16
+  # Train on at most this many of a person's windows, evenly spread.
+  windows_per_person: null
   # Batches whose gradients make one step.
   accumulate: 1
   # The peak rate.
@@ -120,6 +154,8 @@ embedder:
   steps_per_epoch: null
   # Windows in a batch, over all processes together.
   batch_size: 48
+  # Train on at most this many of a person's windows, evenly spread.
+  windows_per_person: null
   # Batches whose gradients make one step.
   accumulate: 1
   # The peak rate.
@@ -169,7 +205,7 @@ runtime:
   rendezvous: null
   # Batches that are read ahead of training, by half as many threads.
   prefetch: 2
-  # Threads that read recordings. Without it, one for each core.
+  # Threads that read recordings. Without it, one for each core, up to 8.
   workers: null
   # Seconds of training between checkpoints.
   checkpoint_every_s: 60.0

@@ -6,7 +6,7 @@ from eegloom.audit.verdict import judge
 from eegloom.corpus.store import Corpus
 from eegloom.orchestration.gpus import claimed_device
 from eegloom.tokenizer.network import Tokenizer
-from eegloom.tokenizer.reconstruction import reconstruct
+from eegloom.tokenizer.reconstruction import Reconstruction, reconstruct
 
 with (
     running("audit_codebook") as stage,
@@ -15,7 +15,10 @@ with (
     tokenizer = Tokenizer.load(OUTPUTS / "tokenizer").to(device)
     validation = Corpus.open(OUTPUTS / "corpus/validation")
     simulated = tokenizer.config.simulated or validation.simulated
-    result = reconstruct(tokenizer, validation)
+    datasets = {
+        name: reconstruct(tokenizer, part) for name, part in validation.by_dataset().items()
+    }
+    result = Reconstruction.joined(datasets.values())
     counts = result.counts
     verdict = judge(counts, stage.settings.audit, simulated=simulated)
     verdict.save(OUTPUTS / "audit")
@@ -26,4 +29,7 @@ with (
         "codes": len(counts),
         "used_codes": int((counts > 0).sum()),
     }
-    stage.report({"collapsed": verdict.collapsed} | sizes | result.figures(), simulated=simulated)
+    each = {"datasets": {name: own.figures() for name, own in datasets.items()}}
+    stage.report(
+        {"collapsed": verdict.collapsed} | sizes | result.figures() | each, simulated=simulated
+    )

@@ -5,24 +5,26 @@ from pathlib import Path
 
 from eegloom.orchestration.stage import OUTPUTS, running
 from eegloom import plots
-from eegloom.corpus.build import build_corpus, summarize
+from eegloom.core.storage import write_json
+from eegloom.corpus import quality
+from eegloom.corpus.build import build_corpus
 from eegloom.corpus.splits import LEDGER
 
 with running("preprocess") as stage:
     settings = stage.settings
-    corpora = build_corpus(
+    build = build_corpus(
         settings.data,
         settings.preprocess,
         settings.split,
         ledger=Path(LEDGER),
         folder=OUTPUTS / "corpus",
-        workers=settings.runtime.workers or os.cpu_count() or 1,
+        cache=Path(".eegloom/recordings"),
+        workers=settings.runtime.workers or min(os.cpu_count() or 1, 8),
     )
-    simulated = any(corpus.simulated for corpus in corpora.values())
-    windows: dict[str, dict[str, float]] = {
-        split: {"clean": corpus.clean.sum(), "flagged": (~corpus.clean).sum()}
-        for split, corpus in corpora.items()
-    }
-    figure = plots.bars("The corpus", "Windows", windows)
-    plots.save(figure, stage.plots / "windows.png", simulated=simulated)
-    stage.report({split: summarize(c) for split, c in corpora.items()}, simulated=simulated)
+    simulated = any(corpus.simulated for corpus in build.corpora.values())
+    sizes, losses = quality.sizes(build), quality.losses(build)
+    quality.tell(sizes, losses, settings.split.by)
+    write_json(stage.plots / "quality.json", {"simulated": simulated} | losses)
+    figure = plots.spectra(quality.mean_spectra(build))
+    plots.save(figure, stage.plots / "spectra.png", simulated=simulated)
+    stage.report({"held_out": settings.split.by} | sizes, simulated=simulated)

@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import mne
 import pytest
 import torch
 from hypothesis import settings
@@ -13,6 +14,7 @@ settings.load_profile("seeded")
 
 # Test processes run side by side, and results are the same only for the same number of threads.
 torch.set_num_threads(1)
+mne.set_log_level("error")
 os.environ["OMP_NUM_THREADS"] = "1"
 for role in ("AUTHOR", "COMMITTER"):
     os.environ |= {f"GIT_{role}_NAME": "Test", f"GIT_{role}_EMAIL": "test@localhost"}

@@ -7,12 +7,16 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import edfio
+import mne
 import numpy as np
 import psutil
+from scipy.signal import lfilter
 
 from eegloom.corpus.build import build_corpus
+from eegloom.corpus.opened import opened
 from eegloom.corpus.settings import DataSettings, PreprocessSettings, SplitSettings
 from eegloom.embedder.train import train_embedder
 from eegloom.model import Model
@@ -46,28 +50,65 @@ def set_flags(assignments):
 
 
 def noise(channels=3, seconds=12, rate_hz=200, seed=0):
-    """Microvolts of the size of EEG."""
-    return np.random.default_rng(seed).normal(0, 20, (channels, round(seconds * rate_hz)))
+    """Microvolts of the size of EEG, and weakening with frequency as it does."""
+    white = np.random.default_rng(seed).normal(0, 6, (channels, round(seconds * rate_hz)))
+    return lfilter([1], [1, -0.95], white)
 
 
 def write_edf(path, microvolts, labels=("Cz", "Fz", "Pz"), rate_hz=200, unit="uV", **header):
     scale = {"V": 1e-6, "mV": 1e-3, "nV": 1e3}.get(unit, 1)
+    is_bdf = path.suffix == ".bdf"
     signals = [
-        edfio.EdfSignal(row * scale, rate_hz, label=label, physical_dimension=unit)
+        (edfio.BdfSignal if is_bdf else edfio.EdfSignal)(
+            row * scale, rate_hz, label=label, physical_dimension=unit
+        )
         for row, label in zip(microvolts, labels, strict=True)
     ]
     path.parent.mkdir(parents=True, exist_ok=True)
-    edfio.Edf(signals, **header).write(path)
+    (edfio.Bdf if is_bdf else edfio.Edf)(signals, **header).write(path)
     return path
 
 
-def corpora_of(data, folder, preprocess=None, **data_settings):
+def built(data, folder, preprocess=None, by="subject", **data_settings):
     return build_corpus(
         DataSettings(path=str(data), **data_settings),
-        preprocess or PreprocessSettings(),
-        SplitSettings(),
+        PreprocessSettings(**preprocess or {}),
+        SplitSettings(by=by),
         ledger=folder / "splits.csv",
         folder=folder,
+        cache=folder / "cache",
+    )
+
+
+def corpora_of(*arguments, **keywords):
+    return built(*arguments, **keywords).corpora
+
+
+def cut(source, rate_hz=None, labels=None, at_events=False, **settings):
+    """A file or array as the pipeline's windows, with their `microvolts` and `channels`."""
+    own = PreprocessSettings(**settings)
+    with opened(source, own, rate_hz, labels, at_events=at_events) as given:
+        channels = given.signal.montage.channels
+        microvolts = np.concatenate(list(given.batches(channels))) * own.scale_uv
+    return SimpleNamespace(**vars(given.windows), microvolts=microvolts, channels=channels)
+
+
+def sine(hz, rate_hz, seconds=60, uv=50):
+    return uv * np.sin(2 * np.pi * hz * np.arange(round(seconds * rate_hz)) / rate_hz)[None]
+
+
+def write_table(path, columns, delimiter=",", decimal="."):
+    cells = (
+        [f"{value:.4f}".replace(".", decimal) for value in row]
+        for row in zip(*columns.values(), strict=True)
+    )
+    path.write_text("".join(delimiter.join(row) + "\n" for row in [list(columns), *cells]))
+    return path
+
+
+def raw_of(microvolts, labels=("Cz", "Fz", "Pz"), rate_hz=200, kinds="eeg"):
+    return mne.io.RawArray(
+        microvolts * 1e-6, mne.create_info(list(labels), rate_hz, kinds), verbose="error"
     )
 
 

@@ -12,7 +12,7 @@ def test_embed_and_tokenize_write_the_documented_arrays(model, model_folder, coh
         said = run(tmp_path, "eegloom", command, path, "--model", model_folder, "--out", command)
         assert "simulated" in said
     with np.load(tmp_path / f"embed/{path.stem}.npz") as saved:
-        assert set(saved) == {"embeddings", "start_s", "clean", "simulated", "version"}
+        assert set(saved) == {"embeddings", "start_s", "clean", "labels", "simulated", "version"}
         np.testing.assert_allclose(saved["embeddings"], model.embed(path).embeddings, atol=1e-4)
     with np.load(tmp_path / f"tokenize/{path.stem}.npz") as saved:
         assert saved["tokens"].shape == (3, len(saved["channels"]), 4, 1)

@@ -6,8 +6,9 @@ import pytest
 import eegloom
 from eegloom import EegloomError
 from eegloom.core.digest import digest
-from eegloom.corpus.filtering import margin_s
+from eegloom.corpus.filtering import Filter
 from eegloom.recordings.read import read_recording
+from eegloom.recordings.simulator import simulate_cohort
 from tests.support import corpora_of, noise, tiny_settings, train_model, write_edf
 
 
@@ -32,7 +33,7 @@ def test_only_people_outside_the_test_split_shape_the_weights(
 
 def test_samples_beyond_the_margin_change_neither_vector_nor_tokens(model):
     signal, other = (noise(len(model.channels), 100, 250, seed) for seed in (0, 1))
-    margin = margin_s(250, model.config.preprocess)
+    margin = Filter.of(250, model.config.preprocess).margin_s
     kept = slice(int((48 - margin) * 250), int((52 + margin) * 250) + 1)
     other *= 8
     other[:, kept] = signal[:, kept]
@@ -83,6 +84,66 @@ def test_any_montage_is_tokenized_but_embedding_names_what_is_missing(model, tmp
     )
     with pytest.raises(EegloomError, match=r"a\.edf: it lacks C4, "):
         model.embed(path)
+
+
+@pytest.mark.parametrize("flat", [False, True])
+def test_a_missing_or_flat_channel_is_interpolated_with_a_warning(model, cohort, caplog, flat):
+    recording = read_recording(cohort / "sim000_session1_rest.edf")
+    signal, names = recording.excerpt(), list(recording.montage.channels)
+    whole = model.embed(signal, rate_hz=250, channels=names).embeddings
+    signal[names.index("P3")] = 7
+    names[names.index("P3")] = "P3" if flat else "ECG"
+    mended = model.embed(signal, rate_hz=250, channels=names).embeddings
+    assert "interpolated: P3" in caplog.text
+    assert (mended * whole).sum(1).min() > 0.4
+
+
+def test_a_saved_model_repeats_every_step_of_its_study(cohort, tmp_path):
+    steps = {
+        "rate_hz": 100,
+        "low_pass_hz": 30,
+        "reference": "average",
+        "scaling": "robust",
+        "stride_s": 1.5,
+        "window_s": 2,
+    }
+    steps |= {
+        "channels": ["c3", "C4", "O1", "Oz"],
+        "rename": {"EEG O2-REF": "Oz", "o2.": "Oz"},
+        "gain": 2,
+    }
+    corpus = corpora_of(cohort, tmp_path / "corpus", steps)
+    train_model(corpus, tmp_path, tiny_settings()).save(tmp_path / "model")
+    model = eegloom.load(tmp_path / "model", device="cpu")
+    result = model.embed(cohort / corpus["test"].entries[0].row.path)
+    assert (model.channels, result.start_s[:3].tolist()) == (("C3", "C4", "O1", "Oz"), [0, 1.5, 3])
+    np.testing.assert_allclose(
+        result.embeddings, model.embedder.vectors(corpus["test"])[:7], atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("window_s", [1, 30])
+def test_short_and_long_windows_work(tmp_path, window_s):
+    simulate_cohort(tmp_path / "data", people=10, seconds=max(window_s, 3))
+    corpora = corpora_of(tmp_path / "data", tmp_path / "corpus", {"window_s": window_s})
+    model = train_model(corpora, tmp_path, tiny_settings("tokenizer.steps=2", "embedder.steps=2"))
+    vectors, tokens = both(model, noise(len(model.channels), 30, 250))
+    assert (len(vectors), tokens.shape[2], np.isfinite(vectors).all()) == (
+        30 // window_s,
+        window_s,
+        True,
+    )
+
+
+def test_a_new_file_can_have_settings_of_its_own(model, tmp_path):
+    signal = noise(len(model.channels))
+    right = model.embed(write_edf(tmp_path / "a.edf", signal, model.channels)).embeddings
+    wrong = write_edf(tmp_path / "b.edf", signal / 1000, model.channels)
+    np.testing.assert_allclose(
+        model.with_settings(unit="mV").embed(wrong).embeddings, right, atol=0.02
+    )
+    with pytest.raises(EegloomError, match="Did you mean 'unit'"):
+        model.with_settings(unti="mV")
 
 
 def test_damaged_weights_are_refused(model_folder, tmp_path):

@@ -1,16 +1,21 @@
 """The command line. Each command imports what it needs when it runs, so that help is instant."""
 
+import json
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import eegloom
 from eegloom.core.console import log, progress, talking_to_user
-from eegloom.core.errors import EegloomError, bulleted
+from eegloom.core.errors import EegloomError, bulleted, naming
 from eegloom.core.startup import collect_garbage_rarely
+
+if TYPE_CHECKING:
+    from eegloom.model import Model
 
 app = typer.Typer(
     help=eegloom.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
@@ -24,6 +29,10 @@ Out = Annotated[Path, typer.Option("--out", help="The folder for the results.")]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
 ]
+Pattern = Annotated[
+    str | None, typer.Option(help='Without a recordings.csv: names like "{subject}_{session}.edf".')
+]
+Dataset = Annotated[str | None, typer.Option(help="Apply this dataset's own preprocess settings.")]
 Device = Annotated[str, typer.Option(help="auto, cuda, mps or cpu.")]
 
 
@@ -31,8 +40,12 @@ Device = Annotated[str, typer.Option(help="auto, cuda, mps or cpu.")]
 def init(
     folder: Annotated[Path, typer.Argument(help="A new folder for the study.")],
     data: Annotated[
-        Path | None, typer.Option(help="A folder with recordings.csv. Else: a simulated cohort.")
+        Path | None, typer.Option(help="A folder of recordings. Else: a simulated cohort.")
     ] = None,
+    pattern: Pattern = None,
+    in_place: Annotated[
+        bool, typer.Option("--in-place", help="Read the folder where it is, with no copy.")
+    ] = False,
     preset: Annotated[
         str | None, typer.Option(help="cpu (the default with --data), gpu or demo.")
     ] = None,
@@ -41,13 +54,25 @@ def init(
     """Make a study: a git and DVC repository with the pipeline and a copy of the recordings."""
     from eegloom.orchestration.repository import create_study
 
-    create_study(folder, data=data, preset_name=preset, assignments=assignments or [])
-    log.info("The study%s is ready: cd %s && dvc repro", "" if data else " (simulated)", folder)
+    create_study(
+        folder,
+        data=data,
+        pattern=pattern,
+        in_place=in_place,
+        preset_name=preset,
+        assignments=assignments or [],
+    )
+    log.info(
+        "The study%s is ready: cd %s && dvc repro",
+        "" if data or "data.path" in str(assignments) else " (simulated)",
+        folder,
+    )
 
 
 @app.command(epilog="Example: eegloom add ../monday --dataset clinic")
 def add(
-    folder: Annotated[Path, typer.Argument(help="A folder with recordings.csv.")],
+    folder: Annotated[Path, typer.Argument(help="A folder of recordings.")],
+    pattern: Pattern = None,
     dataset: Annotated[
         str | None,
         typer.Option(
@@ -59,19 +84,69 @@ def add(
     """Add recordings to this study and version them. Nobody already in it changes split."""
     from eegloom.orchestration.repository import add_recordings
 
-    add_recordings(Path(), folder, dataset)
+    add_recordings(Path(), folder, pattern, dataset)
+
+
+@app.command(epilog="Example: eegloom fetch eegmat recordings")
+def fetch(
+    name: Annotated[str, typer.Argument(help="eegmat or eegmmidb.")],
+    folder: Annotated[Path, typer.Argument(help="Where to put it.")],
+    people: Annotated[int | None, typer.Option(min=1, help="Only the first so many.")] = None,
+    url: Annotated[
+        str | None, typer.Option(envvar="EEGLOOM_FETCH_URL", help="A mirror of the set's folder.")
+    ] = None,
+) -> None:
+    """Download a public set from PhysioNet, check it, and write its recordings.csv."""
+    from eegloom.recordings.fetch import fetch
+
+    fetch(name, folder, url=url, people=people)
+
+
+@app.command(epilog="Example: eegloom inspect night.edf --set preprocess.unit=mV")
+def inspect(
+    file: Annotated[Path, typer.Argument(help="A recording.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    dataset: Dataset = None,
+    assignments: Assignments = None,
+) -> None:
+    """Show what the pipeline makes of one file, with this study's settings or the defaults."""
+    from eegloom.corpus.inspection import as_text, inspect
+    from eegloom.study.params import PARAMS, overridden, read_params
+    from eegloom.study.settings import Settings
+
+    settings = overridden(read_params() if Path(PARAMS).exists() else Settings(), assignments or [])
+    with naming(file):
+        found = inspect(file, settings.preprocess.for_named_dataset(dataset))
+    typer.echo(json.dumps(found, indent=2) if as_json else as_text(found))
 
 
 @app.command(epilog="Example: eegloom embed *.edf --model outputs/model --out vectors")
-def embed(files: Files, model: ModelOption, out: Out, device: Device = "auto") -> None:
+def embed(
+    files: Files,
+    model: ModelOption,
+    out: Out,
+    events: Annotated[
+        bool, typer.Option("--events", help="One vector for each trial, with its class in labels.")
+    ] = False,
+    dataset: Dataset = None,
+    assignments: Assignments = None,
+    device: Device = "auto",
+) -> None:
     """Write a vector for each window to OUT/<stem>.npz: embeddings, start_s, clean."""
-    _convert(files, out, eegloom.load(model, device=device).embed)
+    _convert(files, out, partial(_model(model, device, dataset, assignments).embed, events=events))
 
 
 @app.command(epilog="Example: eegloom tokenize *.edf --model outputs/model --out tokens")
-def tokenize(files: Files, model: ModelOption, out: Out, device: Device = "auto") -> None:
+def tokenize(
+    files: Files,
+    model: ModelOption,
+    out: Out,
+    dataset: Dataset = None,
+    assignments: Assignments = None,
+    device: Device = "auto",
+) -> None:
     """Write a code for each second of each channel to OUT/<stem>.npz: tokens, start_s, channels."""
-    _convert(files, out, eegloom.load(model, device=device).tokenize)
+    _convert(files, out, _model(model, device, dataset, assignments).tokenize)
 
 
 @app.command(epilog="Example: eegloom summary")
@@ -163,6 +238,13 @@ def simulate(
         raise EegloomError(f"{folder} is not empty. Name a new folder.")
     simulate_cohort(folder, people=people, seconds=seconds, seed=seed)
     log.info("Wrote %d simulated people to %s.", people, folder)
+
+
+def _model(name: str, device: str, dataset: str | None, assignments: list[str] | None) -> "Model":
+    from eegloom.study.params import parsed
+
+    changes = {k.removeprefix("preprocess."): v for k, v in parsed(assignments or []).items()}
+    return eegloom.load(name, device=device).with_settings(dataset=dataset, **changes)
 
 
 def _convert(files: list[Path], out: Path, convert: Callable[[Path], Any]) -> None:

@@ -1,11 +1,10 @@
 """The saved bundle: preprocessing, tokenizer and embedder, applied to new recordings."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -13,17 +12,14 @@ import torch
 from eegloom.core.arrays import Array
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
+from eegloom.core.section import assign, checked
 from eegloom.core.storage import Stored, atomic
+from eegloom.corpus.opened import Source, opened
+from eegloom.corpus.repair import repaired
 from eegloom.corpus.settings import PreprocessSettings
-from eegloom.corpus.windows import Windows, cut_windows, trial_windows
 from eegloom.embedder.network import Embedder
-from eegloom.recordings.read import from_array, read_recording
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.hardware import choose_device, device_of
-
-Source = str | PathLike[str] | Array
-
-_BATCH = 64
 
 
 class ModelConfig(Stored):
@@ -49,6 +45,8 @@ class Embeddings(_Arrays):
     start_s: Array
     clean: Array
     """(window,) False where a channel is flat, missing or too large."""
+    labels: Array
+    """(window,) each trial's class. They are empty unless the windows were cut at events."""
     simulated: bool
     """The recording is simulated, or the model was trained on simulated ones."""
 
@@ -62,18 +60,11 @@ class Tokens(_Arrays):
     simulated: bool
 
 
-@dataclass(frozen=True)
-class _Input:
-    windows: Windows
-    channels: tuple[str, ...]
-    simulated: bool
-
-
 class Model:
     """A source is a file, or microvolts with their `rate_hz` and `channels`.
 
     An array is (channel, sample), or (window, channel, sample) with windows of the model's length.
-    With `preprocessed`, it is taken as filtered and at 200 Hz already.
+    With `preprocessed`, it is taken as filtered and resampled already.
     """
 
     def __init__(self, config: ModelConfig, tokenizer: Tokenizer, embedder: Embedder) -> None:
@@ -101,6 +92,25 @@ class Model:
         """The channels that `embed` needs. `tokenize` takes any."""
         return self.embedder.config.channels
 
+    def with_settings(self, *, dataset: str | None = None, **changes: Any) -> Self:
+        """The same weights, for files that need a dataset's preprocess settings or other ones."""
+        settings = self.config.preprocess.for_named_dataset(dataset)
+        if dataset is None and settings.datasets and not changes:
+            log.warning(
+                "The datasets %s have settings of their own, which --dataset applies.",
+                ", ".join(settings.datasets),
+            )
+        for name in changes.keys() & {"window_s", "rate_hz", "scale_uv"}:
+            raise EegloomError(
+                f"preprocess.{name} cannot change, as the model was trained with it."
+            )
+        values = settings.model_dump(mode="json")
+        assign(values, changes)
+        config = self.config.model_copy(
+            update={"preprocess": checked(PreprocessSettings, values, "preprocess")}
+        )
+        return type(self)(config, self.tokenizer, self.embedder)
+
     def embed(
         self,
         source: Source,
@@ -108,20 +118,18 @@ class Model:
         rate_hz: float | None = None,
         channels: Sequence[str] | None = None,
         preprocessed: bool = False,
+        events: bool = False,
     ) -> Embeddings:
-        with _naming(source) as name:
-            given = self._read(source, rate_hz, channels, preprocessed)
-            if missing := [channel for channel in self.channels if channel not in given.channels]:
-                raise EegloomError(
-                    f"it lacks {', '.join(missing)}, and the embedder needs all of "
-                    f"{', '.join(self.channels)}. Train a model on the channels it has"
-                )
-        rows = [given.channels.index(channel) for channel in self.channels]
-        clean = given.windows.flagged[:, rows].sum(axis=1) == 0
-        if not clean.any():
-            log.warning("%s: every window has a flat, missing or too large channel.", name)
-        vectors = self._in_batches(self.embedder, given.windows.signals[:, rows])
-        return Embeddings(vectors, given.windows.start_s, clean, given.simulated)
+        """With `events`, a vector for each trial of the model's classes, or else of any."""
+        with opened(
+            source, self.config.preprocess, rate_hz, channels, preprocessed, events
+        ) as given:
+            clean = given.require(self.channels)
+            covariance = self.embedder.covariance.cpu().numpy()
+            batches = (repaired(batch, covariance) for batch in given.batches(self.channels))
+            vectors = self._applied(self.embedder, batches)
+        simulated = given.simulated or self.config.simulated
+        return Embeddings(vectors, given.windows.start_s, clean, given.windows.classes, simulated)
 
     def tokenize(
         self,
@@ -131,45 +139,19 @@ class Model:
         channels: Sequence[str] | None = None,
         preprocessed: bool = False,
     ) -> Tokens:
-        with _naming(source):
-            given = self._read(source, rate_hz, channels, preprocessed)
-        electrodes = self.tokenizer.config.electrode_rows(given.channels)
-        tokens = self._in_batches(
-            lambda signals: self.tokenizer.tokenize(signals, electrodes.to(signals.device)),
-            given.windows.signals,
+        with opened(source, self.config.preprocess, rate_hz, channels, preprocessed) as given:
+            names = given.signal.montage.channels
+            electrodes = self.tokenizer.config.electrode_rows(names).to(device_of(self.tokenizer))
+            tokens = self._applied(
+                lambda x: self.tokenizer.tokenize(x, electrodes), given.batches(names)
+            )
+        return Tokens(
+            tokens, given.windows.start_s, names, given.simulated or self.config.simulated
         )
-        return Tokens(tokens, given.windows.start_s, given.channels, given.simulated)
-
-    def _read(
-        self,
-        source: Source,
-        rate_hz: float | None,
-        labels: Sequence[str] | None,
-        preprocessed: bool,
-    ) -> _Input:
-        settings = self.config.preprocess
-        if isinstance(source, str | PathLike):
-            recording, cut = read_recording(Path(source), settings.unit), cut_windows
-        elif rate_hz is None or labels is None:
-            raise EegloomError("it needs rate_hz and channels")
-        else:
-            recording = from_array(np.asarray(source), rate_hz, labels)
-            cut = trial_windows if np.ndim(source) == 3 else cut_windows
-        windows = cut(recording, settings, preprocessed=preprocessed)
-        simulated = recording.simulated or self.config.simulated
-        return _Input(windows, recording.montage.channels, simulated)
 
     @torch.no_grad()
-    def _in_batches(self, network: Callable[[torch.Tensor], torch.Tensor], signals: Array) -> Array:
+    def _applied(
+        self, network: Callable[[torch.Tensor], torch.Tensor], batches: Iterable[Array]
+    ) -> Array:
         device = device_of(self.tokenizer)
-        batches = torch.from_numpy(signals).split(_BATCH)
-        return torch.cat([network(batch.to(device)).cpu() for batch in batches]).numpy()
-
-
-@contextmanager
-def _naming(source: Source) -> Iterator[str]:
-    name = str(source) if isinstance(source, str | PathLike) else "The array"
-    try:
-        yield name
-    except EegloomError as error:
-        raise EegloomError(f"{name}: {error}.") from error
+        return torch.cat([network(torch.from_numpy(b).to(device)).cpu() for b in batches]).numpy()

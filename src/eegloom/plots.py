@@ -31,8 +31,19 @@ def bars(title: str, unit: str, groups: Mapping[str, Mapping[str, float]]) -> Fi
     return figure
 
 
+def spectra(datasets: Mapping[str, Array]) -> Figure:
+    """Each dataset has (before and after, hertz from 0)."""
+    figure, axes = _canvas("Spectra before (dotted) and after preprocessing", "Hz", "uV²/Hz")
+    for name, (before, after) in datasets.items():
+        (line,) = axes.semilogy(after, label=name.replace("$", r"\$"))
+        axes.semilogy(before, color=line.get_color(), linestyle=":")
+    axes.set_ylim(bottom=max(axes.get_ylim()[0], 1e-4))
+    axes.legend()
+    return figure
+
+
 def code_usage(counts: Array) -> Figure:
-    title = f"{np.count_nonzero(counts)} of {len(counts)} codes used on validation people"
+    title = f"{np.count_nonzero(counts)} of {len(counts)} codes used in validation"
     figure, axes = _canvas(title, "Codes, commonest first", "Patches")
     axes.plot(np.arange(1, len(counts) + 1), np.sort(counts)[::-1], label="counted")
     axes.axhline(counts.mean(), color="grey", linestyle="--", label="even use")
@@ -44,7 +55,7 @@ def code_usage(counts: Array) -> Figure:
 
 def error_curves(curves: Mapping[str, tuple[Array, Array]]) -> Figure:
     """Each curve is its false accept and false reject rates."""
-    figure, axes = _canvas("Errors on test people", "False accepts", "False rejects")
+    figure, axes = _canvas("Errors on the test split", "False accepts", "False rejects")
     for name, (false_accepts, false_rejects) in curves.items():
         axes.plot(false_accepts, false_rejects, label=name)
     axes.plot([0, 1], [0, 1], color="grey", linestyle=":", label="equal errors")

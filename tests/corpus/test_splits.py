@@ -14,13 +14,15 @@ def people(numbers, **columns):
 
 @pytest.fixture
 def assign(tmp_path):
-    return lambda rows: assign_splits(rows, SplitSettings(), tmp_path / "splits.csv")
+    return lambda rows, by="subject": assign_splits(
+        rows, SplitSettings(by=by), tmp_path / "splits.csv"
+    )
 
 
 def test_each_dataset_gets_its_share_of_each_split(assign):
     splits = assign(people(range(20), dataset="a") + people(range(20), dataset="b"))
     for dataset in "ab":
-        own = Counter(split for person, split in splits.items() if person[0] == dataset)
+        own = Counter(split for person, split in splits.items() if person.dataset == dataset)
         assert own == {"train": 13, "validation": 3, "test": 4}
 
 
@@ -32,7 +34,29 @@ def test_adding_or_removing_people_moves_nobody(assign):
 
 def test_once_a_row_says_test_nobody_else_is_put_there(assign):
     splits = assign(people(range(2), split="test") + people(range(2, 30)))
-    assert {person for person, split in splits.items() if split == "test"} == {("", "0"), ("", "1")}
+    assert {unit.value for unit, split in splits.items() if split == "test"} == {"0", "1"}
+
+
+def test_one_persons_later_days_are_the_test(assign):
+    rows = [
+        Row(path=f"{n}{half}", subject="a", labels={"day": str(n)})
+        for n in range(12, 0, -1)
+        for half in "ab"
+    ]
+    days = {int(unit.value): split for unit, split in assign(rows, by="Day").items()}
+    assert [days[n] for n in range(1, 13)] == ["train"] * 8 + ["validation"] * 2 + ["test"] * 2
+
+
+def test_split_by_recording_puts_everyone_in_every_split(assign):
+    rows = [Row(path=f"{who}{n}", subject=who) for who in "ab" for n in range(3)]
+    assert (
+        len({(unit.value[0], split) for unit, split in assign(rows, by="recording").items()}) == 6
+    )
+
+
+def test_a_misspelt_column_is_refused(assign):
+    with pytest.raises(EegloomError, match="Did you mean 'session'"):
+        assign(people(range(9)), by="sesion")
 
 
 def test_a_person_in_two_splits_is_refused(assign):

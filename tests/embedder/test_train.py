@@ -71,6 +71,23 @@ def test_another_column_is_scored_as_classes(trained, corpora):
     assert metrics["model"]["balanced_accuracy"] > 0.5
 
 
+def test_with_sessions_held_out_people_are_enrolled_from_training(trained, cohort, tmp_path):
+    corpora = corpora_of(cohort, tmp_path / "corpus", by="recording")
+    embedder, _ = trained(on=corpora)
+    metrics = validate(embedder, corpora["train"], corpora["test"], fitted_windows=6000).metrics
+    assert (metrics["held_out"], metrics["people"], metrics["windows"]) == ("recording", 10, 30)
+    assert metrics["model"]["top1"] > 0.2, "chance is 0.1"
+
+
+def test_a_label_with_one_window_is_left_out_and_few_labels_still_fill_a_batch(corpora, caplog):
+    corpus = corpora["train"].subset(np.arange(25))
+    windows, labels = BalancedBatches(corpus, "subject", 32, 4, seed=0).draw(0)
+    assert (np.bincount(labels).tolist(), windows.max() < 24) == ([16, 16], True)
+    assert "1 values of 'subject' have one window" in caplog.text
+    with pytest.raises(EegloomError, match="Fewer than 2 values"):
+        BalancedBatches(corpus.subset(np.arange(13)), "subject", 32, 4, seed=0)
+
+
 def test_the_masked_loss_is_the_librarys():
     vectors, labels = torch.randn(12, 5), torch.arange(12) % 3
     torch.testing.assert_close(

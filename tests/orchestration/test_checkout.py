@@ -56,7 +56,7 @@ def test_only_validate_depends_on_the_test_people():
 def test_a_change_to_embedder_code_reruns_the_last_two_stages(checkout, cohort):
     shutil.copytree(cohort, checkout / "data")
     (checkout / "params.yaml").write_text(render(tiny_settings()))
-    (checkout / "splits.csv").write_text("dataset,subject,split\n")
+    (checkout / "splits.csv").write_text("by,dataset,value,split\n")
     as_a_user = {"PYTHONPATH": str(checkout / "src"), "PYTHONDONTWRITEBYTECODE": ""}
     assert stages_run(run(checkout, "dvc", "repro", **as_a_user)) == list(GRAPH)
     assert list((checkout / "src").rglob("__pycache__"))

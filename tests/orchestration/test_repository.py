@@ -25,7 +25,7 @@ def test_without_data_a_study_gets_the_simulated_cohort_even_with_no_git_identit
     [
         ({}, "Too few people"),
         ({"preset_name": "cpuu"}, "Did you mean 'cpu'"),
-        ({"assignments": ["data.path=../elsewhere"]}, "inside the study"),
+        ({"assignments": ["data.path=../elsewhere"]}, "outside the study"),
     ],
 )
 def test_a_refused_study_leaves_nothing_behind(tmp_path, changes, message):

@@ -161,7 +161,9 @@ def test_new_test_people_are_versioned_and_retrain_nothing(copy, tmp_path):
     before, splits = digest(new), (copy / "splits.csv").read_text()
     assert "Added 8 recordings" in run(copy, "eegloom", "add", new)
     assert run(copy, "git", "status", "--porcelain") == ""
-    assert stages_run(run(copy, "dvc", "repro")) == ["preprocess", "validate"]
+    said = run(copy, "dvc", "repro")
+    assert stages_run(said) == ["preprocess", "validate"]
+    assert "Preprocessed 8 recordings, and took 40 from the cache" in said
     assert json.loads((copy / "outputs/metrics/validate.json").read_text())["people"] == 4
     assert (digest(new), (copy / "splits.csv").read_text()) == (before, splits)
     assert len(client_of(copy).search_model_versions()) == 1, "the same model is no new version"

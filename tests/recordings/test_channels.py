@@ -46,8 +46,31 @@ def test_other_signals_are_left_out_with_a_reason():
     }
 
 
+@pytest.mark.parametrize(
+    "label", ["EOG", "EMG chin", "Accel X", "GYROY", "COUNTER", "Battery", "CQ_AF3"]
+)
+def test_sensors_and_housekeeping_are_no_eeg(label):
+    assert choose_montage(["E1", "E2", label]).dropped == {label: "not EEG"}
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [[f"{bank}{n}" for bank in "ABCD" for n in range(1, 33)], ["A1", "A2", "A3"], ["E17", "E18"]],
+)
+def test_a_numbered_cap_is_judged_as_a_whole_and_keeps_its_names(labels):
+    montage = choose_montage(labels)
+    assert (montage.channels, montage.standard) == (tuple(sorted(labels)), False)
+
+
+@given(st.lists(st.text(max_size=12), min_size=1, max_size=8))
+def test_any_label_is_kept_once_or_left_out_with_a_reason(labels):
+    montage = choose_montage(["Cz", *labels])
+    assert len(set(montage.channels)) == len(set(montage.rows)) == len(montage.channels)
+    assert set(montage.recorded) | set(montage.dropped) == {"Cz", *labels}
+
+
 def test_a_file_with_no_eeg_is_refused():
-    with pytest.raises(EegloomError, match="no EEG channel among: ECG, EOG"):
+    with pytest.raises(EegloomError, match=r"no EEG channel among: ECG \(not EEG\), EOG"):
         choose_montage(["ECG", "EOG"])
 
 

@@ -51,6 +51,21 @@ def test_a_missing_column_is_named(tmp_path):
         read(tmp_path, "path,person\na,1\n")
 
 
+@pytest.mark.parametrize(
+    "cell", ["a b.tsv; T1=left hand; T2=right", "T1=left hand,T2=right|a b.tsv"]
+)
+def test_the_events_column_names_a_file_and_classes(cell):
+    row = Row(path="a", subject="1", events=cell)
+    assert (row.events_file, row.event_classes) == ("a b.tsv", {"T1": "left hand", "T2": "right"})
+
+
+def test_a_label_that_looks_like_a_formula_stays_text(tmp_path):
+    rows = [Row(path="a", subject="=1+1", labels={"x": "'@a", "y": "-1"})]
+    write_manifest(tmp_path, rows)
+    assert ",'=1+1,,,''@a,-1" in (tmp_path / "recordings.csv").read_text()
+    assert read_manifest(tmp_path) == rows
+
+
 text = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=8)
 
 

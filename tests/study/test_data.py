@@ -14,7 +14,7 @@ def add(tmp_path):
             (folder / path).write_text(content)
         lines = "".join(f"{path},{subject}\n" for path, (subject, _) in files.items())
         (folder / "recordings.csv").write_text("path,subject\n" + lines)
-        plan_addition(folder, tmp_path / "data", dataset).apply()
+        plan_addition(folder, read_manifest(folder), tmp_path / "data", dataset).apply()
         rows = read_manifest(tmp_path / "data")
         return {(tmp_path / "data" / row.path).read_text(): row.label("subject") for row in rows}
 

@@ -22,7 +22,7 @@ def test_the_repositorys_params_list_and_explain_every_setting():
 def test_every_setting_is_used():
     sources = [*(ROOT / "src").rglob("*.py"), *(ROOT / "stages").glob("*.py")]
     read = set(re.findall(r"\.(\w+)", "".join(path.read_text() for path in sources)))
-    assert set(setting_names(Settings())) - read == {"by", "levels"}, "these allow one value"
+    assert set(setting_names(Settings())) - read == {"levels"}, "it allows one value"
 
 
 def test_overrides_survive_writing_and_reading(tmp_path):
@@ -48,6 +48,11 @@ def test_overrides_survive_writing_and_reading(tmp_path):
         ("tokenizer.codes=1", "tokenizer.codes is 1, but it should be greater than or equal to 2"),
         ("tokenizer.heads=7", "heads (7) must divide width"),
         ("preprocess.high_pass_hz=90", "must be below low_pass_hz"),
+        ("preprocess.window_s=2.5", "2.5 is no whole number of seconds from 1 to 60"),
+        ("preprocess.window_s=0.5", "give a shorter trial a window of 1"),
+        ("preprocess.datasets.a.unti=mV", "dataset a cannot set unti. Did you mean 'unit'?"),
+        ("preprocess.datasets.a.window_s=2", "It is the same for all"),
+        ("preprocess.datasets.a.gain=-1", "greater than 0"),
         ("tokenizer=5", "should hold settings"),
         ("seed.value=5", "seed has no settings of its own"),
         ("seed", "KEY=VALUE"),

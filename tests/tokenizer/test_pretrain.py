@@ -25,7 +25,7 @@ def test_pretraining_beats_the_mean_spectrum_with_every_code_in_use(corpora, tmp
     errors = []
     for channels, part in corpora["validation"].by_montage().items():
         true = standardised(
-            patch_spectra(torch.from_numpy(next(part.batches(channels, 999)))).abs()
+            patch_spectra(torch.from_numpy(next(part.batches(channels, 999))), 200).abs()
         )
         errors.append(amplitude_error(true.mean((0, 1, 2)), true))
     assert state.validation[-1]["amplitude_error"] < 0.9 * torch.cat(errors).mean()

@@ -1,11 +1,23 @@
 """The error that a user can put right, and help in wording it."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class EegloomError(Exception):
     """A mistake in a file or a setting. The message names it, its value and the remedy."""
+
+
+@contextmanager
+def naming(what: object) -> Iterator[None]:
+    """Complete the messages that continue a file's name: "x.edf: it is empty" and so on."""
+    try:
+        yield
+    except EegloomError as error:
+        raise EegloomError(
+            f"{what}: {str(error).rstrip('.')}" + "." * (str(error)[-1] != "?")
+        ) from error
 
 
 def suggestion(given: str, valid: Iterable[str]) -> str:

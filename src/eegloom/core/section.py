@@ -1,6 +1,12 @@
-"""The base of every typed group of settings."""
+"""Typed groups of settings, and messages that name a mistake in them."""
 
-from pydantic import BaseModel, ConfigDict
+from collections.abc import Mapping
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from eegloom.core.errors import EegloomError, bulleted, suggestion
 
 
 class Section(BaseModel):
@@ -13,3 +19,51 @@ class Section(BaseModel):
         allow_inf_nan=False,
         use_attribute_docstrings=True,
     )
+
+
+S = TypeVar("S", bound=Section)
+
+
+def assign(values: dict[str, Any], overrides: Mapping[str, Any]) -> None:
+    """Set dotted keys in nested `values`."""
+    for key, value in overrides.items():
+        *parents, name = key.split(".")
+        section = values
+        for parent in parents:
+            section = section.setdefault(parent, {})
+            if not isinstance(section, dict):
+                raise EegloomError(f"{key} cannot be set: {parent} has no settings of its own.")
+        section[name] = value
+
+
+def checked(section: type[S], values: Any, source: str) -> S:
+    """Validate `values`, or name every mistake in one message."""
+    try:
+        return section.model_validate(values)
+    except ValidationError as error:
+        problems = dict.fromkeys(_describe(section, details) for details in error.errors())
+        raise EegloomError(bulleted(f"{source} has mistakes:", problems)) from None
+
+
+def _describe(section: type[Section], error: ErrorDetails) -> str:
+    # The alternatives of a union add their types to the path.
+    key = ".".join(str(part) for part in error["loc"] if "[" not in str(part)) or "The file"
+    if error["type"] == "extra_forbidden":
+        *parents, name = map(str, error["loc"])
+        known = _section_at(section, parents).model_fields
+        return f"{key} is not a setting. {suggestion(name, known)}"
+    if error["type"] == "value_error":
+        return f"{key}: {error['msg'].removeprefix('Value error, ')}."
+    if error["type"] == "model_type":
+        return f"{key} is {error['input']!r}, but it should hold settings, as `name: value` lines."
+    return f"{key} is {error['input']!r}, but {error['msg'].replace('Input', 'it', 1)}."
+
+
+def _section_at(section: type[Section], path: list[str]) -> type[Section]:
+    """Follow the names in `path`, passing over the keys of tables and the positions of lists."""
+    for name in path:
+        if field := section.model_fields.get(name):
+            kinds = (field.annotation, *get_args(field.annotation))
+            inner = (k for k in kinds if isinstance(k, type) and issubclass(k, Section))
+            section = next(inner, section)
+    return section

@@ -3,6 +3,8 @@
 import csv
 import json
 import os
+import re
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,12 +15,14 @@ from pydantic import ValidationError
 from eegloom.core.errors import EegloomError
 from eegloom.core.section import Section
 
+_FORMULA = re.compile(r"'*[=+@-](?![\d.]*$)")
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which replaces `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    draft = path.with_name(f".{os.getpid()}-{threading.get_native_id()}.{path.name}")
     try:
         yield draft
         draft.replace(path)
@@ -37,7 +41,16 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]], columns: Sequence[s
     with atomic(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, header, lineterminator="\n")
         writer.writeheader()
-        writer.writerows(rows)
+        writer.writerows({name: _escaped(cell) for name, cell in row.items()} for row in rows)
+
+
+def unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _escaped(cell: Any) -> Any:
+    """A spreadsheet would run a label such as =1+1. An apostrophe keeps it text."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 class Stored(Section):

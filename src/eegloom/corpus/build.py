@@ -1,126 +1,159 @@
 """The preprocess stage: from a folder of recordings to a corpus for each split."""
 
-import hashlib
-import io
+import os
+import shutil
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby, islice
 from pathlib import Path
 
-import numpy as np
-
-from eegloom.core.arrays import Array
 from eegloom.core.console import log, progress
-from eegloom.core.errors import EegloomError, bulleted
+from eegloom.core.errors import EegloomError, bulleted, suggestion
+from eegloom.corpus.cache import Prepared, prepare, prune
+from eegloom.corpus.duplicates import same_samples
+from eegloom.corpus.filtering import BOTH_MAINS_HZ
 from eegloom.corpus.settings import DataSettings, PreprocessSettings, SplitSettings
-from eegloom.corpus.splits import assign_splits, check_sizes
-from eegloom.corpus.store import Corpus, Entry, Index, window_table, write_index
-from eegloom.corpus.windows import cut_windows
-from eegloom.recordings.channels import Montage
-from eegloom.recordings.manifest import SPLITS, Row, Split, read_manifest
+from eegloom.corpus.spectrum import mains_of, raw_spectrum
+from eegloom.corpus.splits import assign_splits, check_sizes, unit_of
+from eegloom.corpus.store import Corpus, Entry, Index, write_index
+from eegloom.recordings.folders import describe
+from eegloom.recordings.manifest import SPLITS, Row, Split
 from eegloom.recordings.read import read_recording
+
+_MAINS_SAMPLE = 6
 
 
 @dataclass(frozen=True)
-class _Done:
-    entry: Entry
-    table: Array
-    montage: Montage
+class Included:
+    row: Row
+    split: Split
+    prepared: Prepared
+
+
+@dataclass(frozen=True)
+class Build:
+    corpora: dict[Split, Corpus]
+    included: list[Included]
+    skipped: dict[str, str]
+    """Each unusable file's cause."""
 
 
 def build_corpus(
     data: DataSettings,
-    preprocess: PreprocessSettings,
+    settings: PreprocessSettings,
     split: SplitSettings,
     *,
     ledger: Path,
     folder: Path,
+    cache: Path,
     workers: int = 1,
-) -> dict[Split, Corpus]:
+) -> Build:
     """Write `folder`/train, /validation and /test, so that a stage can depend on some only."""
-    rows = [row for row in read_manifest(Path(data.path)) if not row.exclude]
-    splits = assign_splits(rows, split, ledger)
+    source = Path(data.path)
+    rows = [row for row in describe(source, data.pattern)[0] if not row.exclude]
+    units = assign_splits(rows, split, ledger)
+    splits = {row.path: units[unit_of(row, split.by)] for row in rows}
+    settings = _resolved(
+        settings, source, rows, [row for row in rows if splits[row.path] == "train"]
+    )
 
-    def attempt(row: Row) -> _Done | str:
+    def attempt(row: Row) -> Prepared | str:
+        own = settings.for_dataset(row.dataset)
+        own = own.model_copy(update={"events": row.event_classes or own.events})
         try:
-            return _process(Path(data.path), row, preprocess, folder / splits[row.person])
+            return prepare(
+                source / row.path, source / row.events_file if row.events_file else None, own, cache
+            )
         except EegloomError as error:
-            return f"{row.path}: {error}."
+            return str(error)
 
-    results = []
+    included, skipped = [], {}
     with ThreadPoolExecutor(workers) as pool, progress("Preprocessing", len(rows)) as advance:
-        for result in pool.map(attempt, rows):
-            results.append(result)
+        for row, result in zip(rows, pool.map(attempt, rows), strict=True):
+            if isinstance(result, str):
+                skipped[row.path] = result
+            else:
+                included.append(Included(row, splits[row.path], result))
             advance()
-    done = [result for result in results if isinstance(result, _Done)]
-    _report_unreadable([result for result in results if isinstance(result, str)], data)
-    _refuse_duplicates(done)
-    _report_quality(done)
-    check_sizes(Counter(splits[person] for person in {d.entry.row.person for d in done}))
+    _report_unreadable(skipped, data)
+    _refuse_duplicates(included)
+    check_sizes(
+        Counter(units[unit] for unit in {unit_of(i.row, split.by) for i in included}), split.by
+    )
+    cached = sum(item.prepared.was_cached for item in included)
+    log.info(
+        "Preprocessed %d recordings, and took %d from the cache.", len(included) - cached, cached
+    )
 
     for name in SPLITS:
-        own = [d for d in done if splits[d.entry.row.person] == name]
-        index = Index(preprocess=preprocess, entries=[d.entry for d in own])
-        write_index(folder / name, index, [d.table for d in own])
-    return {name: Corpus.open(folder / name) for name in SPLITS}
+        _write_split(
+            folder / name, [item for item in included if item.split == name], settings, split.by
+        )
+    prune(cache, {name for item in included for name in item.prepared.cache_names})
+    return Build({name: Corpus.open(folder / name) for name in SPLITS}, included, skipped)
 
 
-def summarize(corpus: Corpus) -> dict[str, float]:
-    return {
-        "people": len({entry.row.person for entry in corpus.entries}),
-        "recordings": len(corpus.entries),
-        "hours": len(corpus) * corpus.settings.window_s / 3600,
-        "windows": len(corpus),
-        "clean_windows": int(corpus.clean.sum()),
-        "usable_windows": len(corpus.usable()),
-    }
+def _resolved(
+    settings: PreprocessSettings, source: Path, rows: Sequence[Row], training: Sequence[Row]
+) -> PreprocessSettings:
+    """What a model needs to repeat the steps: the mains as numbers, and a lone dataset's values."""
+    datasets = {row.dataset for row in rows}
+    for name in settings.datasets.keys() - datasets:
+        raise EegloomError(
+            f"preprocess.datasets names '{name}', which no recording has. "
+            f"{suggestion(name, datasets)}"
+        )
+    if len(datasets) == 1:
+        settings = settings.for_dataset(*datasets)
+    if settings.mains_hz != "auto":
+        return settings
+    # One filter for all: a notch that varied by recording would tell people apart by itself.
+    mains_hz: set[float] = set()
+    for name, own in groupby(
+        sorted(training, key=lambda row: row.dataset), lambda row: row.dataset
+    ):
+        for row in islice(own, _MAINS_SAMPLE):
+            with suppress(EegloomError):  # It is named with the others.
+                recording = read_recording(source / row.path, settings.for_dataset(name))
+                mains_hz |= mains_of(recording, raw_spectrum(recording))
+    return settings.model_copy(update={"mains_hz": tuple(sorted(mains_hz or BOTH_MAINS_HZ))})
 
 
-def _process(source: Path, row: Row, settings: PreprocessSettings, folder: Path) -> _Done:
-    recording = read_recording(source / row.path, settings.unit)
-    windows = cut_windows(recording, settings)
-    montage = recording.montage
-    # Time first, so that a window is one stretch of the file.
-    content = io.BytesIO()
-    np.save(content, windows.signals.swapaxes(1, 2).reshape(-1, len(montage.channels)))
-    name = f"{hashlib.sha256(content.getbuffer()).hexdigest()[:32]}.npy"
-    (folder / "signals").mkdir(parents=True, exist_ok=True)
-    (folder / "signals" / name).write_bytes(content.getbuffer())
-    entry = Entry(
-        row=row,
-        file=name,
-        channels=montage.channels,
-        recorded_channels=montage.recorded,
-        simulated=recording.simulated,
-    )
-    return _Done(entry, window_table(windows, settings), montage)
+def _write_split(
+    folder: Path, items: list[Included], settings: PreprocessSettings, by: str
+) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    (folder / "signals").mkdir(parents=True)
+    entries = []
+    for item in items:
+        facts = item.prepared.facts
+        shared = facts.model_dump(include={"channels", "recorded_channels", "classes", "simulated"})
+        entries.append(Entry(row=item.row, file=f"{facts.content}.npy", **shared))
+        try:
+            os.link(item.prepared.signal_file, folder / "signals" / entries[-1].file)
+        except OSError:
+            shutil.copyfile(item.prepared.signal_file, folder / "signals" / entries[-1].file)
+    index = Index(preprocess=settings, held_out=by, entries=entries)
+    write_index(folder, index, [item.prepared.table for item in items])
 
 
-def _report_unreadable(problems: list[str], data: DataSettings) -> None:
-    if not problems:
+def _report_unreadable(skipped: dict[str, str], data: DataSettings) -> None:
+    if not skipped:
         return
-    message = bulleted(
-        f"{len(problems)} of the recordings in {data.path} cannot be used:", problems
-    )
+    heading = f"{len(skipped)} of the recordings in {data.path} cannot be used:"
+    message = bulleted(heading, (f"{path}: {cause}." for path, cause in skipped.items()))
     if not data.skip_unreadable:
         raise EegloomError(f"{message}\nFix them, or set data.skip_unreadable to true.")
     log.warning(message)
 
 
-def _refuse_duplicates(done: list[_Done]) -> None:
-    paths: dict[str, list[str]] = {}
-    for result in done:
-        paths.setdefault(result.entry.file, []).append(result.entry.row.path)
-    if copies := [" and ".join(same) for same in paths.values() if len(same) > 1]:
+def _refuse_duplicates(items: list[Included]) -> None:
+    pairs = same_samples(
+        [i.prepared.fingerprint for i in items], [i.prepared.facts.samples for i in items]
+    )
+    if copies := [f"{items[a].row.path} and {items[b].row.path}" for a, b in pairs]:
         heading = "These files hold the same samples, which would leak between people or splits:"
         raise EegloomError(f"{bulleted(heading, copies)}\nKeep one of each in recordings.csv.")
-
-
-def _report_quality(done: list[_Done]) -> None:
-    dropped = Counter(pair for result in done for pair in result.montage.dropped.items())
-    for (label, reason), count in dropped.items():
-        log.info("Left out channel %s in %d recordings: %s.", label, count, reason)
-    if unnamed := [d.entry.row.path for d in done if not d.montage.standard]:
-        log.warning(bulleted("No standard electrode names; channels keep their own in:", unnamed))
-    if noisy := [d.entry.row.path for d in done if d.table["flagged"].all()]:
-        log.warning(bulleted("Every window has a flat, missing or too large channel in:", noisy))

@@ -1,68 +1,121 @@
-"""Band-pass, notch and resampling, all with finite kernels.
+"""Band-pass, notch and resampling, as one product in the frequency domain.
 
-A finite kernel gives each output sample a known reach, `margin_s`. Nothing further away in the
-file can change it.
+The response is that of a finite kernel, so each output sample has a known reach, `margin_s`.
+Nothing further away can change it, and a long recording can be filtered in blocks.
 """
 
+import math
 from fractions import Fraction
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from scipy import signal
+from scipy import fft
 
 from eegloom.core.arrays import Array
-from eegloom.corpus.settings import RATE_HZ, PreprocessSettings
+from eegloom.corpus.settings import PreprocessSettings
+
+BOTH_MAINS_HZ = (50.0, 60.0)
 
 _HAMMING_LENGTH = 3.3  # Seconds of kernel for a transition of 1 Hz.
 _NOTCH_TRANSITION_HZ = 0.5
-_RESAMPLER_LOBES = 10
+# A Kaiser window for 100 dB, so that dropping the bins above it leaves no trace in float32.
+_GUARD_BETA, _GUARD_LENGTH, _GUARD_SHARE = 10.06, 6.5, 0.06
 
 
-def filter_and_resample(microvolts: Array, rate_hz: float, settings: PreprocessSettings) -> Array:
-    """Turn finite (channel, sample) values at `rate_hz` into filtered ones at 200 Hz."""
-    kernel = _kernel(rate_hz, settings)
-    # Odd reflection continues an offset or a drift, so the ends do not ring.
-    reach = len(kernel) // 2
-    padded = np.pad(microvolts, ((0, 0), (reach, reach)), "reflect", reflect_type="odd")
-    filtered = signal.oaconvolve(padded, kernel[None], mode="valid", axes=1)
-    ratio = Fraction(RATE_HZ / rate_hz).limit_denominator(20_000)
-    resampled = signal.resample_poly(filtered, *ratio.as_integer_ratio(), axis=1)
-    return np.asarray(resampled)
+class Filter(NamedTuple):
+    rate_hz: float
+    new_rate_hz: int
+    band_hz: tuple[float, float]
+    mains_hz: tuple[float, ...]
+
+    @classmethod
+    def of(cls, rate_hz: float, settings: PreprocessSettings) -> "Filter":
+        mains_hz = BOTH_MAINS_HZ if settings.mains_hz == "auto" else settings.mains_hz
+        return cls(
+            rate_hz, settings.rate_hz, (settings.high_pass_hz, settings.low_pass_hz), mains_hz
+        )
+
+    @property
+    def margin_s(self) -> int:
+        """How far before and after a window the samples that shape it can lie."""
+        return math.ceil((len(_kernel(self)) / 2 + 1) / self.rate_hz)
+
+    def __call__(self, microvolts: Array, lead: float, seconds: int) -> Array:
+        """Filter finite float32 (channel, sample) with a margin at both ends, and return `seconds`.
+
+        The first margin starts `lead` samples in, a fraction, as seconds need not begin on one.
+        """
+        size, new_size = _sizes(self, seconds + 2 * self.margin_s + 1)
+        response = _response(self, size, min(size, new_size) // 2 + 1) * np.float32(new_size / size)
+        if lead:
+            response = response * np.exp(
+                2j * np.pi * lead / size * np.arange(len(response)), dtype="F"
+            )
+        first = self.margin_s * self.new_rate_hz
+        filtered = np.empty((len(microvolts), seconds * self.new_rate_hz), np.float32)
+        # Eight channels at a time fill the processor's vectors and still fit its cache.
+        for start in range(0, len(microvolts), 8):
+            rows = microvolts[start : start + 8]
+            # An offset of millivolts would cost float32 its last digits.
+            padded = np.zeros((len(rows), size), np.float32)
+            np.subtract(rows, rows.mean(axis=1, keepdims=True), out=padded[:, : rows.shape[1]])
+            spectrum = fft.rfft(padded)[:, : len(response)] * response
+            filtered[start : start + 8] = fft.irfft(spectrum, new_size)[
+                :, first : first + filtered.shape[1]
+            ]
+        return filtered
 
 
-def margin_s(rate_hz: float, settings: PreprocessSettings) -> float:
-    """How far before and after a window the samples that shape it can lie."""
-    resampler_s = _RESAMPLER_LOBES / min(rate_hz, RATE_HZ)
-    return len(_kernel(rate_hz, settings)) / 2 / rate_hz + resampler_s
+def _sizes(filter_: Filter, seconds: int) -> tuple[int, int]:
+    """Two quick transform lengths in the ratio of the rates, for at least `seconds`."""
+    ratio = Fraction(filter_.new_rate_hz / filter_.rate_hz).limit_denominator(100_000)
+    factor = fft.next_fast_len(math.ceil(seconds * filter_.rate_hz / ratio.denominator), real=True)
+    return factor * ratio.denominator, factor * ratio.numerator
 
 
 @lru_cache(maxsize=16)
-def _kernel(rate_hz: float, settings: PreprocessSettings) -> Array:
+def _response(filter_: Filter, size: int, bins: int) -> Array:
+    kernel = _kernel(filter_)
+    centred = np.roll(np.pad(kernel, (0, size - len(kernel))), -(len(kernel) // 2))
+    return np.asarray(fft.rfft(centred)[:bins].real, np.float32)
+
+
+@lru_cache(maxsize=16)
+def _kernel(filter_: Filter) -> Array:
     """A sum of low-passes of unit gain whose signs cancel, so that any offset is removed exactly.
 
     Transition widths follow MNE's defaults.
     """
-    low_hz, high_hz = settings.high_pass_hz, settings.low_pass_hz
-    low_width_hz = min(max(low_hz / 4, 2), low_hz)
-    high_width_hz = max(high_hz / 4, 2)
-    terms = [
-        _low_pass(high_hz + high_width_hz / 2, high_width_hz, rate_hz),
-        -_low_pass(low_hz - low_width_hz / 2, low_width_hz, rate_hz),
-    ]
-    kernel = _centred_sum(terms)
+    rate_hz, (low_hz, high_hz) = filter_.rate_hz, filter_.band_hz
+    low_width_hz, high_width_hz = min(max(low_hz / 4, 2), low_hz), max(high_hz / 4, 2)
     notches = [np.ones(1)]
-    for mains_hz in sorted(set(settings.mains_hz)):
+    for mains_hz in sorted(set(filter_.mains_hz)):
         half_hz = mains_hz / 400 + _NOTCH_TRANSITION_HZ / 2
         notches.append(_low_pass(mains_hz - half_hz, _NOTCH_TRANSITION_HZ, rate_hz))
         notches.append(-_low_pass(mains_hz + half_hz, _NOTCH_TRANSITION_HZ, rate_hz))
-    return np.asarray(signal.fftconvolve(kernel, _centred_sum(notches)))
+    upper = _low_pass(high_hz + high_width_hz / 2, high_width_hz, rate_hz)
+    lower = _low_pass(low_hz - low_width_hz / 2, low_width_hz, rate_hz)
+    kernel = _centred_sum([np.convolve(upper, _centred_sum(notches)), -lower])
+    if rate_hz == filter_.new_rate_hz:
+        return kernel
+    edge_hz = min(rate_hz, filter_.new_rate_hz) / 2
+    taps = round(_GUARD_LENGTH / (_GUARD_SHARE * edge_hz) * rate_hz) | 1
+    guard = _windowed_sinc(edge_hz * (1 - _GUARD_SHARE / 2) / rate_hz, np.kaiser(taps, _GUARD_BETA))
+    size = len(kernel) + taps - 1
+    return np.asarray(fft.irfft(fft.rfft(kernel, size) * fft.rfft(guard, size), size))
 
 
 def _low_pass(cutoff_hz: float, transition_hz: float, rate_hz: float) -> Array:
     if cutoff_hz >= rate_hz / 2:
         return np.ones(1)
     taps = round(_HAMMING_LENGTH / transition_hz * rate_hz) | 1
-    return np.asarray(signal.firwin(taps, cutoff_hz, fs=rate_hz))
+    return _windowed_sinc(cutoff_hz / rate_hz, np.hamming(taps))
+
+
+def _windowed_sinc(cycles_per_sample: float, window: Array) -> Array:
+    kernel = np.sinc(2 * cycles_per_sample * (np.arange(len(window)) - len(window) // 2)) * window
+    return np.asarray(kernel / kernel.sum())
 
 
 def _centred_sum(kernels: list[Array]) -> Array:

@@ -1,34 +1,43 @@
 """Settings of the preprocess stage."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, field_validator, model_validator
 
+from eegloom.core.console import log
+from eegloom.core.errors import suggestion
 from eegloom.core.section import Section
-from eegloom.recordings.units import Unit
+from eegloom.recordings.options import ReadingOptions
 
-RATE_HZ = 200
-"""Of every preprocessed signal, and so the number of samples in a one-second patch."""
+MAX_WINDOW_S = 60
+
+_SAME_FOR_ALL = ("window_s", "rate_hz", "scale_uv", "store_as", "max_flagged_share", "datasets")
 
 
 class DataSettings(Section):
     path: str = "data"
-    """The folder that holds recordings.csv."""
+    """The folder of recordings. One outside the study is read in place."""
+    pattern: str | None = None
+    """For a folder with no recordings.csv, such as "{subject}/day{session}_{state}.edf"."""
     skip_unreadable: bool = False
     """Leave out files that cannot be used, with a warning, instead of stopping."""
 
 
-class PreprocessSettings(Section):
-    window_s: int = Field(4, ge=1, le=60)
+class PreprocessSettings(ReadingOptions):
+    window_s: int = 4
     """Length of a window, in whole seconds."""
+    stride_s: float | None = Field(None, ge=0.05)
+    """From one window's start to the next. Without it, windows run back to back."""
+    rate_hz: int = Field(200, ge=100, le=1000, multiple_of=4)
+    """Every signal is resampled to this."""
     high_pass_hz: float = Field(0.1, ge=0.01)
     """Lower edge of the band that is kept."""
-    low_pass_hz: float = Field(75.0, gt=0, le=80)
-    """Upper edge of the band that is kept."""
-    mains_hz: tuple[Annotated[float, Field(ge=10, le=100)], ...] = (50.0, 60.0)
-    """Frequencies to notch out."""
-    unit: Unit | None = None
-    """The files' true unit, if they state none or a wrong one."""
+    low_pass_hz: PositiveFloat = 75.0
+    """Upper edge of the band that is kept, at most 0.4 of rate_hz."""
+    mains_hz: Literal["auto"] | tuple[Annotated[float, Field(ge=10, le=400)], ...] = "auto"
+    """Frequencies to notch out. auto takes those that training recordings state or show."""
+    scaling: Literal["fixed", "robust"] = "fixed"
+    """robust first brings each channel of each recording to a typical amplitude of 20 uV."""
     scale_uv: PositiveFloat = 100.0
     """Microvolts are divided by this."""
     flat_uv: float = Field(0.1, ge=0)
@@ -37,25 +46,79 @@ class PreprocessSettings(Section):
     """A channel is flagged where it passes this after filtering."""
     max_flagged_share: float = Field(0.5, ge=0, le=1)
     """A window with a larger share of flagged channels is not trained on."""
+    events: dict[str, str] = Field(default_factory=dict)
+    """Event codes and their classes, such as {T1: left}. embedder.label=event trains on them."""
+    event_offset_s: float = 0.0
+    """From an event to the start of its window."""
+    store_as: Literal["float32", "float16"] = "float32"
+    """float16 halves the corpus on disk."""
+    datasets: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Other values of these settings for a dataset, such as {clinic: {unit: mV}}."""
+
+    @field_validator("window_s", mode="before")
+    @classmethod
+    def _whole_seconds(cls, value: Any) -> Any:
+        if isinstance(value, int | float) and value not in range(1, MAX_WINDOW_S + 1):
+            raise ValueError(
+                f"{value:g} is no whole number of seconds from 1 to {MAX_WINDOW_S}. A patch lasts "
+                "one second, so give a shorter trial a window of 1"
+            )
+        return value
+
+    @field_validator("mains_hz", "reference", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, value: Any) -> Any:
+        single = isinstance(value, int | float | str) and value not in (
+            "auto",
+            "recorded",
+            "average",
+        )
+        return [value] if single else [] if value is None else value
 
     @model_validator(mode="after")
-    def _band_is_not_empty(self) -> Self:
-        if self.high_pass_hz >= self.low_pass_hz:
+    def _consistent(self) -> Self:
+        if not self.high_pass_hz < self.low_pass_hz <= 0.4 * self.rate_hz:
             raise ValueError(
                 f"high_pass_hz ({self.high_pass_hz:g}) must be below low_pass_hz "
-                f"({self.low_pass_hz:g})"
+                f"({self.low_pass_hz:g}), and that at most 0.4 of rate_hz ({self.rate_hz})"
             )
+        allowed = type(self).model_fields.keys() - _SAME_FOR_ALL
+        for dataset, overrides in self.datasets.items():
+            for name in overrides.keys() - allowed:
+                advice = (
+                    "It is the same for all."
+                    if name in _SAME_FOR_ALL
+                    else suggestion(name, allowed)
+                )
+                raise ValueError(f"dataset {dataset} cannot set {name}. {advice.rstrip('.')}")
+            self.for_dataset(dataset)
         return self
+
+    def for_dataset(self, name: str) -> Self:
+        return self.model_validate(dict(self) | self.datasets.get(name, {}) | {"datasets": {}})
+
+    def for_named_dataset(self, name: str | None) -> Self:
+        """For a name that a user gave, and may have misspelt."""
+        if name is not None and self.datasets and name not in self.datasets:
+            log.warning(
+                "Dataset '%s' has no settings of its own. %s", name, suggestion(name, self.datasets)
+            )
+        return self if name is None else self.for_dataset(name)
 
     @property
     def window_samples(self) -> int:
-        return self.window_s * RATE_HZ
+        return self.window_s * self.rate_hz
 
 
 class SplitSettings(Section):
-    by: Literal["subject"] = "subject"
-    """What is held out."""
+    by: str = "subject"
+    """What is held out: subject, session, recording, or another column of recordings.csv."""
     validation: float = Field(0.15, gt=0, le=0.45)
-    """Share of people who choose the best checkpoint and audit the codebook."""
+    """Share of them that choose the best checkpoint and audit the codebook."""
     test: float = Field(0.2, gt=0, le=0.45)
-    """Share of people kept for the final score, unless recordings.csv names them."""
+    """Share of them kept for the final score, unless recordings.csv names those."""
+
+    @field_validator("by")
+    @classmethod
+    def _as_columns_are_read(cls, value: str) -> str:
+        return value.lower()

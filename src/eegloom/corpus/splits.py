@@ -1,33 +1,45 @@
-"""Who is in train, validation and test. `splits.csv` records each automatic choice for good."""
+"""What is in train, validation and test. `splits.csv` records each automatic choice for good."""
 
 import hashlib
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from eegloom.core.errors import EegloomError
+from eegloom.core.errors import EegloomError, suggestion
 from eegloom.core.storage import write_csv
 from eegloom.corpus.settings import SplitSettings
 from eegloom.recordings.manifest import SPLITS, Row, Split
-from eegloom.recordings.table import read_table
+from eegloom.recordings.table import naming, read_table
 
 LEDGER = "splits.csv"
-MIN_PEOPLE = 2
-"""In each split: telling people apart takes two."""
 
-Person = tuple[str, str]
-_COLUMNS = ["dataset", "subject", "split"]
+_COLUMNS = ["by", "dataset", "value", "split"]
 
 
-def assign_splits(
-    rows: Sequence[Row], settings: SplitSettings, ledger: Path
-) -> dict[Person, Split]:
-    """Give each person a split: the manifest's, else the ledger's, else a new one in the ledger."""
-    rows = [row for row in rows if not row.exclude]
-    stated = _stated(rows)
-    recorded = _read_ledger(ledger)
-    people = {row.person for row in rows}
-    splits = {person: split for person, split in (recorded | stated).items() if person in people}
+class Unit(NamedTuple):
+    """What stays together in one split: a person, a session, a recording..."""
+
+    by: str
+    dataset: str
+    value: str
+
+
+def unit_of(row: Row, by: str) -> Unit:
+    return Unit(by, row.dataset, row.subject if by == "subject" else row.label(by))
+
+
+def assign_splits(rows: Sequence[Row], settings: SplitSettings, ledger: Path) -> dict[Unit, Split]:
+    """Give each unit a split: the manifest's, else the ledger's, else a new one in the ledger."""
+    rows, by = [row for row in rows if not row.exclude], settings.by
+    stated, recorded = _stated(rows, by), _read_ledger(ledger)
+    # Recordings are dealt out for each person, so that everyone is in every split.
+    pools: dict[object, dict[Unit, None]] = defaultdict(dict)
+    for row in rows:
+        pools[{"subject": None, "recording": row.person}.get(by, row.dataset)][unit_of(row, by)] = (
+            None
+        )
 
     shares: dict[Split, float] = {
         "train": 1 - settings.validation - settings.test,
@@ -36,65 +48,100 @@ def assign_splits(
     }
     if "test" in stated.values():
         del shares["test"]
-    counts = Counter(splits.values())
-    newcomers = sorted(people - splits.keys(), key=_shuffled_within_dataset)
-    for person in newcomers:
-        split = min(shares, key=lambda s: (counts[s] >= MIN_PEOPLE, (counts[s] + 0.5) / shares[s]))
-        splits[person] = recorded[person] = split
-        counts[split] += 1
+    known, splits = recorded | stated, dict[Unit, Split]()
+    for units in pools.values():
+        splits |= {unit: known[unit] for unit in units if unit in known}
+        counts = Counter(known[unit] for unit in units if unit in known)
+        splits |= _deal([unit for unit in units if unit not in known], counts, shares, by)
 
-    check_sizes(counts)
-    if newcomers or not ledger.exists():
-        _write_ledger(ledger, recorded)
+    check_sizes(Counter(splits.values()), by)
+    new = {unit: split for unit, split in splits.items() if unit not in known}
+    if new or not ledger.exists():
+        _write_ledger(ledger, recorded | new)
     return splits
 
 
-def extend_ledger(ledger: Path, other: Path) -> None:
-    """Add the people that only `other` has placed."""
-    own, others = _read_ledger(ledger), _read_ledger(other)
-    if others.keys() - own.keys():
-        _write_ledger(ledger, own | {who: s for who, s in others.items() if who not in own})
-
-
-def _write_ledger(ledger: Path, splits: dict[Person, Split]) -> None:
-    lines = [dict(zip(_COLUMNS, (*who, split), strict=True)) for who, split in splits.items()]
-    write_csv(ledger, lines, _COLUMNS)
-
-
-def check_sizes(people: Counter[Split]) -> None:
-    if min(people[split] for split in SPLITS) < MIN_PEOPLE:
-        sizes = ", ".join(f"{people[split]} in {split}" for split in SPLITS)
+def check_sizes(units: Counter[Split], by: str) -> None:
+    if min(units[split] for split in SPLITS) < _fewest(by):
+        sizes = ", ".join(f"{units[split]} in {split}" for split in SPLITS)
+        what, other = (
+            ("people", "session or recording")
+            if by == "subject"
+            else (f"values of {by}", "another column")
+        )
         raise EegloomError(
-            f"Too few people to split: {sizes}, but each needs {MIN_PEOPLE}. "
-            "Add people, or change the split column of recordings.csv."
+            f"Too few {what} to split: {sizes}, but each needs {_fewest(by)}. Add recordings, "
+            f"change the split column of recordings.csv, or set split.by to {other}."
         )
 
 
-def _stated(rows: Sequence[Row]) -> dict[Person, Split]:
-    stated: dict[Person, Split] = {}
+def extend_ledger(ledger: Path, other: Path) -> None:
+    """Add the choices that only `other` has made."""
+    own, others = _read_ledger(ledger), _read_ledger(other)
+    if others.keys() - own.keys():
+        _write_ledger(ledger, own | {unit: s for unit, s in others.items() if unit not in own})
+
+
+def _deal(
+    units: list[Unit], counts: Counter[Split], shares: dict[Split, float], by: str
+) -> dict[Unit, Split]:
+    """People are shuffled. Anything else goes in order, so that the test comes after training."""
+    dealt = []
+    for _ in units:
+        dealt.append(
+            min(shares, key=lambda s: (counts[s] >= _fewest(by), (counts[s] + 0.5) / shares[s]))
+        )
+        counts[dealt[-1]] += 1
+    if by == "subject":
+        return dict(zip(sorted(units, key=_shuffled_within_dataset), dealt, strict=True))
+    return dict(
+        zip(sorted(units, key=_natural_order), sorted(dealt, key=SPLITS.index), strict=True)
+    )
+
+
+def _fewest(by: str) -> int:
+    """Telling people apart takes two."""
+    return 2 if by == "subject" else 1
+
+
+def _stated(rows: Sequence[Row], by: str) -> dict[Unit, Split]:
+    stated: dict[Unit, Split] = {}
     for row in rows:
-        if row.split and stated.setdefault(row.person, row.split) != row.split:
+        if not (unit := unit_of(row, by)).value:
+            columns = {"subject", "session", "recording"}.union(*(other.labels for other in rows))
+            advice = "Fill it in." if by in columns else suggestion(by, columns)
+            raise EegloomError(f"split.by is '{by}', but {row.path} has no such value. {advice}")
+        if row.split and stated.setdefault(unit, row.split) != row.split:
             raise EegloomError(
-                f"recordings.csv puts subject {row.label('subject')} in both "
-                f"{stated[row.person]} and {row.split}. Give all of a person's rows one split."
+                f"recordings.csv puts {by} {row.label(by)} in both {stated[unit]} and {row.split}. "
+                "Give all its rows one split, or change split.by."
             )
     return stated
 
 
-def _read_ledger(ledger: Path) -> dict[Person, Split]:
+def _write_ledger(ledger: Path, splits: dict[Unit, Split]) -> None:
+    write_csv(ledger, [unit._asdict() | {"split": s} for unit, s in splits.items()], _COLUMNS)
+
+
+def _read_ledger(ledger: Path) -> dict[Unit, Split]:
     if not ledger.exists():
         return {}
     splits: dict[str, Split] = {split: split for split in SPLITS}
     try:
-        lines = read_table(ledger, marked_by=_COLUMNS).rows()
-        return {(dataset, subject): splits[split] for _, (dataset, subject, split) in lines}
+        lines = read_table(ledger, naming("split"), "split").rows()
+        return {Unit(by, dataset, value): splits[s] for _, (by, dataset, value, s) in lines}
     except (EegloomError, ValueError, KeyError) as error:
         raise EegloomError(
-            f"{ledger} must have the columns dataset, subject and split (train, validation or "
+            f"{ledger} must have the columns by, dataset, value and split (train, validation or "
             f"test). Restore it with `git checkout {LEDGER}`."
         ) from error
 
 
-def _shuffled_within_dataset(person: Person) -> tuple[str, bytes]:
+def _shuffled_within_dataset(unit: Unit) -> tuple[str, bytes]:
     """Dealing one dataset after another gives each its share of every split."""
-    return person[0], hashlib.sha256("/".join(person).encode()).digest()
+    return unit.dataset, hashlib.sha256(f"{unit.dataset}/{unit.value}".encode()).digest()
+
+
+def _natural_order(unit: Unit) -> str:
+    """So that day 10 comes after day 9."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), unit.value)

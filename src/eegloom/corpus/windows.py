@@ -1,107 +1,96 @@
-"""A recording as filtered, scaled and flagged windows. Training and saved models share this."""
+"""Where a signal's windows lie: at a stride, or at events. None crosses a gap."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
-from eegloom.corpus.filtering import filter_and_resample
-from eegloom.corpus.settings import RATE_HZ, PreprocessSettings
-from eegloom.recordings.recording import Recording, Segment
-from eegloom.recordings.units import check_amplitude
-
-_RATES_HZ = (50, 50_000)
+from eegloom.corpus.settings import PreprocessSettings
+from eegloom.corpus.signal import Signal
 
 
 @dataclass(frozen=True)
 class Windows:
-    signals: Array
-    """(window, channel, sample), float32, scaled."""
+    offsets: Array
+    """(window,) into `Signal.samples`."""
     start_s: Array
-    """(window,) seconds from the start of the recording."""
+    """(window,) on the recording's clock."""
+    segments: Array
+    """(window,) the number of the segment that each lies in."""
     flagged: Array
-    """(window, channel): flat, missing or too large."""
+    """(window, channel)"""
+    classes: Array
+    """(window,) names, which are empty unless the windows were cut at events."""
+
+    def __len__(self) -> int:
+        return len(self.offsets)
 
 
-def cut_windows(
-    recording: Recording, settings: PreprocessSettings, *, preprocessed: bool = False
-) -> Windows:
-    """Cut back-to-back windows from the start of each segment; none crosses a gap."""
-    rate_hz = recording.rate_hz
-    if not _RATES_HZ[0] <= rate_hz <= _RATES_HZ[1]:
-        raise EegloomError(
-            f"its sampling rate is {rate_hz:g} Hz, but eegloom takes {_RATES_HZ[0]} to "
-            f"{_RATES_HZ[1]} Hz. Check that its times are in seconds"
-        )
-    if preprocessed and rate_hz != RATE_HZ:
-        raise EegloomError(f"its rate is {rate_hz:g} Hz, but preprocessed signals have {RATE_HZ}")
-    longest_s = max(segment.microvolts.shape[1] for segment in recording.segments) / rate_hz
-    parts = [
-        _cut_segment(segment, count, rate_hz, settings, preprocessed)
-        for segment in recording.segments
-        if (count := int((segment.microvolts.shape[1] + 0.5) / rate_hz / settings.window_s))
-    ]
-    if not parts:
+def strided_windows(signal: Signal, settings: PreprocessSettings) -> Windows:
+    """From the start of each segment."""
+    rate_hz, offsets, start_s = settings.rate_hz, [], []
+    stride = round((settings.stride_s or settings.window_s) * rate_hz)
+    for segment in signal.segments:
+        within = np.arange(0, _last_start(segment.duration_s, settings) + 1, stride)
+        offsets.append(round(segment.stored_s * rate_hz) + within)
+        start_s.append(segment.start_s + within / rate_hz)
+    if not sum(map(len, offsets)):
+        longest_s = max(segment.duration_s for segment in signal.segments)
         raise EegloomError(
             f"it lasts {longest_s:.3g} s without a gap, less than one window of "
             f"{settings.window_s} s (preprocess.window_s)"
         )
-    check_amplitude(recording)
-    return Windows(
-        signals=np.concatenate([part.signals for part in parts]),
-        start_s=np.concatenate([part.start_s for part in parts]),
-        flagged=np.concatenate([part.flagged for part in parts]),
-    )
+    return _windows(signal, settings, np.concatenate(offsets), np.concatenate(start_s))
 
 
 def trial_windows(
-    recording: Recording, settings: PreprocessSettings, *, preprocessed: bool = False
+    signal: Signal, settings: PreprocessSettings, trials: Sequence[tuple[float, str]]
 ) -> Windows:
-    """One window for each segment, which must be as long as one."""
-    samples = recording.segments[0].microvolts.shape[1]
-    if abs(samples - settings.window_s * recording.rate_hz) > 1:
-        raise EegloomError(
-            f"its windows last {samples / recording.rate_hz:g} s, but the model's last "
-            f"{settings.window_s} s"
-        )
-    return cut_windows(recording, settings, preprocessed=preprocessed)
+    """One for each onset and class, but for trials that would cross a gap or an end."""
+    rate_hz, offsets, start_s, classes = settings.rate_hz, [], [], []
+    for onset_s, name in trials:
+        at_s = onset_s + settings.event_offset_s
+        number = bisect_right(signal.segments, at_s + 0.5 / rate_hz, key=lambda s: s.start_s) - 1
+        segment = signal.segments[max(number, 0)]
+        within = round((at_s - segment.start_s) * rate_hz)
+        if 0 <= within <= _last_start(segment.duration_s, settings):
+            offsets.append(round(segment.stored_s * rate_hz) + within)
+            start_s.append(segment.start_s + within / rate_hz)
+            classes.append(name)
+    return _windows(signal, settings, np.array(offsets, int), np.array(start_s, float), classes)
 
 
-def _cut_segment(
-    segment: Segment, count: int, rate_hz: float, settings: PreprocessSettings, preprocessed: bool
+@lru_cache(maxsize=256)
+def positions(wanted: tuple[str, ...], stored: tuple[str, ...]) -> tuple[list[int], list[int]]:
+    """Where the channels that both have stand in each."""
+    present = [row for row, name in enumerate(wanted) if name in stored]
+    return present, [stored.index(wanted[row]) for row in present]
+
+
+def _last_start(duration_s: float, settings: PreprocessSettings) -> int:
+    return round(duration_s * settings.rate_hz) - settings.window_samples
+
+
+def _windows(
+    signal: Signal,
+    settings: PreprocessSettings,
+    offsets: Array,
+    start_s: Array,
+    classes: Sequence[str] = (),
 ) -> Windows:
-    filtered = _bridged(segment.microvolts)
-    if not preprocessed:
-        filtered = filter_and_resample(filtered, rate_hz, settings)
-    length = count * settings.window_samples
-    filtered = np.pad(filtered[:, :length], ((0, 0), (0, max(0, length - filtered.shape[1]))))
-    filtered = filtered.reshape(len(filtered), count, settings.window_samples).swapaxes(0, 1)
-    dead = _dead_seconds(segment.microvolts, count * settings.window_s, rate_hz, settings.flat_uv)
-    too_large = np.abs(filtered).max(axis=-1) > settings.peak_uv
+    flagged = np.zeros((len(offsets), signal.flagged.shape[1]), bool)
+    # Each second's first sample, and the last of all, reach every second that a window touches.
+    for sample in (
+        *range(0, settings.window_samples, settings.rate_hz),
+        settings.window_samples - 1,
+    ):
+        flagged |= signal.flagged[(offsets + sample) // settings.rate_hz]
+    starts = [segment.stored_s * settings.rate_hz for segment in signal.segments]
+    segments = np.searchsorted(starts, offsets, side="right") - 1
     return Windows(
-        signals=(filtered / settings.scale_uv).astype(np.float32),
-        start_s=segment.start_s + np.arange(count) * settings.window_samples / RATE_HZ,
-        flagged=too_large | dead.reshape(len(dead), count, -1).any(axis=-1).T,
+        offsets, start_s, segments, flagged, np.array(classes or [""] * len(offsets), str)
     )
-
-
-def _bridged(microvolts: Array) -> Array:
-    """Replace missing values by straight lines, since one NaN would spread through a filter."""
-    known = np.isfinite(microvolts)
-    if known.all():
-        return microvolts
-    bridged = np.zeros_like(microvolts)
-    for channel in np.flatnonzero(known.any(axis=1)):
-        at = np.flatnonzero(known[channel])
-        bridged[channel] = np.interp(np.arange(known.shape[1]), at, microvolts[channel, at])
-    return bridged
-
-
-def _dead_seconds(microvolts: Array, seconds: int, rate_hz: float, flat_uv: float) -> Array:
-    """(channel, second): flat or missing. Judged before the filter, which would smear both."""
-    edges = np.round(np.arange(seconds + 1) * rate_hz).astype(int)
-    used = microvolts[:, : edges[-1]]
-    highest = np.maximum.reduceat(used, edges[:-1], axis=1)
-    lowest = np.minimum.reduceat(used, edges[:-1], axis=1)
-    return np.asarray(~np.isfinite(highest) | ~np.isfinite(lowest) | (highest < lowest + flat_uv))

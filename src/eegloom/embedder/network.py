@@ -5,6 +5,7 @@ correlation over time. The vector stays wide, and the loss has a head of its own
 loss discards directions that its few people do not need but new people do.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from eegloom.core.storage import Stored
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.fusion import Fusion, Seen
+from eegloom.embedder.selection import labelled
 from eegloom.embedder.settings import EmbedderShape
 from eegloom.embedder.trunks import build_views
 from eegloom.tokenizer.network import TokenizerConfig
@@ -51,11 +53,15 @@ class Trunks(nn.ModuleDict):
 
 
 class Embedder(nn.Module):
+    covariance: Tensor
+    """Of the channels in training, from which missing and flat ones are filled in."""
+
     def __init__(self, config: EmbedderConfig) -> None:
         super().__init__()
         self.config = config
         self.trunks = Trunks(config)
         self.fusion = Fusion(self.trunks.widths)
+        self.register_buffer("covariance", torch.eye(len(config.channels)))
 
     def forward(self, signals: Tensor) -> Tensor:
         """(window, channel, sample), in the order of `config.channels`, to unit vectors."""
@@ -66,6 +72,11 @@ class Embedder(nn.Module):
         """Every window's vector, on the CPU."""
         batches = map(torch.from_numpy, corpus.batches(self.config.channels))
         return torch.cat([self(batch.to(device_of(self))).cpu() for batch in batches])
+
+    def windows_of(self, corpus: Corpus, split: str) -> Corpus:
+        """Those that it can be trained or scored on."""
+        own = labelled(corpus, self.config.label, self.config.channels, split)
+        return replace(own, covariance=self.covariance.cpu().numpy())
 
     def save(self, folder: Path) -> None:
         self.config.save(folder)

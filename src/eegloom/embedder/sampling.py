@@ -17,7 +17,9 @@ class BalancedBatches:
         self._size, self._seed = size, seed
         labels, entries = corpus.labels(label), corpus.table["entry"]
         recordings: dict[str, list[Array]] = {}
-        for windows in np.split(np.arange(len(corpus)), np.flatnonzero(np.diff(entries)) + 1):
+        order = np.lexsort((labels, entries))
+        changes = (np.diff(entries[order]) != 0) | (labels[order][1:] != labels[order][:-1])
+        for windows in np.split(order, np.flatnonzero(changes) + 1):
             if len(windows):
                 recordings.setdefault(labels[windows[0]], []).append(windows)
         self._labels = [own for own in recordings.values() if sum(map(len, own)) > 1]

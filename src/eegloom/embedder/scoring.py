@@ -17,7 +17,7 @@ def score(
     vectors: Array, corpus: Corpus, label: str, training_vectors: Array, training: Corpus
 ) -> dict[str, float]:
     if label == "subject":
-        trials = verification_trials(vectors, corpus)
+        trials = label_trials(vectors, corpus, label, training_vectors, training)
         return {"equal_error_rate": equal_error_rate(trials), "top1": top1(trials)}
     probe = LogisticRegression(class_weight="balanced", max_iter=1000)
     predicted = probe.fit(training_vectors, training.labels(label)).predict(vectors)
@@ -27,16 +27,12 @@ def score(
 def label_trials(
     vectors: Array, corpus: Corpus, label: str, training_vectors: Array, training: Corpus
 ) -> Trials:
-    """People are enrolled from their own windows, and classes from the training people's."""
-    if label == "subject":
-        return verification_trials(vectors, corpus)
+    """Unseen people are enrolled from their own windows, and anything else from training's."""
+    if label == "subject" == corpus.held_out:
+        return cosine_trials(vectors, corpus.labels(label), enrolment(corpus)[0])
     labels = np.concatenate([training.labels(label), corpus.labels(label)])
     enrols = np.arange(len(labels)) < len(training)
     return cosine_trials(np.concatenate([training_vectors, vectors]), labels, enrols)
-
-
-def verification_trials(vectors: Array, corpus: Corpus) -> Trials:
-    return cosine_trials(vectors, corpus.labels("subject"), enrolment(corpus)[0])
 
 
 def enrolment(corpus: Corpus) -> tuple[Array, int]:

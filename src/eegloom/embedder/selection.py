@@ -1,47 +1,77 @@
 """Which channels an embedder reads, and which windows it can learn from or be scored on."""
 
+from collections import Counter
 from itertools import combinations
 
 import numpy as np
 
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, suggestion
-from eegloom.corpus.store import Corpus
+from eegloom.corpus.repair import MAX_SHARE
+from eegloom.corpus.store import EVENT, Corpus
+
+_COMMONEST = 20
 
 
 def choose_channels(corpus: Corpus, label: str) -> tuple[str, ...]:
-    """Of the montages and their overlaps, take the one with the most people times channels."""
-    entries = [entry for entry in corpus.entries if entry.row.label(label)]
+    """Of the montages, their overlaps and their majority, take the one that keeps most data."""
+    own = _with_label(corpus, label)
+    entries = [own.entries[number] for number in np.unique(own.table["entry"])]
+    if not entries and label == EVENT:
+        raise EegloomError(
+            "embedder.label is 'event', but no training recording has a trial. Give codes their "
+            "classes in preprocess.events, such as {T1: left}; `eegloom inspect` lists a file's."
+        )
     if not entries:
-        columns = {"subject", "session", "dataset"}.union(*(e.row.labels for e in corpus.entries))
+        columns = {"subject", "session", "dataset", EVENT}.union(
+            *(e.row.labels for e in corpus.entries)
+        )
         raise EegloomError(
             f"embedder.label is '{label}', but no training recording has a value in such a "
             f"column. {suggestion(label, columns - {label})}"
         )
-    montages = {frozenset(entry.channels) for entry in entries}
-    overlaps = {a & b for a, b in combinations(montages, 2)} | {frozenset.intersection(*montages)}
+    # Each person counts once, shared among their recordings.
+    recordings, people = Counter(entry.row.person for entry in entries), Counter[frozenset[str]]()
+    for entry in entries:
+        people[frozenset(entry.channels)] += round(10**6 / recordings[entry.row.person])
+    common = [montage for montage, _ in people.most_common(_COMMONEST)]
+    held_by = Counter(name for entry in entries for name in entry.channels)
+    majority = frozenset(name for name, count in held_by.items() if 2 * count > len(entries))
+    overlaps = [a & b for a, b in combinations(common, 2)]
+    candidates = {*common, *overlaps, majority, frozenset.intersection(*people)} - {frozenset()}
 
-    def worth(channels: tuple[str, ...]) -> int:
-        return len(channels) * len(
-            {e.row.person for e in entries if set(channels) <= {*e.channels}}
-        )
+    def worth(channels: tuple[str, ...]) -> float:
+        """A channel that has to be interpolated costs twice what a real one brings."""
+        lacking = {montage: len(set(channels) - montage) for montage in people}
+        fitting = (m for m, count in lacking.items() if count <= MAX_SHARE * len(channels))
+        return sum(people[m] * (len(channels) - 3 * lacking[m]) for m in fitting)
 
-    return max(sorted(tuple(sorted(channels)) for channels in montages | overlaps), key=worth)
+    return max(sorted(tuple(sorted(channels)) for channels in candidates), key=worth)
 
 
 def labelled(corpus: Corpus, label: str, channels: tuple[str, ...], split: str) -> Corpus:
-    """The windows that have a label and all the channels."""
-    has_label = corpus.labels(label) != ""
-    fits = corpus.per_window(lambda entry: set(channels) <= set(entry.channels))
-    if lacking := len(np.unique(corpus.table["entry"][has_label & ~fits])):
-        log.warning(
-            "%d %s recordings lack a channel of the embedder and are left out.", lacking, split
-        )
-    kept = corpus.subset(has_label & fits)
+    """The windows that have a label, and enough of the channels to interpolate the rest."""
+    corpus = _with_label(corpus, label)
+    lacking = corpus.per_window(lambda entry: len(set(channels) - set(entry.channels)))
+    fits = lacking <= MAX_SHARE * len(channels)
+    for which, fate in (
+        (fits & (lacking > 0), "a few, which are interpolated"),
+        (~fits, "too many, and are left out"),
+    ):
+        if count := len(np.unique(corpus.table["entry"][which])):
+            log.warning("Of the embedder's channels, %d %s recordings lack %s.", count, split, fate)
+    kept = corpus.subset(fits)
     if (count := len(np.unique(kept.labels(label)))) < 2:
         raise EegloomError(
-            f"The {split} recordings that have the channels {', '.join(channels)} hold {count} "
+            f"The {split} recordings that have the channels {', '.join(channels):.200} hold "
+            f"{count} "
             f"value of '{label}' (embedder.label), but telling them apart takes 2. "
             "Add recordings, or choose another column."
         )
     return kept
+
+
+def _with_label(corpus: Corpus, label: str) -> Corpus:
+    if label == EVENT and any(entry.classes for entry in corpus.entries):
+        return corpus.trials()
+    return corpus.subset(corpus.labels(label) != "")

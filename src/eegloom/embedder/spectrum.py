@@ -4,8 +4,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from eegloom.corpus.settings import RATE_HZ
-
 _AMPLITUDE_FLOOR = 1e-3
 _KNEE_HZ = 10  # Bands are about even below this, and widen above it.
 _MAX_PAIRS = 256  # A dense cap has more pairs than a covariance could be estimated for.
@@ -17,18 +15,19 @@ class Bands(nn.Module):
     taper: Tensor
     pooling: Tensor
 
-    def __init__(self, count: int, highest_hz: int) -> None:
+    def __init__(self, count: int, highest_hz: int, rate_hz: int) -> None:
         super().__init__()
+        highest_hz = min(highest_hz, rate_hz // 2)
         edges = np.geomspace(1 + _KNEE_HZ, highest_hz + 1 + _KNEE_HZ, count + 1) - _KNEE_HZ
         edges, hz = np.unique(edges.round())[:, None], np.arange(1, highest_hz + 1)
         inside = torch.from_numpy((edges[:-1] <= hz) & (hz < edges[1:])).float()
         self.count = len(inside)
         self.register_buffer("pooling", (inside / inside.sum(1, keepdim=True)).T, persistent=False)
-        self.register_buffer("taper", torch.hann_window(RATE_HZ), persistent=False)
+        self.register_buffer("taper", torch.hann_window(rate_hz), persistent=False)
 
-    def spectra(self, signals: Tensor, hop: int = RATE_HZ // 4) -> Tensor:
+    def spectra(self, signals: Tensor, per_second: int = 4) -> Tensor:
         """(window, channel, sample) to complex (window, channel, segment, hertz from 1)."""
-        segments = signals.float().unfold(-1, RATE_HZ, hop)
+        segments = signals.float().unfold(-1, len(self.taper), len(self.taper) // per_second)
         spectra: Tensor = torch.fft.rfft((segments - segments.mean(-1, keepdim=True)) * self.taper)
         return spectra[..., 1 : len(self.pooling) + 1]
 
@@ -56,7 +55,7 @@ class Filtered(nn.Module):
 
     def forward(self, signals: Tensor) -> Tensor:
         # Mixing after the transform spares its gradient, and half the segments are enough here.
-        spectra = self.bands.spectra(signals, hop=RATE_HZ // 2)
+        spectra = self.bands.spectra(signals, per_second=2)
         parts = torch.cat([spectra.real, spectra.imag], dim=2)
         mixed = (self.filters @ parts.flatten(2)).unflatten(2, parts.shape[2:]).float()
         power = mixed.square().mean(2) @ self.bands.pooling

@@ -7,13 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from eegloom.corpus.repair import channel_covariance
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.fusion import Fusion
 from eegloom.embedder.network import Embedder, EmbedderConfig, Trunks
 from eegloom.embedder.objective import Head, MaskedSupConLoss
 from eegloom.embedder.sampling import BalancedBatches
 from eegloom.embedder.scoring import headline, score
-from eegloom.embedder.selection import choose_channels, labelled
+from eegloom.embedder.selection import choose_channels
 from eegloom.embedder.settings import EmbedderSettings, EmbedderShape, TrunkName
 from eegloom.embedder.trunks import Encoded
 from eegloom.tokenizer.network import Tokenizer
@@ -22,16 +23,22 @@ from eegloom.training.loop import Job, train
 from eegloom.training.ranks import gathered, own_share
 from eegloom.training.task import Batch, Figures, State, Task
 
+_COVARIANCE_WINDOWS = 1000
+
 
 def train_embedder(
     training: Corpus, validation: Corpus, tokenizer: Tokenizer, settings: EmbedderSettings, job: Job
 ) -> tuple[Embedder, State]:
     """Return the embedder that scored best on `validation`."""
     label, channels = settings.label, choose_channels(training, settings.label)
-    training = labelled(training, label, channels, "training").usable()
-    validation = labelled(validation, label, channels, "validation")
     torch.manual_seed(job.seed)
     embedder = new_embedder(tokenizer, channels, settings)
+    training = embedder.windows_of(training, "training").usable()
+    training = training.at_most_per_person(settings.windows_per_person)
+    sample = replace(training, covariance=None).at_most(_COVARIANCE_WINDOWS)
+    embedder.covariance.copy_(torch.from_numpy(channel_covariance(sample.batches(channels))))
+    training = replace(training, covariance=embedder.covariance.numpy())
+    validation = embedder.windows_of(validation, "validation")
     task = MetricLearning(embedder.trunks, training, validation, settings, job.seed)
     job = replace(job, hooks=[KeepBest(*headline(label)), *job.hooks])
     state = train(task, settings, job, title="Training the embedder")

@@ -6,7 +6,6 @@ from torch import Tensor, nn
 from eegloom.embedder.settings import EmbedderShape
 from eegloom.embedder.spectrum import Amplitude, Bands, Correlation, Filtered
 from eegloom.tokenizer.network import Encoder, TokenizerConfig
-from eegloom.tokenizer.spectra import patch_spectra
 from eegloom.training.ranks import SharedBatchNorm
 
 _ENERGY_FLOOR = 1e-4
@@ -37,13 +36,13 @@ class Encoded(nn.Module):
 
     def __init__(self, config: TokenizerConfig, channels: tuple[str, ...], outputs: int) -> None:
         super().__init__()
-        self.outputs = len(channels) * outputs
+        self.config, self.outputs = config, len(channels) * outputs
         self.encoder = Encoder(config)
         self.narrow = nn.Linear(config.shape.width, outputs)
         self.register_buffer("electrodes", config.electrode_rows(channels), persistent=False)
 
     def forward(self, signals: Tensor) -> Tensor:
-        encoded = self.encoder(patch_spectra(signals), self.electrodes)
+        encoded = self.encoder(self.config.spectra(signals), self.electrodes)
         return torch.flatten(self.narrow(encoded.mean(2)).float(), 1)
 
 
@@ -54,15 +53,16 @@ def build_views(
     shape: EmbedderShape, channels: tuple[str, ...], tokenizer: TokenizerConfig
 ) -> dict[str, View]:
     count, views = len(channels), dict[str, View]()
+    rate_hz = tokenizer.preprocess.rate_hz
     if "time" in shape.trunks:
         views["time"] = Patterns(count, shape.time_filters)
     if "spectrum" in shape.trunks:
-        bands = Bands(shape.bands, shape.highest_hz)
+        bands = Bands(shape.bands, shape.highest_hz, rate_hz)
         views["spectrum"] = Filtered(count, shape.spatial_filters, bands)
         views["amplitude"] = Amplitude(count, bands)
         if count > 1:
             views["correlation"] = Correlation(
-                count, Bands(shape.correlation_bands, shape.highest_hz)
+                count, Bands(shape.correlation_bands, shape.highest_hz, rate_hz)
             )
     if "tokenizer" in shape.trunks:
         views["tokenizer"] = Encoded(tokenizer, channels, shape.tokenizer_outputs)

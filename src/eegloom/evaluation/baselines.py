@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from scipy.signal import welch
 
-from eegloom.corpus.settings import RATE_HZ
 from eegloom.corpus.store import Corpus
 
 _BAND_HZ = slice(1, 45)
@@ -15,10 +14,10 @@ _POWER_FLOOR_UV2 = 1e-9
 
 def log_spectra(corpus: Corpus, channels: Sequence[str]) -> torch.Tensor:
     """Welch's log power of each channel from 1 to 44 Hz: (window, channel x hertz)."""
-    scale = corpus.settings.scale_uv
+    scale, rate_hz = corpus.settings.scale_uv, corpus.settings.rate_hz
     power = np.concatenate(
         [
-            welch(b * scale, RATE_HZ, nperseg=RATE_HZ)[1][..., _BAND_HZ]
+            welch(b * scale, rate_hz, nperseg=rate_hz)[1][..., _BAND_HZ]
             for b in corpus.batches(channels)
         ]
     )

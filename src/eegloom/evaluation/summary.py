@@ -24,9 +24,10 @@ Next:
 def summary(metrics_folder: Path) -> str:
     test, audit = (_read(metrics_folder / f"{s}.json") for s in ("validate", "audit_codebook"))
     model, baseline = test["model"], test["baseline"]
-    kind = "SIMULATED test people" if test["simulated"] else "test people"
+    kind = "SIMULATED " * test["simulated"] + ("person" if test["people"] == 1 else "people")
     lines = [
-        f"Telling '{test['label']}' apart on {test['people']} {kind} ({test['windows']} windows):",
+        f"Telling '{test['label']}' apart, held out by {test['held_out']} "
+        f"({test['windows']} test windows of {test['people']} {kind}):",
         f"  {'':20}{'eegloom':>8}{'baseline':>10}  (whitened log spectra)",
         *(f"  {_NAMES[name]:20}{model[name]:8.1%}{baseline[name]:10.1%}" for name in model),
         f"Codebook: {audit['used_codes']} of {audit['codes']} codes used, "

@@ -8,8 +8,7 @@ from matplotlib.figure import Figure
 from eegloom import plots
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.network import Embedder
-from eegloom.embedder.scoring import enrolment, headline, score, verification_trials
-from eegloom.embedder.selection import labelled
+from eegloom.embedder.scoring import enrolment, headline, label_trials, score
 from eegloom.embedder.whitening import Whitening
 from eegloom.evaluation.baselines import log_spectra
 from eegloom.metrics import error_curve
@@ -26,8 +25,8 @@ def validate(
 ) -> Validation:
     """Score every test window, noisy ones too. Whatever is fitted sees `training` only."""
     label, channels = embedder.config.label, embedder.config.channels
-    training = labelled(training, label, channels, "training").usable().at_most(fitted_windows)
-    test = labelled(test, label, channels, "test")
+    training = embedder.windows_of(training, "training").usable().at_most(fitted_windows)
+    test = embedder.windows_of(test, "test")
 
     training_spectra = log_spectra(training, channels)
     whiten = Whitening(training_spectra.shape[1]).fit(training_spectra, training.labels(label))
@@ -40,6 +39,7 @@ def validate(
     }
     metrics: dict[str, Any] = scores | {
         "label": label,
+        "held_out": test.held_out,
         "people": len(set(test.labels("subject"))),
         "windows": len(test),
         "clean_windows": int(test.clean.sum()),
@@ -47,9 +47,11 @@ def validate(
     if label != "subject":
         metric = headline(label)[0]
         heights = {name: {"balanced accuracy": figures[metric]} for name, figures in scores.items()}
-        return Validation(metrics, plots.bars("Test people", "Balanced accuracy", heights))
+        return Validation(metrics, plots.bars("The test split", "Balanced accuracy", heights))
     curves = {
-        name: error_curve(verification_trials(own, test)) for name, (own, _) in vectors.items()
+        name: error_curve(label_trials(own, test, label, seen, training))
+        for name, (own, seen) in vectors.items()
     }
-    metrics["people_with_one_recording"] = enrolment(test)[1]
+    if test.held_out == "subject":
+        metrics["people_with_one_recording"] = enrolment(test)[1]
     return Validation(metrics, plots.error_curves(curves))

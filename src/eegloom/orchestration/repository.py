@@ -1,8 +1,8 @@
 """A study as a git and DVC repository: making one, adding recordings, and upgrading it."""
 
+import json
 import re
 import shutil
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -11,13 +11,15 @@ from dvc.repo import Repo
 from dvc_objects.fs.system import reflink
 
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError
-from eegloom.corpus.splits import LEDGER, assign_splits
+from eegloom.core.errors import EegloomError, bulleted
+from eegloom.corpus.splits import LEDGER
 from eegloom.orchestration.git import commit, git
 from eegloom.orchestration.graph import dvc_errors
-from eegloom.recordings.manifest import MANIFEST, SPLITS, read_manifest
+from eegloom.recordings.folders import describe
+from eegloom.recordings.manifest import MANIFEST, Row, read_manifest
 from eegloom.recordings.simulator import simulate_cohort
 from eegloom.study.data import plan_addition
+from eegloom.study.overview import show_space, show_splits
 from eegloom.study.params import PARAMS, overridden, read_params, render
 from eegloom.study.pipeline import PIPELINE_FILES, write_pipeline
 from eegloom.study.presets import preset
@@ -27,46 +29,61 @@ _IGNORED = ("__pycache__/", "/.eegloom/", "/dvc_plots/", "/mlflow.db*", "/mlruns
 
 
 def create_study(
-    study: Path, *, data: Path | None, preset_name: str | None, assignments: Sequence[str]
+    study: Path,
+    *,
+    data: Path | None = None,
+    pattern: str | None = None,
+    in_place: bool = False,
+    preset_name: str | None = None,
+    assignments: Sequence[str] = (),
 ) -> None:
     """Make a study that is ready for `dvc repro`. On a failure, nothing is left behind."""
-    name = re.sub(r"[^\w.-]+", "-", study.resolve().name)
+    if not data and (pattern or in_place):
+        raise EegloomError("--pattern and --in-place describe a folder. Name it with --data.")
+    own = {"tracking.name": re.sub(r"[^\w.-]+", "-", study.resolve().name)}
+    own |= {"data.path": str(data.resolve())} if data and in_place else {}
+    own |= {"data.pattern": pattern} if pattern else {}
     settings = preset(preset_name or ("cpu" if data else "demo"))
-    settings = overridden(settings, [f"tracking.name='{name}'", *assignments])
-    own_data = study / settings.data.path
-    if study.resolve() not in own_data.resolve().parents:
+    settings = overridden(
+        settings, [*(f"{k}={json.dumps(v)}" for k, v in own.items()), *assignments]
+    )
+    folder, outside = study / settings.data.path, _is_outside(study, settings)
+    if outside and data and data.resolve() != folder.resolve():
         raise EegloomError(
-            f"data.path is {settings.data.path}, but must lie inside the study. "
-            "Name the recordings with --data."
+            f"data.path is {folder}, outside the study, but --data is {data}. Give one."
         )
     with _new_folder(study):
-        if data:
-            addition = plan_addition(data, own_data)
-            assign_splits(addition.rows, settings.split, study / LEDGER)
-            addition.apply(_reflink_or_copy)
+        if outside:
+            rows = _described(
+                folder, settings.data.pattern, "Give --pattern, or put a recordings.csv there"
+            )
+            show_splits(rows, settings, study / LEDGER)
+            show_space(folder, rows, settings, study, copied_bytes=0)
+        elif data:
+            _bring_in(data, settings.data.pattern, None, study, settings)
         else:
-            simulate_cohort(own_data)
-        _show_splits(study, settings)
+            simulate_cohort(folder)
+            show_splits(read_manifest(folder), settings, study / LEDGER)
         write_pipeline(study)
         (study / PARAMS).write_text(render(settings), encoding="utf-8")
         (study / ".gitignore").write_text("\n".join([*_IGNORED, ""]), encoding="utf-8")
         git(study, "init", "--quiet", "--initial-branch=main")
         with dvc_errors(), Repo.init(str(study)) as repo, repo.config.edit() as config:
             config["core"].update(analytics=False, check_update=False, autostage=True)
-        _version(study, settings)
+        if not outside:
+            _version(study, settings)
         commit(study, "Start an eegloom study", ".")
 
 
-def add_recordings(study: Path, folder: Path, dataset: str | None) -> None:
+def add_recordings(study: Path, folder: Path, pattern: str | None, dataset: str | None) -> None:
     settings = read_params(study / PARAMS)
-    own_data = study / settings.data.path
-    if not (own_data / MANIFEST).exists():
-        raise EegloomError(f"{own_data / MANIFEST} is missing. Run `dvc pull` before adding to it.")
-    addition = plan_addition(folder, own_data, dataset)
-    assign_splits(addition.rows, settings.split, study / LEDGER)
-    addition.apply(_reflink_or_copy)
-    log.info("Added %d recordings.", len(addition.copies))
-    _show_splits(study, settings)
+    if _is_outside(study, settings):
+        raise EegloomError(
+            f"This study reads {settings.data.path} in place. Put new recordings there."
+        )
+    if not (manifest := study / settings.data.path / MANIFEST).exists():
+        raise EegloomError(f"{manifest} is missing. Run `dvc pull` before adding to it.")
+    _bring_in(folder, pattern, dataset, study, settings)
     _version(study, settings)
     commit(
         study, f"Add recordings from {folder.resolve().name}", f"{settings.data.path}.dvc", LEDGER
@@ -84,13 +101,34 @@ def upgrade_study(study: Path) -> None:
     commit(study, "Upgrade to the installed eegloom", *PIPELINE_FILES, "prefect.yaml")
 
 
-def _show_splits(study: Path, settings: Settings) -> None:
-    rows = read_manifest(study / settings.data.path)
-    splits = assign_splits(rows, settings.split, study / LEDGER)
-    for dataset in sorted({dataset for dataset, _ in splits}):
-        counts = Counter(split for person, split in splits.items() if person[0] == dataset)
-        sizes = ", ".join(f"{counts[split]} in {split}" for split in SPLITS)
-        log.info("People of dataset '%s': %s.", dataset, sizes)
+def _bring_in(
+    folder: Path, pattern: str | None, dataset: str | None, study: Path, settings: Settings
+) -> None:
+    data = study / settings.data.path
+    before = len(read_manifest(data)) if (data / MANIFEST).exists() else 0
+    given = _described(folder, pattern, f"Correct {data / MANIFEST}, or start again with --pattern")
+    addition = plan_addition(folder, given, data, dataset)
+    show_splits(addition.rows, settings, study / LEDGER)
+    show_space(folder, given, settings, study, copied_bytes=addition.bytes)
+    addition.apply(_reflink_or_copy)
+    log.info("Added %d recordings.", len(addition.rows) - before)
+
+
+def _described(folder: Path, pattern: str | None, remedy: str) -> list[Row]:
+    rows, guessed = describe(folder, pattern)
+    if guessed:
+        examples = [f"{row.path}: subject {row.subject}" for row in rows[:: -(-len(rows) // 5)]]
+        heading = f"{folder} has no {MANIFEST}, so subjects were guessed from the names:"
+        log.warning(
+            "%s\nA wrong guess leaks people across the split. %s.",
+            bulleted(heading, examples),
+            remedy,
+        )
+    return rows
+
+
+def _is_outside(study: Path, settings: Settings) -> bool:
+    return study.resolve() not in (study / settings.data.path).resolve().parents
 
 
 def _version(study: Path, settings: Settings) -> None:

@@ -49,7 +49,9 @@ class Stage:
     def report(self, metrics: Mapping[str, Any], *, simulated: bool) -> None:
         """Write the stage's metrics, and pass them and its plots on to MLflow."""
         write_json(OUTPUTS / "metrics" / f"{self.name}.json", {"simulated": simulated, **metrics})
-        numbers = {k: float(v) for k, v in flattened(metrics).items() if isinstance(v, int | float)}
+        numbers = {
+            _key(k): float(v) for k, v in flattened(metrics).items() if isinstance(v, int | float)
+        }
         shared = self.recorder.record.shared_tags | {"simulated": str(simulated).lower()}
         self.recorder.update(metrics=numbers, shared_tags=shared)
         self.recorder.add_artifacts(self.plots)
@@ -83,7 +85,7 @@ def recorded(name: str, settings: Settings) -> Iterator[Stage]:
         pipeline_run=pipeline_run(),
         stage=name,
         started_ms=now_ms(),
-        params={key: str(value) for key, value in flattened(own).items()},
+        params={_key(key): str(value)[:2000] for key, value in flattened(own).items()},
         tags=_hash_tags("deps", entry.hashes),
         shared_tags=source_tags() | {"eegloom.version": version("eegloom")},
     )
@@ -116,6 +118,10 @@ def _record_id(work: Path) -> str:
 
 
 def _hash_tags(kind: str, hashes: Mapping[str, str]) -> dict[str, str]:
+    return {f"dvc.{kind}.{_key(path)}": md5 for path, md5 in hashes.items()}
+
+
+def _key(name: str) -> str:
     """MLflow's keys take few characters, and nothing that looks like a way out of a folder."""
-    names = {path: "/".join(re.findall(r"\w[\w.-]*", path))[-200:] for path in hashes}
-    return {f"dvc.{kind}.{names[path]}": md5 for path, md5 in hashes.items()}
+    plain = re.sub(r"[^\w ./-]|\.(?=[./]|$)|(?:^|(?<=/))[./]|/$", "_", name)[-200:]
+    return name if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"

@@ -1,7 +1,7 @@
 """Channel labels as devices write them, turned into standard electrode names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from eegloom.core.errors import EegloomError
@@ -16,8 +16,9 @@ _RENAMED = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8"}
 _EARS = {"A1", "A2", "M1", "M2"}
 _REFERENCES = {"REF", "LE", "AR", "AV", "AVG", "CAR"}
 _NOT_EEG = re.compile(
-    r"E[CKMO]G|AUX|STATUS|STIM|TRIG|MARK|EVENT|RESP|TEMP|PULSE|PLETH|SPO2|SAO2|ACC|GYRO|COUNTER"
-    r"|BATTERY|QUALITY|PHOTIC|^CQ",
+    r"E[CKMO]G|AUX|STATUS|^STI|STIM|TRIG|MARK|EVENT|RESP|TEMP|PULSE|PLETH"
+    r"|SPO2|SAO2|ACC|GYRO|COUNTER|BATTERY|QUALITY|PHOTIC|^CQ|INDEX|TIME|NOT USED"
+    r"|DIGITAL|ANALOG|ERGO|GSR|^EXG\d|^MOT|VALIDATION",
     re.IGNORECASE,
 )
 
@@ -36,6 +37,12 @@ class Montage:
     standard: bool
     """False for a cap whose channels keep their own names."""
 
+    def only(self, wanted: Collection[str], reason: str) -> "Montage":
+        columns = list(zip(self.channels, self.rows, self.recorded, strict=True))
+        channels, rows, recorded = zip(*(c for c in columns if c[0] in wanted), strict=True)
+        others = {label: reason for name, _, label in columns if name not in wanted}
+        return Montage(channels, rows, recorded, self.dropped | others, self.standard)
+
 
 def electrode(name: str) -> str | None:
     """The standard spelling of one electrode, or None if `name` is not one."""
@@ -47,36 +54,60 @@ def electrode(name: str) -> str | None:
     return _ROWS[match[1]] + match[2].lower() if match and match[1] in _ROWS else None
 
 
-def choose_montage(labels: Sequence[str]) -> Montage:
-    """Decide, for the montage as a whole, which labels are EEG and what each is called."""
-    dropped = {label: "not EEG" for label in labels if _NOT_EEG.search(label)}
-    sites = {row: _sites(label) for row, label in enumerate(labels) if label not in dropped}
-    standard = 2 * sum(map(bool, sites.values())) >= len(sites)
-    references = {site[1:] for site in sites.values() if site and site[0] not in _EARS}
-    shared_reference = len(references) == 1 and sum(map(bool, sites.values())) > 1
+def standard_name(label: str) -> str:
+    """As `choose_montage` would spell it, for names in settings."""
+    return "-".join(_sites(label)) or label.strip()
+
+
+def choose_montage(
+    labels: Sequence[str],
+    names: Mapping[int, str] | None = None,
+    unusable: Mapping[int, str] | None = None,
+) -> Montage:
+    """Decide, for the montage as a whole, which labels are EEG and what each is called.
+
+    Rows in `names` have those names, whatever else holds. Rows in `unusable` are left out.
+    """
+    names = names or {}
+    reasons = {row: "not EEG" for row, label in enumerate(labels) if _NOT_EEG.search(label)}
+    reasons = {
+        row: why for row, why in (dict(unusable or {}) | reasons).items() if row not in names
+    }
+    sites = {row: _sites(label) for row, label in enumerate(labels) if row not in reasons}
+    # A numbered cap has sockets called A1 and C3 too, but most of its labels are no electrodes.
+    scalp = [site for site in sites.values() if site and site[0] not in _EARS]
+    standard = bool(scalp) and 2 * sum(map(bool, sites.values())) >= len(sites)
+    shared_reference = len(scalp) > 1 and len({site[1:] for site in scalp}) == 1
 
     kept: dict[str, int] = {}
-    for row, site in sites.items():
-        label = labels[row]
-        name = "-".join(site[:1] if shared_reference else site) if standard else label.strip()
-        if not name:
-            dropped[label] = "not a known electrode"
+    for row in sorted(sites, key=lambda row: row not in names):
+        site = sites[row]
+        name = "-".join(site[:1] if shared_reference else site) if standard else labels[row].strip()
+        if row in names:
+            name = standard_name(names[row])
         elif standard and len(site) == 2 and set(site) <= _EARS:
-            dropped[label] = "a difference between references"
+            reasons[row] = "a difference between references"
+        if not name:
+            reasons[row] = "not a known electrode"
         elif name in kept:
-            dropped[label] = f"a second channel named {name}"
-        else:
+            reasons[row] = f"a second channel named {name}"
+        if row not in reasons:
             kept[name] = row
+    dropped = {labels[row]: reasons[row] for row in sorted(reasons)}
     if not kept:
-        raise EegloomError(f"it has no EEG channel among: {', '.join(labels) or 'no channels'}")
+        listed = ", ".join(f"{label} ({why})" for label, why in dropped.items())
+        raise EegloomError(
+            f"it has no EEG channel among: {listed:.500}. preprocess.rename can name one"
+        )
     channels = tuple(sorted(kept))
     rows = tuple(kept[name] for name in channels)
-    return Montage(channels, rows, tuple(labels[row] for row in rows), dropped, standard)
+    named = standard or all(row in names for row in rows)
+    return Montage(channels, rows, tuple(labels[row] for row in rows), dropped, named)
 
 
 def _sites(label: str) -> tuple[str, ...]:
     """The electrode, or the pair, that a label names; empty if it names neither."""
-    parts = re.sub(r"^\s*EEG[\s_:-]*", "", label, flags=re.IGNORECASE).split("-")
+    parts = re.sub(r"^\s*(EEG|RAW)[\s_.:-]*", "", label, flags=re.IGNORECASE).split("-")
     if len(parts) == 2 and parts[1].strip(" .").upper() in _REFERENCES:
         parts.pop()
     sites = tuple(filter(None, map(electrode, parts)))

@@ -1,5 +1,6 @@
 """`recordings.csv`: which files there are, whose they are, and their labels."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Literal, get_args
@@ -7,7 +8,7 @@ from typing import Literal, get_args
 from eegloom.core.errors import EegloomError, bulleted, suggestion
 from eegloom.core.section import Section
 from eegloom.core.storage import write_csv
-from eegloom.recordings.table import read_table
+from eegloom.recordings.table import naming, read_table
 
 MANIFEST = "recordings.csv"
 
@@ -28,6 +29,7 @@ class Row(Section):
     session: str = ""
     split: Split | Literal[""] = ""
     events: str = ""
+    """A file of events, classes for its codes such as T1=left, or both, apart by semicolons."""
     exclude: bool = False
     labels: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
 
@@ -35,11 +37,30 @@ class Row(Section):
     def person(self) -> tuple[str, str]:
         return self.dataset, self.subject
 
+    @property
+    def events_file(self) -> str:
+        return next((part for part in self._event_parts() if "=" not in part), "").replace(
+            "\\", "/"
+        )
+
+    @property
+    def event_classes(self) -> dict[str, str]:
+        pairs = (part.split("=", 1) for part in self._event_parts() if "=" in part)
+        return {code.strip(): name.strip() for code, name in pairs}
+
+    def _event_parts(self) -> list[str]:
+        # A comma or a space also parts two classes, but may stand within a name.
+        parts = re.split(r"[;|]|,(?=[^,;|]+=)", self.events)
+        words = (re.split(r"\s+(?=\S+=)", p.strip()) if p.count("=") > 1 else [p] for p in parts)
+        return [word.strip() for own in words for word in own if word.strip()]
+
     def label(self, column: str) -> str:
         """The value under `column`, empty if there is none. Subjects are distinct by dataset."""
-        if column == "subject":
+        if column.lower() == "subject":
             return "/".join(filter(None, self.person))
-        return ({"dataset": self.dataset, "session": self.session} | self.labels).get(column, "")
+        return (
+            {"dataset": self.dataset, "session": self.session, "recording": self.path} | self.labels
+        ).get(column.lower(), "")
 
 
 def read_manifest(folder: Path) -> list[Row]:
@@ -51,7 +72,7 @@ def read_manifest(folder: Path) -> list[Row]:
             "and a row for each recording."
         )
     try:
-        table = read_table(path, marked_by=_REQUIRED)
+        table = read_table(path, naming(*_REQUIRED), "the columns path and subject")
         columns, lines = _columns(table.header), table.rows()
     except EegloomError as error:
         raise EegloomError(f"{path}: {error}.") from error

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.random import Generator
 
 from eegloom.core.arrays import Array
-from eegloom.recordings.edf import SIMULATOR_MARK
+from eegloom.recordings.formats.edf import SIMULATOR_MARK
 from eegloom.recordings.manifest import Row, write_manifest
 
 # Seen from above: left to right, and back to front.

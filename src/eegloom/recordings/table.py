@@ -3,12 +3,14 @@
 import codecs
 import csv
 import io
-import re
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from eegloom.core.errors import EegloomError
+from eegloom.core.storage import unescaped
+
+MAX_BYTES = 500_000_000
 
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_LINES = 50
@@ -21,21 +23,36 @@ class Table:
     body: str = field(repr=False)
     """The text below the header."""
     header_line: int
+    preamble: str
+    """The text above the header."""
 
     def rows(self) -> list[tuple[int, list[str]]]:
         """Each row that is not blank, with the number of its line in the file."""
         reader = csv.reader(io.StringIO(self.body), delimiter=self.delimiter, skipinitialspace=True)
         try:
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+            rows = [(reader.line_num, [unescaped(cell.strip()) for cell in row]) for row in reader]
         except csv.Error as error:
             line = self.header_line + reader.line_num
             raise EegloomError(f"line {line} is not valid CSV ({error})") from error
         return [(self.header_line + line, cells) for line, cells in rows if any(cells)]
 
 
-def read_table(path: Path, *, marked_by: Collection[str]) -> Table:
-    """Find the header: the first line with one of the lower-case columns in `marked_by`."""
-    text = re.sub(r"\r\n?", "\n", _decode(path.read_bytes()))
+def naming(*columns: str) -> Callable[[list[str]], bool]:
+    return lambda header: any(name.lower() in columns for name in header)
+
+
+def read_table(path: Path, is_header: Callable[[list[str]], bool], expected: str) -> Table:
+    """Pass over title rows, up to the first line that `is_header`. `expected` describes one."""
+    if (size := path.stat().st_size) > MAX_BYTES:
+        raise EegloomError(
+            f"it has {size / 1e6:.0f} MB, but the limit for text is {MAX_BYTES / 1e6:.0f} MB. "
+            "Split it, or convert it to EDF"
+        )
+    return parse_table(path.read_bytes(), is_header, expected)
+
+
+def parse_table(content: bytes, is_header: Callable[[list[str]], bool], expected: str) -> Table:
+    text = _decode(content).replace("\r\n", "\n").replace("\r", "\n")
     start = 0
     for number, line in enumerate(text.split("\n", _MAX_TITLE_LINES)[:_MAX_TITLE_LINES], 1):
         start += len(line) + 1
@@ -45,9 +62,9 @@ def read_table(path: Path, *, marked_by: Collection[str]) -> Table:
         except csv.Error:
             continue
         header = [cell.strip() for cell in cells]
-        if any(name.lower() in marked_by for name in header):
-            return Table(header, delimiter, text[start:], number)
-    raise EegloomError(f"it has no header with a column named {' or '.join(marked_by)}")
+        if is_header(header):
+            return Table(header, delimiter, text[start:], number, text[: start - len(line) - 1])
+    raise EegloomError(f"it has no header with {expected}")
 
 
 def _decode(content: bytes) -> str:

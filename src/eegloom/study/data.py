@@ -1,15 +1,16 @@
 """Bringing recordings into a study's data folder. The user's own folder is only read."""
 
 import filecmp
-import hashlib
+import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from eegloom.core.console import progress
 from eegloom.core.errors import EegloomError, bulleted
 from eegloom.core.storage import atomic
+from eegloom.recordings.companions import files_of
 from eegloom.recordings.manifest import MANIFEST, Row, read_manifest, write_manifest
 
 
@@ -23,6 +24,10 @@ class Addition:
     copies: dict[Path, Path]
     """Each new file's source."""
 
+    @property
+    def bytes(self) -> int:
+        return sum(source.stat().st_size for source in self.copies.values())
+
     def apply(self, copy: Callable[[Path, Path], object] = shutil.copyfile) -> None:
         with progress("Copying", len(self.copies)) as advance:
             for target, source in self.copies.items():
@@ -32,27 +37,36 @@ class Addition:
         write_manifest(self.data, self.rows)
 
 
-def plan_addition(folder: Path, data: Path, dataset: str | None = None) -> Addition:
+def plan_addition(
+    folder: Path, given: list[Row], data: Path, dataset: str | None = None
+) -> Addition:
     """The first folder's files go into `data`, and later ones into a subfolder of their name."""
     known = read_manifest(data) if (data / MANIFEST).exists() else []
-    given = [row for row in read_manifest(folder) if not row.exclude]
-    if missing := [row.path for row in given if not (folder / row.path).is_file()]:
+    given = [row for row in given if not row.exclude]
+    listed = (path for row in given for path in (row.path, row.events_file) if path)
+    if missing := [path for path in listed if not (folder / path).exists()]:
         heading = f"{folder / MANIFEST} lists files that do not exist. Correct or remove:"
         raise EegloomError(bulleted(heading, missing))
     if dataset is None:
         dataset = _likely_dataset(known, given, folder)
 
+    # A folder that the study began with, and that has grown, keeps its place.
+    began_here = not known or any(_same(folder / r.path, data / _inside(r.path)) for r in given)
+    prefix = "" if began_here else f"{folder.resolve().name}/"
     rows, copies, clashes = {row.path: row for row in known}, {}, []
     for row in given:
-        source, path = folder / row.path, _inside(row.path)
-        if known and not _same(source, data / path):
-            path = f"{folder.resolve().name}/{path}"
-        if not (data / path).exists():
-            copies[data / path] = source
-        elif not _same(source, data / path):
-            clashes.append(f"{source} and {data / path}")
-        named = row.dataset or (rows[path].dataset if path in rows else dataset)
-        rows.setdefault(path, row.model_copy(update={"path": path, "dataset": named}))
+        events = folder / row.events_file if row.events_file else None
+        for source in files_of(folder / row.path, events):
+            target = data / (prefix + _inside(os.path.relpath(source, folder)))
+            if not target.exists():
+                copies[target] = source
+            elif not _same(source, target):
+                clashes.append(f"{source} and {target}")
+        path = prefix + _inside(os.path.relpath(folder / row.path, folder))
+        parts = [prefix + _inside(os.path.relpath(events, folder))] if events else []
+        parts += [f"{code}={name}" for code, name in row.event_classes.items()]
+        changes = {"path": path, "dataset": row.dataset or dataset, "events": "; ".join(parts)}
+        rows.setdefault(path, row.model_copy(update=changes))
     if clashes:
         heading = "These files differ, and none was copied. Rename the new files or their folder:"
         raise EegloomError(bulleted(heading, clashes))
@@ -73,11 +87,8 @@ def _likely_dataset(known: list[Row], given: list[Row], folder: Path) -> str:
 
 def _inside(path: str) -> str:
     """A place within the data folder, also for a path that leads out of its own."""
-    given = PurePosixPath(path)
-    if given.is_absolute() or ".." in given.parts:
-        return f"outside/{hashlib.sha256(str(given.parent).encode()).hexdigest()[:8]}/{given.name}"
-    return path
+    return "/".join("outside" if part == ".." else part for part in Path(path).parts if part != "/")
 
 
 def _same(source: Path, target: Path) -> bool:
-    return target.is_file() and filecmp.cmp(source, target, shallow=False)
+    return source.is_file() and target.is_file() and filecmp.cmp(source, target, shallow=False)

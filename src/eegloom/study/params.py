@@ -9,9 +9,9 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from eegloom.core.errors import EegloomError
-from eegloom.core.section import Section
+from eegloom.core.section import Section, assign, checked
 from eegloom.core.storage import atomic
-from eegloom.study.settings import Settings, checked
+from eegloom.study.settings import Settings
 
 PARAMS = "params.yaml"
 
@@ -21,14 +21,14 @@ def read_params(path: Path = Path(PARAMS)) -> Settings:
         raise EegloomError(
             f"There is no {path.resolve()}. Run this in a study; `eegloom init` makes one."
         )
-    return checked(_parse(path.read_bytes(), str(path)), str(path))
+    return checked(Settings, _parse(path.read_bytes(), str(path)), str(path))
 
 
 def overridden(settings: Settings, assignments: Sequence[str]) -> Settings:
     """Apply assignments such as `tokenizer.steps=500`. Values are YAML."""
     values = settings.model_dump(mode="json", by_alias=True)
-    _assign(values, parsed(assignments))
-    return checked(values, "--set")
+    assign(values, parsed(assignments))
+    return checked(Settings, values, "--set")
 
 
 def override_file(path: Path, overrides: Mapping[str, Any]) -> None:
@@ -38,8 +38,8 @@ def override_file(path: Path, overrides: Mapping[str, Any]) -> None:
         yaml = YAML()
         yaml.preserve_quotes = True
         yaml.representer.add_representer(type(None), _null)
-        _assign(values := yaml.load(path), overrides)
-        checked(values, "The overrides")
+        assign(values := yaml.load(path), overrides)
+        checked(Settings, values, "The overrides")
         with atomic(path) as draft:
             yaml.dump(values, draft)
 
@@ -52,17 +52,6 @@ def parsed(assignments: Sequence[str]) -> dict[str, Any]:
             raise EegloomError(f"--set {assignment} has no value. Write it as KEY=VALUE.")
         overrides[key.strip()] = _parse(text, f"--set {assignment}")
     return overrides
-
-
-def _assign(values: dict[str, Any], overrides: Mapping[str, Any]) -> None:
-    for key, value in overrides.items():
-        *parents, name = key.split(".")
-        section = values
-        for parent in parents:
-            section = section.setdefault(parent, {})
-            if not isinstance(section, dict):
-                raise EegloomError(f"{key} cannot be set: {parent} has no settings of its own.")
-        section[name] = value
 
 
 def _null(representer: Any, _: None) -> Any:

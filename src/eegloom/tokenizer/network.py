@@ -17,7 +17,7 @@ from eegloom.core.storage import Stored
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.tokenizer.quantizer import Codebook
 from eegloom.tokenizer.settings import TokenizerShape
-from eegloom.tokenizer.spectra import BINS, patch_spectra, standardised
+from eegloom.tokenizer.spectra import patch_spectra, standardised
 from eegloom.tokenizer.transformer import UNKNOWN_ELECTRODE, PatchTransformer
 from eegloom.training.ranks import SharedBatchNorm
 from eegloom.training.weights import load_weights, save_weights
@@ -33,6 +33,13 @@ class TokenizerConfig(Stored):
     preprocess: PreprocessSettings
     simulated: bool
 
+    @property
+    def bins(self) -> int:
+        return self.preprocess.rate_hz // 2 + 1
+
+    def spectra(self, signals: Tensor) -> Tensor:
+        return patch_spectra(signals, self.preprocess.rate_hz)
+
     def electrode_rows(self, channels: Sequence[str]) -> Tensor:
         rows = {name: row for row, name in enumerate(self.electrodes, 1)}
         return torch.tensor([rows.get(name, UNKNOWN_ELECTRODE) for name in channels])
@@ -41,7 +48,7 @@ class TokenizerConfig(Stored):
 class Encoder(nn.Module):
     def __init__(self, config: TokenizerConfig) -> None:
         super().__init__()
-        inputs = 2 * BINS + 2 * _PHASE_BINS
+        inputs = 2 * config.bins + 2 * _PHASE_BINS
         self.transformer = _transformer(config, inputs, config.shape.encoder_blocks)
 
     def forward(self, spectra: Tensor, electrodes: Tensor) -> Tensor:
@@ -59,12 +66,13 @@ class Decoder(nn.Module):
         super().__init__()
         shape = config.shape
         self.transformer = _transformer(config, shape.code_width, shape.decoder_blocks)
-        self.head = nn.Linear(shape.width, 3 * BINS)
+        self.head = nn.Linear(shape.width, 3 * config.bins)
 
     def forward(self, codes: Tensor, electrodes: Tensor) -> tuple[Tensor, Tensor]:
         """Return amplitude (window, channel, patch, bin) and phase (..., bin, 2)."""
         predicted = self.head(self.transformer(codes * codes.shape[-1] ** 0.5, electrodes)).float()
-        return predicted[..., :BINS], predicted[..., BINS:].unflatten(-1, (BINS, 2))
+        bins = predicted.shape[-1] // 3
+        return predicted[..., :bins], predicted[..., bins:].unflatten(-1, (bins, 2))
 
 
 class Tokenizer(nn.Module):
@@ -85,7 +93,7 @@ class Tokenizer(nn.Module):
 
     def tokenize(self, signals: Tensor, electrodes: Tensor) -> Tensor:
         """(window, channel, sample) to (window, channel, patch, level)."""
-        spectra = patch_spectra(signals)
+        spectra = self.config.spectra(signals)
         tokens = self.codebook.nearest(self.latents(spectra, electrodes))
         return tokens.view(*spectra.shape[:3], 1)
 

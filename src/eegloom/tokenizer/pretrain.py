@@ -8,7 +8,7 @@ from eegloom.tokenizer.network import Tokenizer, TokenizerConfig
 from eegloom.tokenizer.reconstruction import reconstruct, usage_figures
 from eegloom.tokenizer.sampling import MontageBatches
 from eegloom.tokenizer.settings import TokenizerSettings, TokenizerShape
-from eegloom.tokenizer.spectra import amplitude_error, patch_spectra, phase_error, standardised
+from eegloom.tokenizer.spectra import amplitude_error, phase_error, standardised
 from eegloom.training.loop import Job, train
 from eegloom.training.ranks import gathered
 from eegloom.training.task import Batch, Figures, State, Task
@@ -48,7 +48,11 @@ class Pretraining(Task):
     ) -> None:
         super().__init__()
         self.tokenizer, self.settings = tokenizer, settings
-        self.batches = MontageBatches(training.usable(), settings.batch_size, seed)
+        self.batches = MontageBatches(
+            training.usable().at_most_per_person(settings.windows_per_person),
+            settings.batch_size,
+            seed,
+        )
         self.batches_per_pass = self.batches.per_pass
         self.validation = validation.at_most(settings.validation_windows)
         self.register_buffer("counts", torch.zeros(settings.codes, dtype=torch.long))
@@ -59,7 +63,7 @@ class Pretraining(Task):
         latents: list[Tensor] = []
         while sum(map(len, latents)) < _KMEANS_LATENTS_PER_CODE * self.settings.codes:
             batch = self.batch(len(latents))
-            spectra = patch_spectra(batch["signals"])
+            spectra = self.tokenizer.config.spectra(batch["signals"])
             latents.append(gathered(self.tokenizer.latents(spectra, batch["electrodes"])))
         self.tokenizer.codebook.start(torch.cat(latents))
 
@@ -70,7 +74,7 @@ class Pretraining(Task):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         settings, codebook = self.settings, self.tokenizer.codebook
-        spectra = patch_spectra(batch["signals"])
+        spectra = self.tokenizer.config.spectra(batch["signals"])
         latents = self.tokenizer.latents(spectra, batch["electrodes"])
         tokens = codebook.nearest(latents)
         codes = codebook.codes[tokens]

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from eegloom.core.arrays import Array
+from eegloom.core.errors import EegloomError
 from eegloom.corpus.store import Corpus
 from eegloom.training.ranks import own_share
 
@@ -15,6 +16,11 @@ class MontageBatches:
 
     def __init__(self, corpus: Corpus, size: int, seed: int) -> None:
         self._montages, self._size, self._seed = corpus.by_montage(), size, seed
+        if not self._montages:
+            raise EegloomError(
+                "No training window is usable. Loosen preprocess.peak_uv or "
+                "preprocess.max_flagged_share."
+            )
         self.per_pass = sum(math.ceil(len(part) / size) for part in self._montages.values())
         self._plan = lru_cache(2)(self._shuffled)
 

@@ -3,15 +3,12 @@
 import torch
 from torch import Tensor
 
-from eegloom.corpus.settings import RATE_HZ
-
-BINS = RATE_HZ // 2 + 1
 _WINDOW_AXES = (1, 2, 3)
 
 
-def patch_spectra(signals: Tensor) -> Tensor:
+def patch_spectra(signals: Tensor, rate_hz: int) -> Tensor:
     """(window, channel, sample) to complex (window, channel, patch, bin), one bin a hertz."""
-    return torch.as_tensor(torch.fft.rfft(signals.float().unflatten(-1, (-1, RATE_HZ))))
+    return torch.as_tensor(torch.fft.rfft(signals.float().unflatten(-1, (-1, rate_hz))))
 
 
 def mirrored(amplitude: Tensor) -> Tensor:
@@ -20,13 +17,13 @@ def mirrored(amplitude: Tensor) -> Tensor:
 
 
 def standardised(amplitude: Tensor) -> Tensor:
-    """Standardise (window, channel, patch, bin) over each window's 200-bin spectra."""
+    """Standardise (window, channel, patch, bin) over each window's two-sided spectra."""
     deviation, mean = torch.std_mean(mirrored(amplitude), _WINDOW_AXES, keepdim=True)
     return (amplitude - mean) / deviation.clamp(min=1e-6)
 
 
 def amplitude_error(predicted: Tensor, true: Tensor) -> Tensor:
-    """Each window's mean squared error over all 200 bins."""
+    """Each window's mean squared error over the two-sided spectrum."""
     return mirrored((predicted - true).square()).mean(_WINDOW_AXES)
 
 

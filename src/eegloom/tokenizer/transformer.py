@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-MAX_PATCHES = 60
+from eegloom.corpus.settings import MAX_WINDOW_S
+
 UNKNOWN_ELECTRODE = 0
 
 
@@ -39,7 +40,7 @@ class PatchTransformer(nn.Module):
         self.stem = nn.Linear(inputs, width)
         # Rows that training never reaches stay zero, so new electrodes and longer windows work.
         self.electrode = nn.Embedding(electrodes + 1, width, padding_idx=UNKNOWN_ELECTRODE)
-        self.time = nn.Parameter(torch.zeros(MAX_PATCHES, width))
+        self.time = nn.Parameter(torch.zeros(MAX_WINDOW_S, width))
         self.blocks = nn.Sequential(*(Block(width, heads) for _ in range(blocks)))
         self.norm = nn.LayerNorm(width, eps=1e-6)
         nn.init.normal_(self.electrode.weight[1:], std=0.2)

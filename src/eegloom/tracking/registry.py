@@ -16,7 +16,6 @@ from mlflow.types import ParamSchema, ParamSpec, Schema, TensorSpec
 from eegloom.core.console import log
 from eegloom.core.digest import digest
 from eegloom.core.errors import EegloomError
-from eegloom.corpus.settings import RATE_HZ
 from eegloom.tracking.client import connected
 from eegloom.tracking.record import Candidate, Record
 from eegloom.tracking.settings import embedded_store, server_uri
@@ -100,7 +99,7 @@ def _log_pyfunc(client: MlflowClient, run: str, folder: Path) -> None:
         outputs=Schema([TensorSpec(np.dtype("float32"), (-1, -1))]),
         params=ParamSchema(
             [
-                ParamSpec("rate_hz", "double", float(RATE_HZ)),
+                ParamSpec("rate_hz", "double", 200.0),
                 ParamSpec("preprocessed", "boolean", False),
             ]
         ),

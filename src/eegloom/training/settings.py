@@ -31,6 +31,8 @@ class TrainingSettings(Section):
     """Length of an epoch. Without it, an epoch is one pass over the training windows."""
     batch_size: int = Field(32, ge=2)
     """Windows in a batch, over all processes together."""
+    windows_per_person: PositiveInt | None = None
+    """Train on at most this many of a person's windows, evenly spread."""
     accumulate: PositiveInt = 1
     """Batches whose gradients make one step."""
     learning_rate: PositiveFloat = 2e-3
@@ -79,6 +81,6 @@ class RuntimeSettings(Section):
     prefetch: PositiveInt = 2
     """Batches that are read ahead of training, by half as many threads."""
     workers: PositiveInt | None = None
-    """Threads that read recordings. Without it, one for each core."""
+    """Threads that read recordings. Without it, one for each core, up to 8."""
     checkpoint_every_s: NonNegativeFloat = 60.0
     """Seconds of training between checkpoints."""

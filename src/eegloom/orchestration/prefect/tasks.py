@@ -27,6 +27,7 @@ def stage_task(name: str) -> Task[[str, str, float], State]:
         name=name,
         task_run_name=name,
         cache_policy=NO_CACHE,
+        retry_condition_fn=lambda _task, _run, state: state.name != REFUSED,
         retries=len(_RETRY_DELAYS_S),
         retry_delay_seconds=_RETRY_DELAYS_S,
     )(_stage)
@@ -63,7 +64,7 @@ def logged_dvc(pipeline_run: str) -> Dvc:
 
 
 def refused(error: EegloomError) -> State:
-    """Returned and not raised, so that Prefect neither retries it nor prints a traceback."""
+    """Returned and not raised, so that Prefect prints no traceback."""
     return Failed(name=REFUSED, message=str(error))
 
 

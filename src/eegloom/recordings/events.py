@@ -1,0 +1,106 @@
+"""Events: from trigger channels and companion files, as gaps, and as trials of a class."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from eegloom.core.arrays import Array
+from eegloom.core.errors import EegloomError
+from eegloom.recordings.source import Event, Segment
+from eegloom.recordings.table import naming, read_table
+
+TRIGGER_LABEL = re.compile(r"^(status|trig|sti\b|stim|marker|event)|trig(ger)?$", re.IGNORECASE)
+
+_BAD = re.compile(r"bad([ _]|$)", re.IGNORECASE)
+_BOUNDARY = re.compile(r"(edge[ _]?)?(boundary)?$|new segment", re.IGNORECASE)
+_PIECE = 2**20
+
+
+def trigger_events(
+    read: Callable[[int, int], Array], rate_hz: float, segments: Sequence[Segment], mask: int = -1
+) -> list[Event]:
+    """An event wherever a channel, read as (1, sample), steps to a value other than 0."""
+    samples = round((segments[-1].stored_s + segments[-1].duration_s) * rate_hz)
+    events, before = [], 0
+    for start in range(0, samples, _PIECE):
+        codes = (
+            np.nan_to_num(read(start, min(start + _PIECE, samples))[0]).round().astype(int) & mask
+        )
+        for at in np.flatnonzero((np.diff(codes, prepend=before) != 0) & (codes != 0)):
+            events.append(Event(clock_time((start + at) / rate_hz, segments), (str(codes[at]),)))
+        before = codes[-1]
+    return events
+
+
+def clock_time(stored_s: float, segments: Sequence[Segment]) -> float:
+    segment = segments[bisect_right(segments, stored_s + 1e-9, key=lambda s: s.stored_s) - 1]
+    return float(segment.start_s + stored_s - segment.stored_s)
+
+
+def read_events(path: Path, rate_hz: float, first_sample: int) -> list[Event]:
+    """MNE's event files, which count samples, or a table with `onset` in seconds as BIDS has."""
+    if not path.is_file():
+        raise EegloomError(f"its events file {path.name} is missing")
+    try:
+        if path.suffix.lower() in (".fif", ".eve"):
+            import mne  # Slow to import.
+
+            rows = mne.read_events(path, verbose="error")
+            return [Event((int(at) - first_sample) / rate_hz, (str(code),)) for at, _, code in rows]
+        table = read_table(path, naming("onset"), "a column named onset")
+        header = [name.lower() for name in table.header]
+        cells = (dict(zip(header, row, strict=False)) for _, row in table.rows())
+        return [event for row in cells if row["onset"] != "n/a" and (event := _event(row)).codes]
+    except (EegloomError, ValueError, KeyError, AttributeError) as error:
+        raise EegloomError(f"its events file {path.name} cannot be read: {error}") from error
+
+
+def _event(row: Mapping[str, str]) -> Event:
+    known = {name: cell for name, cell in row.items() if cell not in ("", "n/a")}
+    codes = (
+        known[n] for n in ("trial_type", "value", "description", "label", "event") if n in known
+    )
+    onset_s, duration_s = (
+        float(c.replace(",", ".")) for c in (row["onset"], known.get("duration", "0"))
+    )
+    return Event(onset_s, tuple(codes), duration_s)
+
+
+def marks_a_gap(event: Event) -> bool:
+    return bool(_BAD.match(event.codes[0]) or (event.codes[0] and _BOUNDARY.match(event.codes[0])))
+
+
+def without_gaps(segments: Sequence[Segment], events: Iterable[Event]) -> list[Segment]:
+    """Cut out BAD stretches, and split at boundaries, where what is missing is gone already."""
+    gaps = sorted(
+        (e.onset_s, e.onset_s + e.duration_s * bool(_BAD.match(e.codes[0])))
+        for e in filter(marks_a_gap, events)
+    )
+    kept = []
+    for segment in segments:
+        start_s = segment.start_s
+        inside = [gap for gap in gaps if gap[1] > start_s and gap[0] < segment.stop_s]
+        for stop_s, next_s in [*inside, (segment.stop_s, segment.stop_s)]:
+            if stop_s - start_s > 0.02:
+                stored_s = segment.stored_s + start_s - segment.start_s
+                kept.append(Segment(start_s, stop_s - start_s, stored_s))
+            start_s = max(start_s, next_s)
+    return kept
+
+
+def trials(
+    sources: Iterable[Callable[[], Sequence[Event]]], classes: Mapping[str, str]
+) -> list[tuple[float, str]]:
+    """Onsets and class names, from the first source that has any. No `classes` keeps every code."""
+    for source in sources:
+        found = set()
+        for event in source():
+            names = [classes[c] for c in event.codes if c in classes] if classes else event.codes
+            if names and not marks_a_gap(event):
+                found.add((event.onset_s, names[0]))
+        if found:
+            return sorted(found)
+    return []

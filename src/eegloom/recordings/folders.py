@@ -1,0 +1,110 @@
+"""What a folder holds: by its recordings.csv, as a BIDS tree, by a pattern, or by a guess."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from eegloom.core.errors import EegloomError
+from eegloom.recordings.bids import DESCRIPTION, bids_rows
+from eegloom.recordings.formats.text import is_signal_table
+from eegloom.recordings.manifest import MANIFEST, Row, read_manifest
+
+_ENDINGS = (
+    ".edf",
+    ".bdf",
+    ".gdf",
+    ".vhdr",
+    ".ahdr",
+    ".set",
+    ".fif",
+    ".fif.gz",
+    ".cnt",
+    ".raw",
+    ".mff",
+    ".data",
+    ".cdt",
+    ".nedf",
+    ".nxe",
+    ".lay",
+    ".ns3",
+    ".mefd",
+)
+_TEXT = (".csv", ".tsv", ".txt")
+_SUBJECT = re.compile(
+    r"(?<![a-z])(?:subject|subj|sub|participant|patient|person|vp|s|p)[-_ ]?(\d+)", re.IGNORECASE
+)
+_SESSION = re.compile(r"(?<![a-z])(?:session|sess|ses|day|visit)[-_ ]?(\d+)", re.IGNORECASE)
+
+
+def describe(folder: Path, pattern: str | None = None) -> tuple[list[Row], bool]:
+    """Return the rows, and whether their subjects are only a guess."""
+    if not folder.is_dir():
+        raise EegloomError(f"{folder} is not a folder. Check the path, or run `dvc pull`.")
+    if (folder / MANIFEST).exists():
+        return read_manifest(folder), False
+    if pattern:
+        return _matching(folder, pattern), False
+    if (folder / DESCRIPTION).exists():
+        return bids_rows(folder), False
+    if not (paths := [path for path in _paths(folder) if _is_recording(folder / path)]):
+        raise EegloomError(f"{folder} has no {MANIFEST}, and no file that looks like EEG.")
+    return [_guess(path) for path in paths], True
+
+
+def _matching(folder: Path, pattern: str) -> list[Row]:
+    """`{name}` takes a column's value, and `*` anything, both within one folder."""
+    expression, seen = "", set()
+    for part in re.split(r"(\{[a-z_]\w*\}|\*)", pattern.replace("\\", "/")):
+        if part == "*":
+            expression += "[^/]*?"
+        elif re.fullmatch(r"\{[a-z_]\w*\}", part):
+            name = part[1:-1]
+            expression += f"(?P={name})" if name in seen else f"(?P<{name}>[^/]+?)"
+            seen.add(name)
+        else:
+            expression += re.escape(part)
+    if "subject" not in seen:
+        raise EegloomError(
+            f"The pattern {pattern} needs {{subject}}, as in {{subject}}_{{session}}.edf."
+        )
+    paths, rows = list(_paths(folder)), []
+    for path in paths:
+        if match := re.fullmatch(expression, path, re.IGNORECASE):
+            labels = match.groupdict()
+            own = {n: labels.pop(n) for n in ("subject", "session", "dataset") if n in labels}
+            rows.append(Row.model_validate(own | {"path": path, "labels": labels}))
+    if not rows:
+        raise EegloomError(f"No file in {folder} fits {pattern}. It has: {', '.join(paths[:3])}")
+    return rows
+
+
+def _guess(path: str) -> Row:
+    """The subject is a number after a word for one, else the top folder, else the first word."""
+    named, session = _SUBJECT.search(path), _SESSION.search(path)
+    first = path.split("/")[0] if "/" in path else re.split(r"(?<=.)[-_ .]", path)[0]
+    return Row(
+        path=path, subject=named[1] if named else first, session=session[1] if session else ""
+    )
+
+
+def _is_recording(path: Path) -> bool:
+    name = path.name.lower()
+    if name.endswith(_TEXT):
+        return is_signal_table(path)
+    if name.endswith(".eeg"):  # Nihon Kohden's, and not the samples of a BrainVision header.
+        return any(path.with_suffix(ending).exists() for ending in (".pnt", ".PNT"))
+    continues_another = re.search(r"(raw|eeg)-\d+\.fif$", name)
+    return name.endswith(_ENDINGS) and not name.endswith("eve.fif") and not continues_another
+
+
+def _paths(folder: Path) -> Iterator[str]:
+    """Every file that is not hidden, in order. Some formats are folders, and count as files."""
+    for parent, children, files in os.walk(folder):
+        bundles = [name for name in children if name.lower().endswith((".mff", ".mefd"))]
+        children[:] = sorted(
+            n for n in children if n not in bundles and not n.startswith((".", "__MACOSX"))
+        )
+        for name in sorted(files + bundles):
+            if not name.startswith("."):
+                yield (Path(parent) / name).relative_to(folder).as_posix()

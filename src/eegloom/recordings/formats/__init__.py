@@ -1,0 +1,1 @@
+"""A reader for each family of files. Each returns a `Source`, and chooses no channels."""

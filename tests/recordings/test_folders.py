@@ -1,0 +1,70 @@
+import mne
+import mne_bids
+import pytest
+
+from eegloom import EegloomError
+from eegloom.recordings.folders import describe
+from eegloom.recordings.manifest import read_manifest
+from eegloom.recordings.read import read_recording
+from eegloom.study.data import plan_addition
+from tests.support import cut, noise, raw_of, write_table
+
+
+def touch(folder, *paths):
+    for path in paths:
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text("x")
+
+
+def test_a_bids_tree_gives_people_labels_bad_channels_mains_and_events_also_once_copied(tmp_path):
+    raw = raw_of(noise(4), ["Cz", "Fz", "Pz", "C3"], kinds=["eeg", "eeg", "eeg", "eog"])
+    raw.info.update(bads=["Fz"], line_freq=60, subject_info={"sex": 2})
+    raw.set_annotations(mne.Annotations([3], [0], ["tone"]))
+    where = mne_bids.BIDSPath("007", "b", "odd", run=2, datatype="eeg", root=tmp_path / "tree")
+    mne_bids.write_raw_bids(raw, where, format="BrainVision", allow_preload=True, verbose="error")
+    # An inherited sidecar, at the top of the tree.
+    next(where.root.rglob("*_eeg.json")).rename(where.root / "task-odd_eeg.json")
+
+    rows, guessed = describe(where.root)
+    plan_addition(where.root, rows, tmp_path / "data").apply()
+    (row,) = read_manifest(tmp_path / "data")
+    assert (row.subject, row.session, guessed) == ("007", "b", False)
+    assert row.labels == {"sex": "F", "task": "odd", "run": "2"}
+    recording = read_recording(tmp_path / "data" / row.path)
+    assert (recording.mains_hz, recording.montage.dropped) == (
+        60,
+        {"Fz": "marked bad", "C3": "typed EOG"},
+    )
+    assert cut(tmp_path / "data" / row.path, at_events=True).classes.tolist() == ["tone"]
+
+
+def test_a_pattern_takes_columns_from_names(tmp_path):
+    touch(tmp_path, "p1/day2_rest [x].EDF", "p1/._day2_rest [x].EDF", "p1/notes.txt", ".DS_Store")
+    (row,), _ = describe(tmp_path, "p{subject}/day{session}_{state} *.edf")
+    assert (row.subject, row.session, row.labels) == ("1", "2", {"state": "rest"})
+    with pytest.raises(EegloomError, match=r"No file .* It has: p1/day2"):
+        describe(tmp_path, "{subject}.bdf")
+
+
+@pytest.mark.parametrize(
+    ("path", "subject", "session"),
+    [
+        ("Subject07_2.edf", "07", ""),
+        ("S001/S001R04.edf", "001", ""),
+        ("eeg/sub-3_ses2.bdf", "3", "2"),
+        ("ab/rest1.set", "ab", ""),
+        ("é_task.EDF", "é", ""),
+    ],
+)
+def test_a_plain_folder_gets_a_guess_and_is_not_written_to(tmp_path, path, subject, session):
+    touch(tmp_path, path, "._x.edf", "README.txt", "x-eve.fif", "x.vmrk")
+    before = sorted(tmp_path.rglob("*"))
+    (row,), guessed = describe(tmp_path)
+    assert (row.path, row.subject, row.session, guessed) == (path, subject, session, True)
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_only_tables_of_signals_count_as_recordings(tmp_path):
+    write_table(tmp_path / "s1.csv", {"Cz": noise()[0]})
+    write_table(tmp_path / "people.csv", {"age": range(40), "height": range(40)})
+    assert [row.path for row in describe(tmp_path)[0]] == ["s1.csv"]
