@@ -26,7 +26,7 @@ def cap_electrodes(cap: str) -> dict[str, str]:
     if cap in ("biosemi16", "biosemi32", "biosemi64"):  # MNE lists their electrodes by socket.
         return {f"{'ab'[n // 32]}{n % 32 + 1}": name for n, name in enumerate(sockets)}
     # MNE draws BioSemi's caps on a sphere, and the others on a head.
-    electrodes, places = _directions("spherical_1010" if "biosemi" in cap else "colin27_1020")
+    electrodes, places = _directions("biosemi64" if "biosemi" in cap else "colin27_1020")
     sockets, socket_places = _directions(cap)
     nearness = socket_places @ places.T
     return {
