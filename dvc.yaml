@@ -45,6 +45,7 @@ stages:
     cmd: python stages/audit_codebook.py
     meta: {pool: eegloom-cpu}
     deps:
+      - outputs/corpus/train
       - outputs/corpus/validation
       - outputs/tokenizer
       - stages/audit_codebook.py
@@ -108,7 +109,7 @@ stages:
       - src/eegloom/training
       - src/eegloom/tokenizer
       - src/eegloom/embedder
-      - src/eegloom/model.py
+      - src/eegloom/model
       - src/eegloom/evaluation
       - src/eegloom/orchestration/stage.py
     params: [embedder]
@@ -129,11 +130,16 @@ plots:
       y:
         outputs/plots/pretrain_tokenizer/training.csv: perplexity
         outputs/plots/pretrain_tokenizer/validation.csv: perplexity
+  - outputs/plots/pretrain_tokenizer/groups.png
   - outputs/plots/audit_codebook/usage.png
+  - outputs/plots/audit_codebook/codes.png
+  - outputs/plots/audit_codebook/reconstructions.png
   - Embedder loss:
       x: step
       y:
         outputs/plots/train_embedder/training.csv: loss
+        outputs/plots/train_embedder/validation.csv: loss
+  - outputs/plots/train_embedder/groups.png
   - Embedder error on validation people:
       x: step
       y:

@@ -68,12 +68,14 @@ split:
   test: 0.2
 
 tokenizer:
+  # eegloom's own, or LaBraM's with its objective.
+  architecture: "spectral"
   # Size of the codebook.
   codes: 256
-  # Codes for each patch.
+  # Codes for each patch. The first tells its spectrum; with 8, they keep the waveform.
   levels: 1
   # Dimensions of a code.
-  code_width: 16
+  code_width: 64
   # Dimensions of a patch inside the transformers.
   width: 64
   # Attention heads. They must divide the width.
@@ -83,19 +85,19 @@ tokenizer:
   # Transformer blocks after it.
   decoder_blocks: 1
   # Optimizer steps to train for.
-  steps: 800
+  steps: 1000
   # Epochs to train for, in place of steps.
   epochs: null
   # Length of an epoch. Without it, an epoch is one pass over the training windows.
   steps_per_epoch: null
   # Windows in a batch, over all processes together.
-  batch_size: 16
+  batch_size: 8
   # Train on at most this many of a person's windows, evenly spread.
   windows_per_person: null
   # Batches whose gradients make one step.
   accumulate: 1
   # The peak rate.
-  learning_rate: 0.002
+  learning_rate: 0.003
   # Share of the steps over which the rate rises to its peak.
   warmup_share: 0.05
   # The last step's rate, as a share of the peak. A cosine leads there.
@@ -108,18 +110,22 @@ tokenizer:
   clip_norm: 3.0
   # Overrides by the name of a part of the model.
   parts: {}
-  # auto is bfloat16 on a GPU that has it, float16 on other CUDA cards, else float32.
+  # auto is bfloat16 where the hardware has it, float16 on other CUDA cards, else float32.
   precision: "auto"
   # Steps between logged points.
-  log_every: 20
+  log_every: 50
   # Steps between validations. The first is before training, and the last after it.
-  validate_every: 200
+  validate_every: 250
   # At most this many windows, evenly spread, are used for each validation.
   validation_windows: 500
+  # Columns of recordings.csv whose values each get a curve of the validation loss.
+  validation_groups: ["dataset", "subject"]
+  # A tokenizer or model to start from, in its own shape. With steps 0, it is used as it is.
+  from: null
   # Weight of the phase loss, beside 1 for amplitude.
   phase_weight: 0.02
   # Weight of the loss that pulls the encoder's output to its code.
-  commitment_weight: 0.05
+  commitment_weight: 2.0
   # Share of a code's moving average that each batch keeps.
   codebook_decay: 0.97
   # A code is moved to the data when its use falls below this share of the mean.
@@ -130,6 +136,8 @@ audit:
   min_used_share: 0.5
   # Collapsed if perplexity is below this share of what even use would reach.
   min_perplexity_share: 0.25
+  # Size of the sample for band errors, stability and what codes reveal. Counts use them all.
+  patches: 25000
 
 embedder:
   # Which trunks are fused.
@@ -172,14 +180,16 @@ embedder:
   clip_norm: 3.0
   # Overrides by the name of a part of the model.
   parts: {"spectrum": {"rate_scale": 6.0, "weight_decay_scale": 1.0, "frozen": false}, "encoder": {"rate_scale": 1.0, "weight_decay_scale": 1.0, "frozen": true}}
-  # auto is bfloat16 on a GPU that has it, float16 on other CUDA cards, else float32.
-  precision: "auto"
+  # auto is bfloat16 where the hardware has it, float16 on other CUDA cards, else float32.
+  precision: "float32"
   # Steps between logged points.
   log_every: 20
   # Steps between validations. The first is before training, and the last after it.
   validate_every: 100
   # At most this many windows, evenly spread, are used for each validation.
   validation_windows: 2000
+  # Columns of recordings.csv whose values each get a curve of the validation loss.
+  validation_groups: ["dataset", "subject"]
   # The column of recordings.csv whose values should lie close.
   label: "subject"
   # Windows of each label in a batch. More are taken if there are too few labels to fill it.

@@ -1,5 +1,6 @@
 """Training people's windows to a tokenizer."""
 
+import eegloom
 from eegloom.orchestration.stage import OUTPUTS
 from eegloom.corpus.store import Corpus
 from eegloom.orchestration.training import training_stage
@@ -8,6 +9,8 @@ from eegloom.tokenizer.pretrain import pretrain_tokenizer
 with training_stage("pretrain_tokenizer", section="tokenizer") as stage:
     training = Corpus.open(OUTPUTS / "corpus/train")
     validation = Corpus.open(OUTPUTS / "corpus/validation")
-    tokenizer, state = pretrain_tokenizer(training, validation, stage.settings.tokenizer, stage.job)
-    simulated = training.simulated or validation.simulated
+    settings, job = stage.settings.tokenizer, stage.job
+    earlier = eegloom.load(settings.earlier, device="cpu").tokenizer if settings.earlier else None
+    tokenizer, state = pretrain_tokenizer(training, validation, settings, job, earlier)
+    simulated = tokenizer.config.simulated or validation.simulated
     stage.finish(tokenizer.save, OUTPUTS / "tokenizer", state, simulated=simulated)

@@ -8,7 +8,7 @@ from eegloom.corpus.store import Corpus
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.scoring import headline
 from eegloom.evaluation.summary import summary
-from eegloom.evaluation.validate import validate
+from eegloom.evaluation.validate import seen_in_pretraining, validate
 from eegloom.model import Model
 from eegloom.orchestration.gpus import claimed_device
 from eegloom.tokenizer.network import Tokenizer
@@ -28,7 +28,8 @@ with (
     simulated = model.config.simulated or test.simulated
     result = validate(model.embedder, training, test, fitted_windows=settings.whitening_windows)
     plots.save(result.figure, stage.plots / "test.png", simulated=simulated)
-    stage.report(result.metrics, simulated=simulated)
+    seen = {"people_seen_in_pretraining": seen_in_pretraining(model.tokenizer.config, test)}
+    stage.report(result.metrics | seen, simulated=simulated)
 
     # The champion is chosen on validation people, never on the test score.
     metric, higher_is_better = headline(settings.label)

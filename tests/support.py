@@ -30,6 +30,8 @@ TINY = [
     "tokenizer.steps=12",
     "tokenizer.codes=32",
     "tokenizer.width=16",
+    "tokenizer.code_width=16",
+    "tokenizer.commitment_weight=0.5",
     "tokenizer.batch_size=8",
     "tokenizer.log_every=4",
     "embedder.steps=6",
@@ -37,6 +39,7 @@ TINY = [
     "embedder.log_every=2",
     "embedder.bands=8",
     "embedder.time_filters=8",
+    "tokenizer.precision=float32",
     "runtime.device=cpu",
 ]
 

@@ -47,7 +47,7 @@ def init(
         bool, typer.Option("--in-place", help="Read the folder where it is, with no copy.")
     ] = False,
     preset: Annotated[
-        str | None, typer.Option(help="cpu (the default with --data), gpu or demo.")
+        str | None, typer.Option(help="cpu (the default with --data), gpu, labram or demo.")
     ] = None,
     assignments: Assignments = None,
 ) -> None:
@@ -147,6 +147,54 @@ def tokenize(
 ) -> None:
     """Write a code for each second of each channel to OUT/<stem>.npz: tokens, start_s, channels."""
     _convert(files, out, _model(model, device, dataset, assignments).tokenize)
+
+
+@app.command(epilog="Example: eegloom decode tokens/a.npz --model outputs/model --out a.edf")
+def decode(
+    tokens: Annotated[Path, typer.Argument(help="A file from `eegloom tokenize`.")],
+    model: ModelOption,
+    out: Annotated[Path, typer.Option(help="FILE.edf for the waveform, or FILE.npz for spectra.")],
+    device: Device = "auto",
+) -> None:
+    """Turn tokens back into spectra or, with several levels, into the waveform."""
+    if out.exists() and out.samefile(tokens):
+        raise EegloomError(f"--out {out} would overwrite the tokens. Name another file.")
+    decoded = eegloom.load(model, device=device).decode(tokens)
+    decoded.save(out)
+    log.info("Wrote %s%s.", out, " (simulated)" * decoded.simulated)
+
+
+@app.command(epilog="Example: eegloom import-labram vqnsp.pth --out labram")
+def import_labram(
+    file: Annotated[Path, typer.Argument(help="LaBraM's tokenizer checkpoint.")],
+    out: Annotated[Path, typer.Option(help="A new folder, for --model or tokenizer.from.")],
+) -> None:
+    """Convert LaBraM's vqnsp.pth, without running any code that it holds."""
+    from eegloom.tokenizer.labram_import import import_labram
+
+    if out.exists() and any(out.iterdir()):
+        raise EegloomError(f"{out} is not empty. Name a new folder.")
+    import_labram(file).save(out)
+    log.info("Wrote %s. Use it with --model, or with --set tokenizer.from=%s.", out, out)
+
+
+@app.command(epilog="Example: eegloom curves pretrain_tokenizer --by state --out state.png")
+def curves(
+    stage: Annotated[str, typer.Argument(help="pretrain_tokenizer or train_embedder.")],
+    by: Annotated[list[str], typer.Option(help="A column of recordings.csv.")],
+    out: Annotated[Path, typer.Option(help="A picture, or a .csv file.")],
+) -> None:
+    """Group a finished stage's validation losses by other columns, with no training."""
+    from eegloom.core.storage import write_csv
+    from eegloom.training.curves import History
+
+    history = History.load(Path("outputs/plots") / stage / "windows.npz")
+    if out.suffix.lower() == ".csv":
+        write_csv(out, history.rows(by))
+    elif out.suffix.lower() in (".png", ".svg", ".pdf"):
+        history.draw(by, out)
+    else:
+        raise EegloomError(f"--out {out} must end in .png, .svg, .pdf or .csv.")
 
 
 @app.command(epilog="Example: eegloom summary")

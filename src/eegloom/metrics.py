@@ -22,7 +22,7 @@ def unit(vectors: Array) -> Array:
 
 def cosine_trials(vectors: Array, people: Array, enrols: Array) -> Trials:
     """Enrol each person by their mean vector where `enrols`; every other vector is a probe."""
-    vectors = unit(vectors.astype(float))
+    vectors = unit(vectors)
     enrolled = np.unique(people[enrols])
     templates = np.stack([vectors[enrols & (people == person)].mean(0) for person in enrolled])
     return Trials(vectors[~enrols] @ unit(templates).T, people[~enrols, None] == enrolled)

@@ -1,5 +1,6 @@
 """One small study, taken through its life with the real DVC and MLflow."""
 
+import csv
 import json
 import re
 import shutil
@@ -69,7 +70,7 @@ def test_dvc_shows_metrics_and_plots(study, tmp_path):
     assert "baseline.equal_error_rate" in run(study, "dvc", "metrics", "show")
     assert "WARNING" not in run(study, "dvc", "plots", "show", "--out", tmp_path)
     page = (tmp_path / "index.html").read_text()
-    assert (page.count("<img"), page.count("vegaEmbed(")) == (3, 4)
+    assert (page.count("<img"), page.count("vegaEmbed(")) == (7, 4)
 
 
 def test_mlflow_has_a_parent_with_a_child_for_each_stage(study):
@@ -84,6 +85,10 @@ def test_mlflow_has_a_parent_with_a_child_for_each_stage(study):
     tokenizer, lock = children["pretrain_tokenizer"], (study / "dvc.lock").read_text()
     curve = client.get_metric_history(tokenizer.info.run_id, "training/loss")
     assert [point.step for point in curve] == [4, 8, 12]
+    by_group = client.get_metric_history(
+        tokenizer.info.run_id, "validation/dataset/simulated-lab/loss"
+    )
+    assert [point.step for point in by_group] == [0, 12]
     assert tokenizer.data.params["tokenizer.codes"] == "32"
     assert tokenizer.data.tags["dvc.deps.outputs/corpus/train"] in lock
     assert parent.data.tags["dvc.outs.outputs/model"] in lock
@@ -136,6 +141,41 @@ def test_the_flow_runs_with_no_server_and_shows_cached_stages(copy, tmp_path):
     assert "Task run 'validate' - Running stage 'validate'" in said
     changes = run(copy, "git", "diff", "--unified=0", "params.yaml").splitlines()
     assert changes[5:] == ["-  steps: 6", "+  steps: 4"]
+
+
+def test_a_finished_runs_losses_can_be_grouped_anew(study, tmp_path):
+    run(
+        study,
+        "eegloom",
+        "curves",
+        "train_embedder",
+        "--by",
+        "state",
+        "--out",
+        tmp_path / "state.csv",
+    )
+    with (tmp_path / "state.csv").open() as file:
+        rows = [(row["step"], row["group"], row["windows"]) for row in csv.DictReader(file)]
+    assert rows == [(step, state, "12") for step in "06" for state in ("rest", "task")]
+
+
+def test_a_reused_tokenizer_that_saw_test_people_is_called_out(study, cohort, tmp_path):
+    data = shutil.copytree(cohort, tmp_path / "data")
+    tested = [
+        line.split(",")[2] for line in (study / "splits.csv").read_text().split() if "train" in line
+    ][:2]
+    # Under other names, so that only their signals give them away.
+    changes = [
+        {"dataset": "other", "split": "test" * (row.subject in tested)}
+        for row in read_manifest(data)
+    ]
+    write_manifest(
+        data, [r.model_copy(update=c) for r, c in zip(read_manifest(data), changes, strict=True)]
+    )
+    reuse = [f"tokenizer.from={study / 'outputs/model'}", "tokenizer.steps=0", "tokenizer.levels=2"]
+    run(tmp_path, "eegloom", "init", "small", "--data", data, *set_flags(TINY + reuse))
+    assert "pretrained on 2 of the test people" in run(tmp_path / "small", "dvc", "repro")
+    assert "pretrained on" not in run(study, "eegloom", "summary")
 
 
 def test_runtime_settings_rerun_nothing(copy):

@@ -22,7 +22,7 @@ def test_the_repositorys_params_list_and_explain_every_setting():
 def test_every_setting_is_used():
     sources = [*(ROOT / "src").rglob("*.py"), *(ROOT / "stages").glob("*.py")]
     read = set(re.findall(r"\.(\w+)", "".join(path.read_text() for path in sources)))
-    assert set(setting_names(Settings())) - read == {"levels"}, "it allows one value"
+    assert set(setting_names(Settings())) <= read
 
 
 def test_overrides_survive_writing_and_reading(tmp_path):
@@ -62,6 +62,11 @@ def test_overrides_survive_writing_and_reading(tmp_path):
 def test_a_mistake_names_the_setting_and_the_remedy(assignment, message):
     with pytest.raises(EegloomError, match=re.escape(message)):
         overridden(Settings(), [assignment])
+
+
+def test_steps_that_a_user_sets_replace_a_presets_epochs():
+    assert preset("labram").tokenizer.total_steps(batches_per_pass=64) == 200
+    assert overridden(preset("labram"), ["tokenizer.steps=5"]).tokenizer.total_steps(64) == 5
 
 
 def test_a_key_given_twice_is_refused(tmp_path):

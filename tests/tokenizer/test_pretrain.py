@@ -3,10 +3,11 @@ from itertools import pairwise
 import numpy as np
 import torch
 
-from eegloom.tokenizer.pretrain import Pretraining, new_tokenizer, pretrain_tokenizer
+from eegloom.tokenizer.pretrain import Pretraining, pretrain_tokenizer
 from eegloom.tokenizer.reconstruction import reconstruct
 from eegloom.tokenizer.sampling import MontageBatches
 from eegloom.tokenizer.spectra import amplitude_error, patch_spectra, standardised
+from eegloom.tokenizer.start import new_tokenizer
 from eegloom.training.loop import Job
 from tests.support import tiny_settings
 from tests.training.toy import same_weights

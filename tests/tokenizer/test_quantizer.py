@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 from torch.nn import functional as F
 from vector_quantize_pytorch import VectorQuantize
@@ -21,9 +22,10 @@ def stock_twin(codebook):
     return stock
 
 
-def test_search_in_pieces_finds_the_stock_librarys_codes(monkeypatch):
+@pytest.mark.parametrize("size", [32, 256])
+def test_search_in_pieces_finds_the_stock_librarys_codes(monkeypatch, size):
     monkeypatch.setattr(quantizer, "_SEARCH_ELEMENTS", 500)
-    codebook, latents = Codebook(32, 8), on_sphere(1000)
+    codebook, latents = Codebook(size, 8), on_sphere(1000)
     with torch.autocast("cpu", torch.bfloat16):
         tokens = codebook.nearest(latents)
     assert torch.equal(tokens, stock_twin(codebook).eval()(latents[None])[1][0])
@@ -32,6 +34,7 @@ def test_search_in_pieces_finds_the_stock_librarys_codes(monkeypatch):
 def test_updates_move_the_codes_as_the_stock_library_does():
     torch.manual_seed(0)
     codebook = Codebook(32, 8)
+    codebook.updates += 1000  # Past the quicker start.
     stock, start = stock_twin(codebook), codebook.codes.clone()
     for seed in range(5):
         latents = on_sphere(1024, seed)

@@ -38,7 +38,7 @@ def outcome(corpus_folder, model_folder, folder):
         "tokenizer": tokenizer.state_dict(),
         "embedder": embedder.state_dict(),
         "curves": [first.training, second.training],
-        "figures": [counted.figures(), int(counted.counts.sum()), task.eval().validate()],
+        "figures": [counted.figures(), int(counted.counts.sum()), task.eval().validate()[0]],
     }
 
 

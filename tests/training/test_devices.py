@@ -10,7 +10,8 @@ from torch.utils._pytree import tree_leaves
 from eegloom.embedder.train import MetricLearning, new_embedder
 from eegloom.model import Model
 from eegloom.study.presets import preset
-from eegloom.tokenizer.pretrain import Pretraining, new_tokenizer
+from eegloom.tokenizer.pretrain import Pretraining
+from eegloom.tokenizer.start import new_tokenizer
 from eegloom.training.stepper import Stepper
 from tests.support import noise, tiny_settings, train_model
 
@@ -21,7 +22,7 @@ def task_of(name, settings, corpus):
     tokenizer = new_tokenizer(corpus, settings.tokenizer)
     if name == "tokenizer":
         return Pretraining(tokenizer, corpus, corpus, settings.tokenizer, seed=0)
-    trunks = new_embedder(tokenizer, ("C3", "C4"), settings.embedder).trunks
+    trunks = new_embedder(tokenizer, ("C3", "C4"), settings.embedder, corpus).trunks
     return MetricLearning(trunks, corpus, corpus, settings.embedder, seed=0)
 
 

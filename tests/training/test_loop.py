@@ -79,6 +79,12 @@ def test_the_best_weights_are_kept(tmp_path, scores, higher_is_better, best):
     assert same_weights(task.state_dict(), spy.weights[best])
 
 
+def test_validating_more_often_changes_no_weight(tmp_path):
+    fit(often := Toy(), tmp_path, steps=6, validate_every=1)
+    fit(seldom := Toy(), tmp_path, steps=6)
+    assert same_weights(often.state_dict(), seldom.state_dict())
+
+
 def test_patience_ends_a_run_that_no_longer_improves(tmp_path):
     keep = KeepBest("score", higher_is_better=False, patience=2)
     assert fit(Toy(scores=[3, 1, 2, 1, 0]), tmp_path, keep, steps=9, validate_every=1).step == 3
@@ -114,6 +120,7 @@ def test_a_crashed_run_resumes_to_the_same_weights_and_history(tmp_path, damaged
     assert spy.calls[0] == ("step", 7 if damaged else 8)
     assert same_weights(resumed.state_dict(), whole.state_dict())
     assert (state.training, state.validation) == (expected.training, expected.validation)
+    assert torch.equal(torch.stack(state.window_losses), torch.stack(expected.window_losses))
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

@@ -9,7 +9,11 @@ from tests.training.toy import Toy
 
 def stepped(batches, **settings):
     """The gradients that the optimizer was given, and the stepper afterwards."""
-    stepper = Stepper(task := Toy(noisy=False), TrainingSettings(**settings), torch.device("cpu"))
+    stepper = Stepper(
+        task := Toy(noisy=False),
+        TrainingSettings(precision="float32", **settings),
+        torch.device("cpu"),
+    )
     gradients = []
     stepper.optimizer.register_step_pre_hook(
         lambda *_: gradients.extend(p.grad.flatten() for p in task.parameters() if p.requires_grad)

@@ -1,5 +1,6 @@
 """A small regression, with batch norm and dropout, to test the loop on."""
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -28,7 +29,11 @@ class Toy(Task):
         return {"loss": error.square().mean(), "bias": error.mean()}
 
     def validate(self):
-        return {"score": next(self.scores) if self.scores else self(self.batch(999))["loss"].item()}
+        losses = torch.stack([self(self.batch(index))["loss"] for index in (997, 998, 999)])
+        return {"score": next(self.scores) if self.scores else losses[-1].item()}, losses
+
+    def validation_labels(self):
+        return {"dataset": np.array(list("aab")), "subject": np.array(list("123"))}
 
     def parts(self):
         return {"first": self.first, "last": self.last}
@@ -51,6 +56,7 @@ class Spy(Hook):
 
 
 def fit(task, folder, *hooks, checkpoint_every_s=1e9, device="cpu", **settings):
+    settings.setdefault("precision", "float32")
     runtime = RuntimeSettings(device=device, checkpoint_every_s=checkpoint_every_s)
     return train(task, TrainingSettings(**settings), Job(folder, 0, runtime, hooks))
 

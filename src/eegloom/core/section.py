@@ -14,6 +14,7 @@ class Section(BaseModel):
 
     model_config = ConfigDict(
         extra="forbid",
+        serialize_by_alias=True,
         coerce_numbers_to_str=True,
         frozen=True,
         allow_inf_nan=False,
@@ -50,7 +51,7 @@ def _describe(section: type[Section], error: ErrorDetails) -> str:
     key = ".".join(str(part) for part in error["loc"] if "[" not in str(part)) or "The file"
     if error["type"] == "extra_forbidden":
         *parents, name = map(str, error["loc"])
-        known = _section_at(section, parents).model_fields
+        known = [f.alias or n for n, f in _section_at(section, parents).model_fields.items()]
         return f"{key} is not a setting. {suggestion(name, known)}"
     if error["type"] == "value_error":
         return f"{key}: {error['msg'].removeprefix('Value error, ')}."

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -14,6 +14,7 @@ from eegloom.core.storage import Stored, damaged
 from eegloom.corpus.repair import repaired
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.windows import Windows, positions
+from eegloom.recordings.channels import as_spelt
 from eegloom.recordings.manifest import Row
 
 EVENT = "event"
@@ -44,6 +45,10 @@ class Entry(Section):
     classes: tuple[str, ...]
     """The table's `event` is a position in these."""
     simulated: bool
+
+    @cached_property
+    def spelt(self) -> tuple[str, ...]:
+        return as_spelt(self.channels, self.recorded_channels)
 
 
 class Index(Stored):
@@ -130,6 +135,13 @@ class Corpus:
         """An evenly spread sample, the same each time."""
         return self.subset(_spread(len(self), count))
 
+    def at_most_patches(self, count: int) -> Self:
+        """As `at_most`, by seconds of single channels."""
+        per_window = (
+            self.per_window(lambda entry: len(entry.channels)).mean() * self.settings.window_s
+        )
+        return self.at_most(max(1, int(count / per_window)))
+
     def at_most_per_person(self, count: int | None) -> Self:
         if count is None:
             return self
@@ -147,9 +159,23 @@ class Corpus:
             )
         return self.per_window(lambda entry: entry.row.label(column))
 
+    def columns(self) -> dict[str, Array]:
+        """Every column of the manifest, and `start_s`, for each window."""
+        names = {"dataset", "subject", "session", "recording"}.union(
+            *(e.row.labels for e in self.entries)
+        )
+        names |= {EVENT} if len(self) and self.table["event"][0] != _NO_EVENT else set()
+        return {name: self.labels(name) for name in sorted(names)} | {
+            "start_s": self.table["start_s"]
+        }
+
+    def montage_windows(self) -> dict[tuple[str, ...], Array]:
+        """Each montage, as its files spell it, and the numbers of its windows."""
+        montages, numbers = self._numbered(lambda entry: entry.spelt)
+        return {montages[n]: np.flatnonzero(numbers == n) for n in np.unique(numbers)}
+
     def by_montage(self) -> dict[tuple[str, ...], Self]:
-        montages, numbers = self._numbered(lambda entry: entry.channels)
-        return {montages[n]: self.subset(numbers == n) for n in np.unique(numbers)}
+        return {names: self.subset(windows) for names, windows in self.montage_windows().items()}
 
     def by_dataset(self) -> dict[str, Self]:
         names, numbers = self._numbered(lambda entry: (entry.row.dataset or "unnamed",))

@@ -11,6 +11,7 @@ from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.signal import Signal
+from eegloom.recordings.channels import modern_name
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def trial_windows(
 @lru_cache(maxsize=256)
 def positions(wanted: tuple[str, ...], stored: tuple[str, ...]) -> tuple[list[int], list[int]]:
     """Where the channels that both have stand in each."""
+    wanted = tuple(name if name in stored else modern_name(name) for name in wanted)
     present = [row for row, name in enumerate(wanted) if name in stored]
     return present, [stored.index(wanted[row]) for row in present]
 

@@ -18,7 +18,7 @@ from eegloom.embedder.fusion import Fusion, Seen
 from eegloom.embedder.selection import labelled
 from eegloom.embedder.settings import EmbedderShape
 from eegloom.embedder.trunks import build_views
-from eegloom.tokenizer.network import TokenizerConfig
+from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.training.hardware import device_of
 from eegloom.training.ranks import own_batches, summed
 from eegloom.training.weights import load_weights, save_weights
@@ -29,6 +29,8 @@ class EmbedderConfig(Stored):
 
     shape: EmbedderShape
     channels: tuple[str, ...]
+    spelt: tuple[str, ...]
+    """The channels as most training files spell them, which LaBraM's encoder tells apart."""
     label: str
     tokenizer: TokenizerConfig
 
@@ -37,7 +39,7 @@ class Trunks(nn.ModuleDict):
     """The part that is trained: the views, by name."""
 
     def __init__(self, config: EmbedderConfig) -> None:
-        views = build_views(config.shape, config.channels, config.tokenizer)
+        views = build_views(config.shape, config.spelt, config.tokenizer)
         super().__init__(views)
         self.channels = config.channels
         self.widths = {name: view.outputs for name, view in views.items()}
@@ -70,8 +72,12 @@ class Embedder(nn.Module):
     @torch.no_grad()
     def vectors(self, corpus: Corpus) -> Tensor:
         """Every window's vector, on the CPU."""
-        batches = map(torch.from_numpy, corpus.batches(self.config.channels))
-        return torch.cat([self(batch.to(device_of(self))).cpu() for batch in batches])
+        vectors = torch.empty(len(corpus), sum(self.trunks.widths.values()))
+        for rows, batch in zip(
+            vectors.split(64), corpus.batches(self.config.channels, 64), strict=False
+        ):
+            rows.copy_(self(torch.from_numpy(batch).to(device_of(self))))
+        return vectors
 
     def windows_of(self, corpus: Corpus, split: str) -> Corpus:
         """Those that it can be trained or scored on."""

@@ -7,6 +7,8 @@ from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
 from eegloom.metrics import Trials, balanced_accuracy, cosine_trials, equal_error_rate, top1
 
+_TEMPERATURE = 0.1
+
 
 def headline(label: str) -> tuple[str, bool]:
     """The metric that judges a model for `label`, and whether higher is better."""
@@ -33,6 +35,27 @@ def label_trials(
     labels = np.concatenate([training.labels(label), corpus.labels(label)])
     enrols = np.arange(len(labels)) < len(training)
     return cosine_trials(np.concatenate([training_vectors, vectors]), labels, enrols)
+
+
+def window_losses(
+    vectors: Array, corpus: Corpus, label: str, training_vectors: Array, training: Corpus
+) -> Array:
+    """Each window's cross-entropy of its own label, with other windows enrolled."""
+    labels = corpus.labels(label)
+    if label != "subject" or corpus.held_out != "subject":
+        return _cross_entropy(label_trials(vectors, corpus, label, training_vectors, training))
+    losses, enrols = np.zeros(len(corpus)), enrolment(corpus)[0]
+    for side in (enrols, ~enrols):
+        if side.any():
+            losses[~side] = _cross_entropy(cosine_trials(vectors, labels, side))
+    return losses
+
+
+def _cross_entropy(trials: Trials) -> Array:
+    """A label that nobody enrolled counts as a cosine of 0."""
+    own = (trials.scores * trials.genuine).sum(1, keepdims=True)
+    others = np.where(trials.genuine, 0, np.exp((trials.scores - own) / _TEMPERATURE))
+    return np.asarray(np.log1p(others.sum(1)))
 
 
 def enrolment(corpus: Corpus) -> tuple[Array, int]:

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from eegloom.core.section import Section
-from eegloom.training.settings import PartSettings, TrainingSettings
+from eegloom.training.settings import PartSettings, Precision, TrainingSettings
 
 TrunkName = Literal["time", "spectrum", "tokenizer"]
 
@@ -31,6 +31,7 @@ class EmbedderSettings(TrainingSettings, EmbedderShape):
     steps: int = Field(400, ge=0)
     batch_size: int = Field(48, ge=4)
     validate_every: PositiveInt = 100
+    precision: Precision = "float32"  # Its layers are too small to gain from less.
     learning_rate: PositiveFloat = 5e-3
     parts: dict[str, PartSettings] = Field(
         default_factory=lambda: {

@@ -1,5 +1,6 @@
 """The train_embedder stage: the embedder's objective, as a task for the training loop."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import get_args
 
@@ -7,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from eegloom.core.arrays import Array
 from eegloom.corpus.repair import channel_covariance
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.fusion import Fusion
 from eegloom.embedder.network import Embedder, EmbedderConfig, Trunks
 from eegloom.embedder.objective import Head, MaskedSupConLoss
 from eegloom.embedder.sampling import BalancedBatches
-from eegloom.embedder.scoring import headline, score
+from eegloom.embedder.scoring import headline, score, window_losses
 from eegloom.embedder.selection import choose_channels
 from eegloom.embedder.settings import EmbedderSettings, EmbedderShape, TrunkName
 from eegloom.embedder.trunks import Encoded
@@ -32,7 +34,7 @@ def train_embedder(
     """Return the embedder that scored best on `validation`."""
     label, channels = settings.label, choose_channels(training, settings.label)
     torch.manual_seed(job.seed)
-    embedder = new_embedder(tokenizer, channels, settings)
+    embedder = new_embedder(tokenizer, channels, settings, training)
     training = embedder.windows_of(training, "training").usable()
     training = training.at_most_per_person(settings.windows_per_person)
     sample = replace(training, covariance=None).at_most(_COVARIANCE_WINDOWS)
@@ -49,12 +51,18 @@ def train_embedder(
 
 
 def new_embedder(
-    tokenizer: Tokenizer, channels: tuple[str, ...], settings: EmbedderSettings
+    tokenizer: Tokenizer, channels: tuple[str, ...], settings: EmbedderSettings, training: Corpus
 ) -> Embedder:
+    spellings = Counter(p for e in training.entries for p in zip(e.channels, e.spelt, strict=True))
+    commonest = dict(pair for pair, _ in reversed(spellings.most_common()))
     shape = EmbedderShape(**settings.model_dump(include=set(EmbedderShape.model_fields)))
     embedder = Embedder(
         EmbedderConfig(
-            shape=shape, channels=channels, label=settings.label, tokenizer=tokenizer.config
+            shape=shape,
+            channels=channels,
+            spelt=tuple(commonest[name] for name in channels),
+            label=settings.label,
+            tokenizer=tokenizer.config.model_copy(update={"seen": ()}),
         )
     )
     for view in embedder.trunks.values():
@@ -98,7 +106,7 @@ class MetricLearning(Task):
         views = {name: gathered(self.trunks[name](batch["signals"])) for name in self.learned}
         return {"loss": self.loss(self.head(views), batch["labels"])}
 
-    def validate(self) -> Figures:
+    def validate(self) -> tuple[Figures, Tensor]:
         training, validation = self.trunks.see(self.reference), self.trunks.see(self.validation)
         fusion = Fusion(self.trunks.widths).fit(self.label, training, validation)
         vectors, seen = fusion(validation.views).numpy(), fusion(training.views).numpy()
@@ -106,7 +114,12 @@ class MetricLearning(Task):
         metric, higher_is_better = headline(self.label)
         error = 1 - figures[metric] if higher_is_better else figures[metric]
         shares = zip(fusion.whitenings, fusion.shares.tolist(), strict=True)
-        return figures | {"error": error} | {f"{name}_share": share for name, share in shares}
+        figures |= {"error": error} | {f"{name}_share": share for name, share in shares}
+        losses = window_losses(vectors, self.validation, self.label, seen, self.reference)
+        return figures, torch.from_numpy(losses)
+
+    def validation_labels(self) -> dict[str, Array]:
+        return self.validation.columns()
 
     def parts(self) -> dict[str, nn.Module]:
         """A trunk that is switched off is an empty part, so that settings may still name it."""

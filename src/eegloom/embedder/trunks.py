@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from eegloom.embedder.settings import EmbedderShape
 from eegloom.embedder.spectrum import Amplitude, Bands, Correlation, Filtered
-from eegloom.tokenizer.network import Encoder, TokenizerConfig
+from eegloom.tokenizer.config import TokenizerConfig
+from eegloom.tokenizer.network import new_encoder
 from eegloom.training.ranks import SharedBatchNorm
 
 _ENERGY_FLOOR = 1e-4
@@ -36,13 +37,13 @@ class Encoded(nn.Module):
 
     def __init__(self, config: TokenizerConfig, channels: tuple[str, ...], outputs: int) -> None:
         super().__init__()
-        self.config, self.outputs = config, len(channels) * outputs
-        self.encoder = Encoder(config)
+        self.outputs = len(channels) * outputs
+        self.encoder = new_encoder(config)
         self.narrow = nn.Linear(config.shape.width, outputs)
         self.register_buffer("electrodes", config.electrode_rows(channels), persistent=False)
 
     def forward(self, signals: Tensor) -> Tensor:
-        encoded = self.encoder(self.config.spectra(signals), self.electrodes)
+        encoded = self.encoder(signals, self.electrodes)
         return torch.flatten(self.narrow(encoded.mean(2)).float(), 1)
 
 

@@ -1,5 +1,6 @@
 """A closed-form layer that shrinks the directions in which windows of one label differ."""
 
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -26,7 +27,7 @@ class Whitening(nn.Module):
     def fit(self, features: Tensor, labels: Array) -> Self:
         """Whiten by the within-label covariance, shrunk as Ledoit and Wolf do."""
         names, numbers = np.unique(labels, return_inverse=True)
-        owners, features = torch.from_numpy(numbers), features.double()
+        owners = torch.from_numpy(numbers)
         sums = features.new_zeros(len(names), features.shape[1]).index_add_(0, owners, features)
         covariance = shrunk_covariance(features - (sums / owners.bincount()[:, None])[owners])
         self.centre.copy_(features.mean(0))
@@ -36,9 +37,10 @@ class Whitening(nn.Module):
 
 def shrunk_covariance(residuals: Tensor) -> Tensor:
     """Of centred (sample, width). It is invertible, however few or alike the samples are."""
-    covariance = residuals.T @ residuals / len(residuals)
+    pieces = (piece.double() for piece in residuals.split(512))
+    covariance = reduce(torch.add, (piece.T @ piece for piece in pieces)) / len(residuals)
     target = torch.eye(len(covariance)).to(covariance) * covariance.diag().mean().clamp(min=1e-12)
-    fourth_moment = residuals.square().sum(1).square().mean()
+    fourth_moment = residuals.norm(dim=1).double().pow(4).mean()
     sampling_error = (fourth_moment - covariance.square().sum()) / len(residuals)
     distance = (covariance - target).square().sum().clamp(min=1e-30)
-    return covariance.lerp(target, (sampling_error / distance).clamp(1e-4, 1))
+    return torch.lerp(covariance, target, (sampling_error / distance).clamp(1e-4, 1))

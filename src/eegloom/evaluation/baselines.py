@@ -15,10 +15,8 @@ _POWER_FLOOR_UV2 = 1e-9
 def log_spectra(corpus: Corpus, channels: Sequence[str]) -> torch.Tensor:
     """Welch's log power of each channel from 1 to 44 Hz: (window, channel x hertz)."""
     scale, rate_hz = corpus.settings.scale_uv, corpus.settings.rate_hz
-    power = np.concatenate(
-        [
-            welch(b * scale, rate_hz, nperseg=rate_hz)[1][..., _BAND_HZ]
-            for b in corpus.batches(channels)
-        ]
+    powers = (
+        welch(b * scale, rate_hz, nperseg=rate_hz)[1][..., _BAND_HZ]
+        for b in corpus.batches(channels)
     )
-    return torch.from_numpy(np.log(power + _POWER_FLOOR_UV2)).float().flatten(1)
+    return torch.cat([torch.from_numpy(np.log(p + _POWER_FLOOR_UV2)).flatten(1) for p in powers])

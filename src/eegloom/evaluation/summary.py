@@ -24,6 +24,7 @@ Next:
 def summary(metrics_folder: Path) -> str:
     test, audit = (_read(metrics_folder / f"{s}.json") for s in ("validate", "audit_codebook"))
     model, baseline = test["model"], test["baseline"]
+    errors = audit["sample_error"]
     kind = "SIMULATED " * test["simulated"] + ("person" if test["people"] == 1 else "people")
     lines = [
         f"Telling '{test['label']}' apart, held out by {test['held_out']} "
@@ -31,12 +32,17 @@ def summary(metrics_folder: Path) -> str:
         f"  {'':20}{'eegloom':>8}{'baseline':>10}  (whitened log spectra)",
         *(f"  {_NAMES[name]:20}{model[name]:8.1%}{baseline[name]:10.1%}" for name in model),
         f"Codebook: {audit['used_codes']} of {audit['codes']} codes used, "
-        f"perplexity {audit['perplexity']:.0f}.",
+        f"perplexity {audit['perplexity']:.0f}, amplitude error {errors['tokenizer']:.3f} "
+        f"(k-means: {errors['kmeans']:.3f}).",
     ]
     if _baseline_wins(model, baseline):
         lines.append("The baseline wins: this model is no better than plain spectra.")
     if halved := test.get("people_with_one_recording"):
         lines.append(f"{halved} people were enrolled and probed in one recording, which flatters.")
+    if seen := test["people_seen_in_pretraining"]:
+        lines.append(
+            f"Warning: the tokenizer was pretrained on {seen} of the test people, which flatters."
+        )
     if test["simulated"]:
         lines.append("The recordings are simulated, so these figures say nothing about real EEG.")
     return "\n".join([*lines, "", _NEXT])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from eegloom import plots
@@ -12,6 +13,7 @@ from eegloom.embedder.scoring import enrolment, headline, label_trials, score
 from eegloom.embedder.whitening import Whitening
 from eegloom.evaluation.baselines import log_spectra
 from eegloom.metrics import error_curve
+from eegloom.tokenizer.config import TokenizerConfig, marks_of
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,15 @@ def validate(
 
     training_spectra = log_spectra(training, channels)
     whiten = Whitening(training_spectra.shape[1]).fit(training_spectra, training.labels(label))
+    # Unseen people enrol themselves, so nothing needs the training windows' vectors.
+    needed = 0 if label == "subject" == test.held_out else len(training)
+    training = training.subset(np.arange(needed))
     vectors = {
+        "baseline": (
+            whiten(log_spectra(test, channels)).numpy(),
+            whiten(training_spectra[:needed]).numpy(),
+        ),
         "model": (embedder.vectors(test).numpy(), embedder.vectors(training).numpy()),
-        "baseline": (whiten(log_spectra(test, channels)).numpy(), whiten(training_spectra).numpy()),
     }
     scores = {
         name: score(own, test, label, seen, training) for name, (own, seen) in vectors.items()
@@ -55,3 +63,11 @@ def validate(
     if test.held_out == "subject":
         metrics["people_with_one_recording"] = enrolment(test)[1]
     return Validation(metrics, plots.error_curves(curves))
+
+
+def seen_in_pretraining(tokenizer: TokenizerConfig, test: Corpus) -> int:
+    """Test people whom a reused tokenizer has met. Names count only where people are held out."""
+    seen, first = set(tokenizer.seen), 0 if test.held_out == "subject" else 1
+    return len(
+        {entry.row.person for entry in test.entries if seen.intersection(marks_of(entry)[first:])}
+    )

@@ -47,6 +47,13 @@ def create_study(
     settings = overridden(
         settings, [*(f"{k}={json.dumps(v)}" for k, v in own.items()), *assignments]
     )
+    if (earlier := settings.tokenizer.earlier) and ":/" not in earlier:
+        if not Path(earlier).is_dir():
+            raise EegloomError(f"tokenizer.from is {earlier}, which is not a folder.")
+        # Stages run in the study, but the user wrote the path from here.
+        settings = overridden(
+            settings, [f"tokenizer.from={json.dumps(str(Path(earlier).resolve()))}"]
+        )
     folder, outside = study / settings.data.path, _is_outside(study, settings)
     if outside and data and data.resolve() != folder.resolve():
         raise EegloomError(

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
@@ -25,7 +24,7 @@ from eegloom.orchestration.provenance import (
 from eegloom.study.params import read_params
 from eegloom.study.pipeline import check_pins
 from eegloom.study.settings import Settings
-from eegloom.tracking.record import Record, flattened
+from eegloom.tracking.record import Record, flattened, mlflow_key
 from eegloom.tracking.recorder import Recorder, now_ms, recording
 from eegloom.tracking.settings import study_root
 
@@ -50,7 +49,9 @@ class Stage:
         """Write the stage's metrics, and pass them and its plots on to MLflow."""
         write_json(OUTPUTS / "metrics" / f"{self.name}.json", {"simulated": simulated, **metrics})
         numbers = {
-            _key(k): float(v) for k, v in flattened(metrics).items() if isinstance(v, int | float)
+            mlflow_key(k): float(v)
+            for k, v in flattened(metrics).items()
+            if isinstance(v, int | float)
         }
         shared = self.recorder.record.shared_tags | {"simulated": str(simulated).lower()}
         self.recorder.update(metrics=numbers, shared_tags=shared)
@@ -85,7 +86,7 @@ def recorded(name: str, settings: Settings) -> Iterator[Stage]:
         pipeline_run=pipeline_run(),
         stage=name,
         started_ms=now_ms(),
-        params={_key(key): str(value)[:2000] for key, value in flattened(own).items()},
+        params={mlflow_key(key): str(value)[:2000] for key, value in flattened(own).items()},
         tags=_hash_tags("deps", entry.hashes),
         shared_tags=source_tags() | {"eegloom.version": version("eegloom")},
     )
@@ -118,10 +119,4 @@ def _record_id(work: Path) -> str:
 
 
 def _hash_tags(kind: str, hashes: Mapping[str, str]) -> dict[str, str]:
-    return {f"dvc.{kind}.{_key(path)}": md5 for path, md5 in hashes.items()}
-
-
-def _key(name: str) -> str:
-    """MLflow's keys take few characters, and nothing that looks like a way out of a folder."""
-    plain = re.sub(r"[^\w ./-]|\.(?=[./]|$)|(?:^|(?<=/))[./]|/$", "_", name)[-200:]
-    return name if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    return {f"dvc.{kind}.{mlflow_key(path)}": md5 for path, md5 in hashes.items()}

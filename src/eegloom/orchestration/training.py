@@ -5,11 +5,14 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from eegloom.orchestration.stage import Stage, recorded, stage_process
 from eegloom.core.storage import write_csv
 from eegloom.orchestration.launch import training_process
 from eegloom.study.settings import Settings
 from eegloom.tracking.curves import Curves
+from eegloom.training.curves import History
 from eegloom.training.hardware import enough_memory
 from eegloom.training.loop import Job
 from eegloom.training.ranks import from_first, rank
@@ -20,6 +23,7 @@ from eegloom.training.task import State
 class TrainingStage:
     settings: Settings
     job: Job
+    _groups: tuple[str, ...]
     _stage: Stage | None
     """Only process 0 has one, as only it writes."""
 
@@ -33,6 +37,11 @@ class TrainingStage:
         for name, rows in (("training", state.training), ("validation", state.validation)):
             marked = [row | {"simulated": simulated} for row in rows]
             write_csv(self._stage.plots / f"{name}.csv", marked, columns=["step"])
+        steps = np.array([row["step"] for row in state.validation])
+        history = History(steps, np.stack(state.window_losses), state.window_labels, simulated)
+        history.save(self._stage.plots / "windows.npz")
+        history.draw(self._groups, self._stage.plots / "groups.png")
+        write_csv(self._stage.plots / "groups.csv", history.rows(self._groups), columns=["step"])
         kept = next(
             (r for r in state.validation if r["step"] == state.best_step), state.validation[-1]
         )
@@ -52,4 +61,9 @@ def training_stage(name: str, *, section: str) -> Iterator[TrainingStage]:
     ):
         folder = Path(from_first(bytes(stage.work) if stage else b"").decode())
         hooks = [Curves(stage.recorder)] if stage else []
-        yield TrainingStage(settings, Job(folder, settings.seed, settings.runtime, hooks), stage)
+        yield TrainingStage(
+            settings,
+            Job(folder, settings.seed, settings.runtime, hooks),
+            getattr(settings, section).validation_groups,
+            stage,
+        )

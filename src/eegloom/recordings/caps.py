@@ -37,6 +37,19 @@ def cap_electrodes(cap: str) -> dict[str, str]:
     }
 
 
+def scalp_places(channels: list[str]) -> dict[str, tuple[float, float]]:
+    """From above, with the nose and the ears on the unit circle. A pair lies between its two."""
+    known = dict(zip(*_directions("spherical_1005"), strict=True))
+    places = {}
+    for name in channels:
+        if all(site in known for site in name.split("-")):
+            x, y, z = np.sum([known[site] for site in name.split("-")], axis=0)
+            radius, angle = np.arctan2(np.hypot(x, y), z) / (np.pi / 2), np.arctan2(y, x)
+            places[name] = radius * np.cos(angle), radius * np.sin(angle)
+    return places
+
+
+@cache
 def _directions(cap: str) -> tuple[list[str], Array]:
     """Unit vectors from the head's centre, in the frame that the nose and the ears define."""
     from mne.channels import compute_native_head_t, make_standard_montage

@@ -54,6 +54,17 @@ def electrode(name: str) -> str | None:
     return _ROWS[match[1]] + match[2].lower() if match and match[1] in _ROWS else None
 
 
+def modern_name(channel: str) -> str:
+    return _RENAMED.get(channel, channel)
+
+
+def as_spelt(channels: Sequence[str], recorded: Sequence[str]) -> tuple[str, ...]:
+    """Standard names, but T3 to T6 where the file has those."""
+    old = {new: name for name, new in _RENAMED.items()}
+    pairs = zip(channels, recorded, strict=True)
+    return tuple(old[c] if c in old and old[c] in label.upper() else c for c, label in pairs)
+
+
 def standard_name(label: str) -> str:
     """As `choose_montage` would spell it, for names in settings."""
     return "-".join(_sites(label)) or label.strip()

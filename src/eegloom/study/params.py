@@ -27,7 +27,7 @@ def read_params(path: Path = Path(PARAMS)) -> Settings:
 def overridden(settings: Settings, assignments: Sequence[str]) -> Settings:
     """Apply assignments such as `tokenizer.steps=500`. Values are YAML."""
     values = settings.model_dump(mode="json", by_alias=True)
-    assign(values, parsed(assignments))
+    assign(values, _steps_replace_epochs(parsed(assignments)))
     return checked(Settings, values, "--set")
 
 
@@ -36,9 +36,9 @@ def override_file(path: Path, overrides: Mapping[str, Any]) -> None:
     read_params(path)
     if overrides:
         yaml = YAML()
-        yaml.preserve_quotes = True
+        yaml.preserve_quotes, yaml.width = True, 10_000
         yaml.representer.add_representer(type(None), _null)
-        assign(values := yaml.load(path), overrides)
+        assign(values := yaml.load(path), _steps_replace_epochs(overrides))
         checked(Settings, values, "The overrides")
         with atomic(path) as draft:
             yaml.dump(values, draft)
@@ -52,6 +52,12 @@ def parsed(assignments: Sequence[str]) -> dict[str, Any]:
             raise EegloomError(f"--set {assignment} has no value. Write it as KEY=VALUE.")
         overrides[key.strip()] = _parse(text, f"--set {assignment}")
     return overrides
+
+
+def _steps_replace_epochs(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A preset's epochs would otherwise overrule the steps that a user has just asked for."""
+    sections = [name for name in ("tokenizer", "embedder") if f"{name}.steps" in overrides]
+    return {f"{name}.epochs": None for name in sections} | dict(overrides)
 
 
 def _null(representer: Any, _: None) -> Any:
@@ -74,7 +80,7 @@ def _lines(section: Section, indent: str) -> Iterator[str]:
             yield from _lines(value, indent + "  ")
         else:
             yield f"{indent}# {description(type(section), name)}"
-            yield f"{indent}{key}: {json.dumps(values[name], ensure_ascii=False)}"
+            yield f"{indent}{key}: {json.dumps(values[key], ensure_ascii=False)}"
 
 
 def description(section: type[Section], name: str) -> str:

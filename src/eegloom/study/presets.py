@@ -8,7 +8,6 @@ from eegloom.study.settings import Settings
 _GPU = {
     "tokenizer": {
         "codes": 8192,
-        "code_width": 32,
         "width": 384,
         "heads": 6,
         "encoder_blocks": 6,
@@ -34,6 +33,30 @@ _GPU = {
     },
     "runtime": {"device": "cuda", "prefetch": 8, "checkpoint_every_s": 300},
 }
+_LABRAM = {
+    "tokenizer": {
+        "architecture": "labram",
+        "codes": 8192,
+        "code_width": 64,
+        "width": 200,
+        "heads": 10,
+        "encoder_blocks": 12,
+        "decoder_blocks": 3,
+        "epochs": 100,
+        "batch_size": 32,
+        "accumulate": 32,
+        "learning_rate": 4e-4,
+        "warmup_share": 0.1,
+        "final_rate_share": 0.025,
+        "weight_decay": 1e-4,
+        "clip_norm": None,
+        "phase_weight": 1,
+        "commitment_weight": 1,
+        "codebook_decay": 0.99,
+        "log_every": 5,
+        "validate_every": 50,
+    }
+}
 
 
 def preset(name: str) -> Settings:
@@ -41,6 +64,7 @@ def preset(name: str) -> Settings:
     presets = {
         "cpu": Settings(),
         "gpu": Settings.model_validate(_GPU),
+        "labram": Settings.model_validate(_LABRAM),
         "demo": read_params(pipeline_folder() / PARAMS),
     }
     if name not in presets:

@@ -1,109 +1,83 @@
 """The pretrain_tokenizer stage: the tokenizer's objective, as a task for the training loop."""
 
+import hashlib
+from dataclasses import replace
+
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
-from eegloom.tokenizer.network import Tokenizer, TokenizerConfig
-from eegloom.tokenizer.reconstruction import reconstruct, usage_figures
+from eegloom.tokenizer.network import Tokenizer
+from eegloom.tokenizer.reconstruction import losses, reconstruct, usage_figures
 from eegloom.tokenizer.sampling import MontageBatches
-from eegloom.tokenizer.settings import TokenizerSettings, TokenizerShape
-from eegloom.tokenizer.spectra import amplitude_error, phase_error, standardised
+from eegloom.tokenizer.settings import TokenizerSettings
+from eegloom.tokenizer.start import adapted, new_tokenizer, rebuilt, seen_in
 from eegloom.training.loop import Job, train
 from eegloom.training.ranks import gathered
-from eegloom.training.task import Batch, Figures, State, Task
+from eegloom.training.task import Batch, Figures, State, Task, Trainable
 
 _KMEANS_LATENTS_PER_CODE = 8
+_WAVEFORM_PATCHES = 90_000
 
 
 def pretrain_tokenizer(
-    training: Corpus, validation: Corpus, settings: TokenizerSettings, job: Job
+    training: Corpus,
+    validation: Corpus,
+    settings: TokenizerSettings,
+    job: Job,
+    earlier: Tokenizer | None = None,
 ) -> tuple[Tokenizer, State]:
     torch.manual_seed(job.seed)
-    task = Pretraining(new_tokenizer(training, settings), training, validation, settings, job.seed)
-    task.start_codebook()
-    return task.tokenizer, train(task, settings, job, title="Pretraining the tokenizer")
+    start = adapted(earlier, training) if earlier else new_tokenizer(training, settings)
+    task = Pretraining(start, training, validation, settings, job.seed)
+    if earlier is None:
+        task.start_codebook()
+    else:  # The path alone does not say that a checkpoint grew from these same weights.
+        weights = safetensors.torch.save({k: v.clone() for k, v in start.state_dict().items()})
+        job = replace(job, folder=job.folder / hashlib.sha256(weights).hexdigest()[:16])
+    state = train(task, settings, job, title="Pretraining the tokenizer")
+    seen = seen_in([training, validation], start.config.seen)
+    tokenizer = rebuilt(start.cpu(), levels=settings.levels, seen=seen)
+    fit_waveform(tokenizer, training.usable().at_most_per_person(settings.windows_per_person))
+    return tokenizer, state
 
 
-def new_tokenizer(training: Corpus, shape: TokenizerShape) -> Tokenizer:
-    config = TokenizerConfig(
-        shape=TokenizerShape(**shape.model_dump(include=set(TokenizerShape.model_fields))),
-        electrodes=tuple(sorted({name for entry in training.entries for name in entry.channels})),
-        preprocess=training.settings,
-        simulated=training.simulated,
-    )
-    return Tokenizer(config)
+@torch.no_grad()
+def fit_waveform(tokenizer: Tokenizer, corpus: Corpus) -> None:
+    if tokenizer.waveform is None:
+        return
+    corpus = corpus.at_most_patches(_WAVEFORM_PATCHES)
+    samples = []
+    for names, part in corpus.by_montage().items():
+        electrodes = tokenizer.config.electrode_rows(names)
+        for signals in map(torch.from_numpy, part.batches(names)):
+            first_level = tokenizer.first_level(signals, electrodes)
+            samples.append(tokenizer.sample(signals, first_level, electrodes))
+    tokenizer.waveform.fit(samples)
 
 
-class Pretraining(Task):
+class Objective(Trainable):
+    """The losses and the codebook's update, with no data."""
+
     counts: Tensor
 
-    def __init__(
-        self,
-        tokenizer: Tokenizer,
-        training: Corpus,
-        validation: Corpus,
-        settings: TokenizerSettings,
-        seed: int,
-    ) -> None:
+    def __init__(self, tokenizer: Tokenizer, settings: TokenizerSettings) -> None:
         super().__init__()
-        self.tokenizer, self.settings = tokenizer, settings
-        self.batches = MontageBatches(
-            training.usable().at_most_per_person(settings.windows_per_person),
-            settings.batch_size,
-            seed,
-        )
-        self.batches_per_pass = self.batches.per_pass
-        self.validation = validation.at_most(settings.validation_windows)
-        self.register_buffer("counts", torch.zeros(settings.codes, dtype=torch.long))
-
-    @torch.no_grad()
-    def start_codebook(self) -> None:
-        """Run k-means on several batches, since one may hold fewer patches than there are codes."""
-        latents: list[Tensor] = []
-        while sum(map(len, latents)) < _KMEANS_LATENTS_PER_CODE * self.settings.codes:
-            batch = self.batch(len(latents))
-            spectra = self.tokenizer.config.spectra(batch["signals"])
-            latents.append(gathered(self.tokenizer.latents(spectra, batch["electrodes"])))
-        self.tokenizer.codebook.start(torch.cat(latents))
-
-    def batch(self, index: int) -> Batch:
-        signals, channels = self.batches.read(index)
-        electrodes = self.tokenizer.config.electrode_rows(channels)
-        return {"signals": torch.from_numpy(signals), "electrodes": electrodes}
+        self.tokenizer, self.settings = tokenizer.train(), settings
+        self.register_buffer("counts", torch.zeros(tokenizer.config.shape.codes, dtype=torch.long))
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        settings, codebook = self.settings, self.tokenizer.codebook
-        spectra = self.tokenizer.config.spectra(batch["signals"])
-        latents = self.tokenizer.latents(spectra, batch["electrodes"])
-        tokens = codebook.nearest(latents)
-        codes = codebook.codes[tokens]
+        settings = self.settings
+        terms, latents, tokens = losses(self.tokenizer, **batch)
         # Every process makes the same update, from the whole batch.
-        all_tokens = gathered(tokens)
-        codebook.update(
-            gathered(latents.detach()),
-            all_tokens,
-            decay=settings.codebook_decay,
-            revive_below=settings.revive_below,
+        latents, tokens = gathered(latents.detach()), gathered(tokens)
+        self.tokenizer.codebook.update(
+            latents, tokens, decay=settings.codebook_decay, revive_below=settings.revive_below
         )
-        self.counts.index_add_(0, all_tokens, torch.ones_like(all_tokens))
-
-        straight_through = (latents + (codes - latents).detach()).unflatten(0, spectra.shape[:3])
-        amplitude, phase = self.tokenizer.decoder(straight_through, batch["electrodes"])
-        terms = {
-            "amplitude_loss": amplitude_error(amplitude, standardised(spectra.abs())).mean(),
-            "phase_loss": phase_error(phase, spectra).mean(),
-            "commitment_loss": (latents - codes).square().sum(1).mean(),
-        }
-        loss = (
-            terms["amplitude_loss"]
-            + settings.phase_weight * terms["phase_loss"]
-            + settings.commitment_weight * terms["commitment_loss"]
-        )
-        return {"loss": loss} | terms
-
-    def validate(self) -> Figures:
-        return reconstruct(self.tokenizer, self.validation).figures()
+        self.counts.index_add_(0, tokens, torch.ones_like(tokens))
+        return {name: term.mean() for name, term in ({"loss": self._total(terms)} | terms).items()}
 
     def parts(self) -> dict[str, nn.Module]:
         return {"encoder": self.tokenizer.encoder, "decoder": self.tokenizer.decoder}
@@ -112,3 +86,48 @@ class Pretraining(Task):
         figures = usage_figures(self.counts.cpu().numpy())
         self.counts.zero_()
         return figures
+
+    def _total(self, terms: dict[str, Tensor]) -> Tensor:
+        return (
+            terms["amplitude_loss"]
+            + self.settings.phase_weight * terms["phase_loss"]
+            + self.settings.commitment_weight * terms["commitment_loss"]
+        )
+
+
+class Pretraining(Objective, Task):
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        training: Corpus,
+        validation: Corpus,
+        settings: TokenizerSettings,
+        seed: int,
+    ) -> None:
+        super().__init__(tokenizer, settings)
+        usable = training.usable().at_most_per_person(settings.windows_per_person)
+        self.batches = MontageBatches(usable, settings.batch_size, seed)
+        self.batches_per_pass = self.batches.per_pass
+        self.validation = validation.at_most(settings.validation_windows)
+
+    @torch.no_grad()
+    def start_codebook(self) -> None:
+        """Run k-means on several batches, since one may hold fewer patches than there are codes."""
+        latents: list[Tensor] = []
+        while sum(map(len, latents)) < _KMEANS_LATENTS_PER_CODE * len(self.counts):
+            latents.append(gathered(self.tokenizer.latents(**self.batch(len(latents)))))
+        self.tokenizer.codebook.start(torch.cat(latents))
+
+    def batch(self, index: int) -> Batch:
+        signals, channels = self.batches.read(index)
+        electrodes = self.tokenizer.config.electrode_rows(channels)
+        return {"signals": torch.from_numpy(signals), "electrodes": electrodes}
+
+    def validate(self) -> tuple[Figures, Tensor]:
+        result = reconstruct(self.tokenizer, self.validation)
+        return result.figures(), self._total(
+            {k: torch.from_numpy(v) for k, v in result.windows.items()}
+        )
+
+    def validation_labels(self) -> dict[str, Array]:
+        return self.validation.columns()

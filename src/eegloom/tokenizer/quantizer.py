@@ -12,7 +12,8 @@ from torch.nn import functional as F
 
 from eegloom.training.ranks import summed, world_size
 
-_SEARCH_ELEMENTS = 2**22
+_SEARCH_ELEMENTS = 2**19  # What a core keeps in its cache.
+_RUN = 64
 _KMEANS_ROUNDS = 10
 _STRIDE = 1_000_003  # A prime, so that its multiples visit every latent of a batch.
 
@@ -35,9 +36,11 @@ class Codebook(nn.Module):
     @torch.no_grad()
     def nearest(self, latents: Tensor) -> Tensor:
         """Exact search for (latent, width), in float32 and in pieces of bounded memory."""
-        pieces = latents.float().split(max(1, _SEARCH_ELEMENTS // len(self.codes)))
+        pieces = latents.float().split(
+            max(1, (_SEARCH_ELEMENTS if latents.is_cpu else 2**26) // len(self.codes))
+        )
         with _float32(latents.device):
-            return torch.cat([(piece @ self.codes.T).argmax(1) for piece in pieces])
+            return torch.cat([_argmax(piece @ self.codes.T) for piece in pieces])
 
     @torch.no_grad()
     def start(self, latents: Tensor) -> None:
@@ -53,7 +56,9 @@ class Codebook(nn.Module):
         """Move each code towards the unit (latent, width) that took it, as (latent,) says."""
         sums, use = self._tally(latents, tokens)
         # A small batch reaches few codes; it must not make all the others look dead.
-        weight = (1 - decay) * min(1, len(latents) / len(self.codes))
+        share = min(1, len(latents) / len(self.codes))
+        # At first the encoder changes fastest, and the codes have to keep up.
+        weight = share * (1 / (2 + self.updates / 10)).clamp(min=1 - decay)
         self.sums.lerp_(sums, weight)
         self.use.lerp_(use, weight)
         self.updates += 1
@@ -75,6 +80,15 @@ class Codebook(nn.Module):
         """A latent for each code, different each time, with no random state."""
         picks = torch.arange(len(self.codes), device=latents.device) + self.updates
         return latents[picks * _STRIDE % len(latents)].float()
+
+
+def _argmax(scores: Tensor) -> Tensor:
+    """Of each row. On a CPU only `amax` is vectorised, so it first finds the best run of codes."""
+    if not scores.is_cpu or scores.shape[1] % _RUN:
+        return scores.argmax(1)
+    runs = scores.view(len(scores), -1, _RUN)
+    best = runs.amax(2).argmax(1)
+    return best * _RUN + runs[torch.arange(len(runs)), best].argmax(1)
 
 
 def _float32(device: torch.device) -> AbstractContextManager[object]:

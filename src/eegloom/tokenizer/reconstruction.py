@@ -1,34 +1,41 @@
-"""Exact counts and errors of a tokenizer over every window of a corpus."""
+"""A tokenizer's losses for each window, and its exact counts over a corpus."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
 from eegloom.metrics import perplexity
 from eegloom.tokenizer.network import Tokenizer
-from eegloom.tokenizer.spectra import amplitude_error, phase_error, standardised
+from eegloom.tokenizer.spectra import amplitude_error, standardised
 from eegloom.training.hardware import device_of
 from eegloom.training.ranks import own_batches, summed
+
+_TERMS = ("amplitude_loss", "phase_loss", "commitment_loss")
 
 
 @dataclass(frozen=True)
 class Reconstruction:
     counts: Array
-    """(code,) how many patches took each."""
-    errors: Array
-    """(window, amplitude or phase)"""
+    """(level, code) how many patches took each."""
+    windows: dict[str, Array]
+    """Each loss term, as (window,)."""
 
     @classmethod
     def joined(cls, parts: Collection["Reconstruction"]) -> "Reconstruction":
-        return cls(np.sum([p.counts for p in parts], 0), np.concatenate([p.errors for p in parts]))
+        windows = {term: np.concatenate([part.windows[term] for part in parts]) for term in _TERMS}
+        return cls(np.sum([part.counts for part in parts], axis=0), windows)
 
     def figures(self) -> dict[str, float]:
-        amplitude, phase = self.errors.mean(axis=0, dtype=float).tolist()
-        return {"amplitude_error": amplitude, "phase_error": phase} | usage_figures(self.counts)
+        """Of the first level."""
+        means = {name: float(values.mean(dtype=float)) for name, values in self.windows.items()}
+        return (
+            {"amplitude_error": means.pop("amplitude_loss")} | means | usage_figures(self.counts[0])
+        )
 
 
 def usage_figures(counts: Array) -> dict[str, float]:
@@ -40,21 +47,43 @@ def usage_figures(counts: Array) -> dict[str, float]:
     }
 
 
+def losses(
+    tokenizer: Tokenizer, signals: Tensor, electrodes: Tensor
+) -> tuple[dict[str, Tensor], Tensor, Tensor]:
+    """Each window's loss terms, and its patches' latents and tokens."""
+    latents = tokenizer.latents(signals, electrodes)
+    tokens = tokenizer.codebook.nearest(latents)
+    codes = tokenizer.codebook.codes[tokens]
+    straight_through = (latents + (codes - latents).detach()).view(
+        *signals.shape[:2], -1, codes.shape[1]
+    )
+    amplitude, phase = tokenizer.decoder(straight_through, electrodes)
+    terms = {
+        "amplitude_loss": amplitude_error(
+            amplitude, standardised(tokenizer.config.spectra(signals).abs())
+        ),
+        "phase_loss": tokenizer.decoder.phase_loss(phase, signals),
+        "commitment_loss": (latents - codes).square().view(len(signals), -1).mean(1),
+    }
+    return terms, latents, tokens
+
+
 @torch.no_grad()
 def reconstruct(tokenizer: Tokenizer, corpus: Corpus) -> Reconstruction:
-    device = device_of(tokenizer)
-    counts, errors = torch.zeros(tokenizer.config.shape.codes, dtype=torch.long), []
-    for channels, part in corpus.by_montage().items():
+    """Nothing here is random, and a window's figures depend on no other window."""
+    device, shape = device_of(tokenizer), tokenizer.config.shape
+    counts = torch.zeros(shape.levels, shape.codes, dtype=torch.long)
+    windows = torch.zeros(len(_TERMS), len(corpus))
+    for channels, rows in corpus.montage_windows().items():
         electrodes = tokenizer.config.electrode_rows(channels).to(device)
-        errors.append(torch.zeros(len(part), 2))
-        for windows, batch in own_batches(part, channels):
-            signals = batch.to(device)
-            tokens, spectra = (
-                tokenizer.tokenize(signals, electrodes),
-                tokenizer.config.spectra(signals),
+        for own, batch in own_batches(corpus.subset(rows), channels):
+            terms, _, tokens = losses(tokenizer, signals := batch.to(device), electrodes)
+            windows[:, rows[own]] = torch.stack([terms[name] for name in _TERMS]).cpu()
+            levels = tokenizer.with_further_levels(
+                tokens.view(*signals.shape[:2], -1), signals, electrodes
             )
-            amplitude, phase = tokenizer.decode(tokens, electrodes)
-            counts += tokens.flatten().cpu().bincount(minlength=len(counts))
-            errors[-1][windows, 0] = amplitude_error(amplitude, standardised(spectra.abs())).cpu()
-            errors[-1][windows, 1] = phase_error(phase, spectra).cpu()
-    return Reconstruction(summed(counts).numpy(), summed(torch.cat(errors)).numpy())
+            for level, codes in enumerate(levels.flatten(0, 2).T.cpu()):
+                counts[level] += codes.bincount(minlength=shape.codes)
+    return Reconstruction(
+        summed(counts).numpy(), dict(zip(_TERMS, summed(windows).numpy(), strict=True))
+    )

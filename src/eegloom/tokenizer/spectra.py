@@ -18,13 +18,17 @@ def mirrored(amplitude: Tensor) -> Tensor:
 
 def standardised(amplitude: Tensor) -> Tensor:
     """Standardise (window, channel, patch, bin) over each window's two-sided spectra."""
-    deviation, mean = torch.std_mean(mirrored(amplitude), _WINDOW_AXES, keepdim=True)
-    return (amplitude - mean) / deviation.clamp(min=1e-6)
+    count = amplitude[0, ..., 1:].numel() * 2
+    centred = amplitude - _two_sided_mean(amplitude)[:, None, None, None]
+    variance = _two_sided_mean(centred.square()) * (count / (count - 1))
+    return centred / variance.sqrt().clamp(min=1e-6)[:, None, None, None]
 
 
 def amplitude_error(predicted: Tensor, true: Tensor) -> Tensor:
-    """Each window's mean squared error over the two-sided spectrum."""
-    return mirrored((predicted - true).square()).mean(_WINDOW_AXES)
+    """Each window's mean squared error over the two-sided spectrum. `true` is one-sided."""
+    if predicted.shape[-1] > true.shape[-1]:
+        return (predicted - mirrored(true)).square().mean(_WINDOW_AXES)
+    return _two_sided_mean((predicted - true).square())
 
 
 def phase_error(predicted: Tensor, spectra: Tensor) -> Tensor:
@@ -36,3 +40,9 @@ def phase_error(predicted: Tensor, spectra: Tensor) -> Tensor:
     power = amplitude.square()
     error = (predicted - direction).square().sum(-1)
     return (power * error).sum(_WINDOW_AXES) / power.sum(_WINDOW_AXES).clamp(min=1e-12)
+
+
+def _two_sided_mean(values: Tensor) -> Tensor:
+    """Each window's. All bins but the first and the last count twice."""
+    by_bin = values.mean((1, 2))
+    return (2 * by_bin.sum(1) - by_bin[:, 0] - by_bin[:, -1]) / (2 * by_bin.shape[1] - 2)

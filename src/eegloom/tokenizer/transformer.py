@@ -1,12 +1,11 @@
-"""A transformer over the patches of a window, told each patch's electrode and second."""
+"""The transformer block, and the embeddings that tell a patch its electrode and its second."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from eegloom.corpus.settings import MAX_WINDOW_S
-
-UNKNOWN_ELECTRODE = 0
+from eegloom.tokenizer.config import UNKNOWN_ELECTRODE
 
 
 class Block(nn.Module):
@@ -27,26 +26,29 @@ class Block(nn.Module):
         """(window, token, width) to the same."""
         projected = self.query_key_value(self.attention_norm(tokens))
         query, key, value = projected.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
-        tokens = tokens + self.attention_out(attended)
+        tokens = tokens + self.attention_out(attend(query, key, value).transpose(1, 2).flatten(2))
         return torch.add(tokens, self.mlp(tokens))
 
 
-class PatchTransformer(nn.Module):
-    def __init__(
-        self, *, inputs: int, width: int, heads: int, blocks: int, electrodes: int
-    ) -> None:
+def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """Each is (window, head, token, width). On a CPU, the fused kernel is slow in bfloat16."""
+    if query.device.type == "cpu" and query.dtype == torch.bfloat16:
+        # One copy each here spares several inside the products and their gradients.
+        query, keys, value = query.contiguous(), key.mT.contiguous(), value.contiguous()
+        return torch.softmax((query * query.shape[-1] ** -0.5) @ keys, dim=-1) @ value
+    return F.scaled_dot_product_attention(query, key, value)
+
+
+class Places(nn.Module):
+    """Rows that training never reaches stay zero, so new electrodes and longer windows work."""
+
+    def __init__(self, electrodes: int, width: int) -> None:
         super().__init__()
-        self.stem = nn.Linear(inputs, width)
-        # Rows that training never reaches stay zero, so new electrodes and longer windows work.
         self.electrode = nn.Embedding(electrodes + 1, width, padding_idx=UNKNOWN_ELECTRODE)
         self.time = nn.Parameter(torch.zeros(MAX_WINDOW_S, width))
-        self.blocks = nn.Sequential(*(Block(width, heads) for _ in range(blocks)))
-        self.norm = nn.LayerNorm(width, eps=1e-6)
         nn.init.normal_(self.electrode.weight[1:], std=0.2)
 
     def forward(self, patches: Tensor, electrodes: Tensor) -> Tensor:
-        """(window, channel, patch, input) and (channel,) to (window, channel, patch, width)."""
-        place = self.electrode(electrodes)[:, None] + self.time[: patches.shape[2]]
-        tokens = (self.stem(patches) + place).flatten(1, 2)
-        return torch.unflatten(self.norm(self.blocks(tokens)), 1, patches.shape[1:3])
+        """Add them to (window, channel, patch, width)."""
+        seconds = torch.arange(patches.shape[2], device=patches.device).clamp(max=MAX_WINDOW_S - 1)
+        return torch.add(patches, self.electrode(electrodes)[:, None] + self.time[seconds])

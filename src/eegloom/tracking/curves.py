@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from eegloom.tracking.record import mlflow_key
 from eegloom.tracking.recorder import Recorder
 from eegloom.training.task import Figures, Hook, State, Task
 
@@ -17,4 +18,6 @@ class Curves(Hook):
         self._add("validation", state.step, figures)
 
     def _add(self, kind: str, step: int, figures: Figures) -> None:
-        self.recorder.add_point(step, {f"{kind}/{k}": v for k, v in figures.items() if k != "step"})
+        self.recorder.add_point(
+            step, {mlflow_key(f"{kind}/{k}"): v for k, v in figures.items() if k != "step"}
+        )

@@ -1,6 +1,8 @@
 """What a stage has to tell MLflow. It waits in a folder until it has been delivered."""
 
+import hashlib
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -67,3 +69,9 @@ def flattened(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         key = prefix + name
         flat |= flattened(value, f"{key}.") if isinstance(value, Mapping) else {key: value}
     return flat
+
+
+def mlflow_key(name: str) -> str:
+    """MLflow's keys take few characters, and nothing that looks like a way out of a folder."""
+    plain = re.sub(r"[^\w ./-]|\.(?=[./]|$)|(?:^|(?<=/))[./]|/$", "_", name)[-200:]
+    return name if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"

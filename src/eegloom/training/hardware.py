@@ -31,6 +31,8 @@ def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
     if precision == "auto" and device.type == "cuda":
         has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if has_bfloat16 else torch.float16
+    if precision == "auto" and device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+        return torch.bfloat16
     return {"bfloat16": torch.bfloat16, "float16": torch.float16}.get(precision, torch.float32)
 
 

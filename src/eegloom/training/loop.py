@@ -16,6 +16,7 @@ import torch
 from eegloom.core.console import log, progress
 from eegloom.core.errors import EegloomError
 from eegloom.training.checkpoints import checkpoints, load_checkpoint, save_checkpoint
+from eegloom.training.curves import check_columns, group_means
 from eegloom.training.feed import prefetched
 from eegloom.training.hardware import choose_device
 from eegloom.training.ranks import anywhere, gathered, rank, world_size
@@ -24,6 +25,8 @@ from eegloom.training.signals import deferred_interrupts
 from eegloom.training.stepper import Stepper
 from eegloom.training.task import Hook, State, Task
 from eegloom.training.weights import save_tensors
+
+_MAX_GROUPS = 50  # For hooks. The stored history has them all.
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,9 @@ class _Run:
         self.stepper = Stepper(task.to(self.device).train(), settings, self.device)
         batches = task.batches_per_pass
         self.state = State(settings.total_steps(batches), settings.epoch_steps(batches))
+        self.state.window_labels = task.validation_labels()
+        if self.state.window_labels:
+            check_columns(settings.validation_groups, self.state.window_labels)
         self.saved_at = time.monotonic()
         self._last_log = (0, self.saved_at)
 
@@ -81,7 +87,7 @@ class _Run:
         if (saved := load_checkpoint(self.job.folder)) is None:
             return False
         self.stepper.load_state_dict(saved["stepper"])
-        self.state = State(**saved["state"])
+        self.state = State(**saved["state"] | {"window_labels": self.state.window_labels})
         self._last_log = (self.state.step, time.monotonic())
         log.info("Resuming from step %d of %d.", self.state.step, self.state.steps)
         return True
@@ -102,11 +108,25 @@ class _Run:
     def validate(self) -> None:
         self._check_finite()
         with torch.no_grad():
-            figures = {"step": self.state.step} | self.task.eval().validate()
+            figures, losses = self.task.eval().validate()
         self.task.train()
-        self.state.validation.append(figures)
+        state = self.state
+        figures = {
+            "step": state.step,
+            "loss": losses.double().mean().item(),
+            "windows": len(losses),
+        } | figures
+        state.validation.append(figures)
+        state.window_losses.append(losses.cpu())
+        groups: dict[str, float] = {}
+        for column in self.settings.validation_groups if state.window_labels else ():
+            means = group_means(losses.cpu().numpy(), state.window_labels[column])
+            groups |= {
+                f"{column}/{name}/loss": mean
+                for name, (mean, _) in islice(means.items(), _MAX_GROUPS)
+            }
         for hook in self.job.hooks:
-            hook.after_validation(self.task, self.state, figures)
+            hook.after_validation(self.task, state, figures | groups)
 
     def maybe_save(self, *, interrupted: bool) -> None:
         # Processes must agree on when to save, and they compare notes only when they log.
@@ -118,7 +138,10 @@ class _Run:
             return
         self._check_finite()
         if rank() == 0:
-            content = {"stepper": self.stepper.state_dict(), "state": vars(self.state)}
+            content = {
+                "stepper": self.stepper.state_dict(),
+                "state": vars(self.state) | {"window_labels": {}},
+            }
             save_checkpoint(self.job.folder, self.state.step, content)
         self.saved_at = time.monotonic()
         if anywhere(interrupted):  # Again, so that no process leaves before the file is whole.

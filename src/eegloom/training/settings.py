@@ -50,13 +50,15 @@ class TrainingSettings(Section):
     parts: dict[str, PartSettings] = Field(default_factory=dict)
     """Overrides by the name of a part of the model."""
     precision: Precision = "auto"
-    """auto is bfloat16 on a GPU that has it, float16 on other CUDA cards, else float32."""
+    """auto is bfloat16 where the hardware has it, float16 on other CUDA cards, else float32."""
     log_every: PositiveInt = 20
     """Steps between logged points."""
     validate_every: PositiveInt = 200
     """Steps between validations. The first is before training, and the last after it."""
     validation_windows: PositiveInt = 2000
     """At most this many windows, evenly spread, are used for each validation."""
+    validation_groups: tuple[str, ...] = ("dataset", "subject")
+    """Columns of recordings.csv whose values each get a curve of the validation loss."""
 
     def epoch_steps(self, batches_per_pass: int) -> int:
         return self.steps_per_epoch or math.ceil(batches_per_pass / self.accumulate)

@@ -13,7 +13,7 @@ from eegloom.training import schedule
 from eegloom.training.hardware import choose_dtype
 from eegloom.training.ranks import gathered, summed, world_size
 from eegloom.training.settings import PartSettings, TrainingSettings
-from eegloom.training.task import Batch, Figures, Task
+from eegloom.training.task import Batch, Figures, Trainable
 
 _NO_FAILURE = 2**62
 
@@ -21,7 +21,7 @@ _NO_FAILURE = 2**62
 class Stepper:
     """After a non-finite loss no weight or buffer changes again, so the failure can be studied."""
 
-    def __init__(self, task: Task, settings: TrainingSettings, device: torch.device) -> None:
+    def __init__(self, task: Trainable, settings: TrainingSettings, device: torch.device) -> None:
         self.task, self.settings, self.device = task, settings, device
         self.dtype = choose_dtype(settings.precision, device)
         self.optimizer = torch.optim.AdamW(_groups(task, settings), betas=(0.9, 0.99), fused=True)
@@ -127,7 +127,7 @@ class Stepper:
         self._sums[name] = self._sums.get(name, 0) + value.detach().float()
 
 
-def _groups(task: Task, settings: TrainingSettings) -> list[dict[str, Any]]:
+def _groups(task: Trainable, settings: TrainingSettings) -> list[dict[str, Any]]:
     """Group weights by their part's settings. Biases and gains are never decayed."""
     parts = task.parts()
     owners: dict[nn.Parameter, PartSettings] = {}

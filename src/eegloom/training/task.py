@@ -5,12 +5,30 @@ from dataclasses import dataclass, field
 
 from torch import Tensor, nn
 
+from eegloom.core.arrays import Array
+
 Batch = dict[str, Tensor]
 Figures = dict[str, float]
 
 
-class Task(nn.Module, ABC):
-    """A model with its data and its objective."""
+class Trainable(nn.Module, ABC):
+    """A model with its objective."""
+
+    @abstractmethod
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        """Return scalars: `loss`, which is minimised, and any of its terms, which are logged."""
+
+    @abstractmethod
+    def parts(self) -> dict[str, nn.Module]:
+        """The modules that settings may name, by name."""
+
+    def interval_figures(self) -> Figures:
+        """Anything else to log about the steps since the last call."""
+        return {}
+
+
+class Task(Trainable):
+    """A model with its objective and its data."""
 
     batches_per_pass: int
 
@@ -19,19 +37,14 @@ class Task(nn.Module, ABC):
         """The same index must give the same batch, so that a run can resume and be diagnosed."""
 
     @abstractmethod
-    def forward(self, batch: Batch) -> dict[str, Tensor]:
-        """Return scalars: `loss`, which is minimised, and any of its terms, which are logged."""
+    def validate(self) -> tuple[Figures, Tensor]:
+        """Return figures, and each validation window's own loss, in the same order each time.
 
-    @abstractmethod
-    def validate(self) -> Figures:
-        """Called in eval mode and without gradients. It must not change the model."""
+        It is called in eval mode and without gradients, and must not change the model.
+        """
 
-    @abstractmethod
-    def parts(self) -> dict[str, nn.Module]:
-        """The modules that settings may name, by name."""
-
-    def interval_figures(self) -> Figures:
-        """Anything else to log about the steps since the last call."""
+    def validation_labels(self) -> dict[str, Array]:
+        """Columns that describe the validation windows, to group their losses by."""
         return {}
 
 
@@ -47,6 +60,10 @@ class State:
     """A hook sets this to end training. The model is still validated once more."""
     training: list[Figures] = field(default_factory=list)
     validation: list[Figures] = field(default_factory=list)
+    window_losses: list[Tensor] = field(default_factory=list, repr=False)
+    """One for each row of `validation`."""
+    window_labels: dict[str, Array] = field(default_factory=dict, repr=False)
+    """The task gives these anew on resuming."""
     best_step: int | None = None
     best_weights: dict[str, Tensor] = field(default_factory=dict, repr=False)
 

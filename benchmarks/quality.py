@@ -1,0 +1,51 @@
+"""The cpu preset on fold 0 of eegmat or muse: both models, on the test people.
+
+python -m benchmarks.quality FOLDER NEW_SCRATCH_FOLDER [KEY=VALUE ...]
+
+Eight levels are fitted. The first is the same as with one, so one run gives both errors.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+from benchmarks.public import metrics, run_fold
+from benchmarks.timing import machine
+from eegloom.audit.fidelity import fidelity, fit_baselines
+from eegloom.corpus.store import Corpus
+from eegloom.model import Model
+from eegloom.tokenizer.reconstruction import reconstruct
+from eegloom.tokenizer.start import rebuilt
+
+
+def main(source: Path, scratch: Path, assignments: list[str]) -> None:
+    outputs, seconds = run_fold(source, 0, scratch.resolve(), ["tokenizer.levels=8", *assignments])
+    model, scores = Model.load(outputs / "model", "cpu"), metrics(outputs, "validate")
+    training, test = (Corpus.open(outputs / "corpus" / split) for split in ("train", "test"))
+    tokenizer = model.tokenizer
+    kept = fidelity(tokenizer, test, fit_baselines(training, tokenizer.config, patches=100_000))
+    errors = {name: own["all"] for name, own in kept["amplitude_error"].items()}
+    usage = reconstruct(tokenizer, test).figures()
+    print(f"{machine()}; the pipeline took {seconds:.0f} s. Targets are for eegmat.")
+    print(
+        f"Equal error rate: {scores['model']['equal_error_rate']:.1%}, baseline "
+        f"{scores['baseline']['equal_error_rate']:.1%}"
+    )
+    print(f"Top-1: {scores['model']['top1']:.1%}, baseline {scores['baseline']['top1']:.1%}")
+    print(
+        f"Amplitude error: {errors['tokenizer']:.4f}, k-means {errors['kmeans']:.4f}, mean "
+        f"spectrum {errors['mean_spectrum']:.3f} (target 0.130)"
+    )
+    print(f"Codes used: {1 - usage['unused_share']:.1%} (target 99%)")
+    print(f"Perplexity: {usage['perplexity']:.0f} (target 900)")
+    print(f"Phase error: {kept['phase_error']['tokenizer']:.3f}, with no phase 1")
+    print(f"Waveform error: {kept['waveform_error']:.4f} (target 0.07)")
+    for name, own in (("1 level", Model.bundle(rebuilt(tokenizer, levels=1))), ("8 levels", model)):
+        started = time.perf_counter()
+        windows = sum(len(own.tokenize(entry.row.path).start_s) for entry in test.entries)
+        speed = windows * test.settings.window_s / (time.perf_counter() - started)
+        print(f"Tokenizing files, {name}: {speed:.0f}x real time")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])

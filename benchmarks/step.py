@@ -1,0 +1,86 @@
+"""One training step at LaBraM-base's shape, beside the stock PyTorch assembly.
+
+python -m benchmarks.step
+
+Both have the same stem, embeddings, heads and losses. The stock one has
+nn.TransformerEncoderLayer, vector-quantize-pytorch and the default AdamW, in float32.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import nn
+from vector_quantize_pytorch import VectorQuantize
+
+from benchmarks.timing import machine, median_seconds
+from eegloom.study.presets import preset
+from eegloom.tokenizer.config import TokenizerConfig
+from eegloom.tokenizer.network import Tokenizer
+from eegloom.tokenizer.pretrain import Objective
+from eegloom.tokenizer.settings import TokenizerShape
+from eegloom.tokenizer.spectra import amplitude_error, standardised
+from eegloom.training.hardware import choose_device, choose_dtype
+from eegloom.training.stepper import Stepper
+
+SETTINGS = preset("labram")
+DEVICE = choose_device()
+SIGNALS, ELECTRODES = torch.randn(8, 64, 800, device=DEVICE), torch.arange(1, 65, device=DEVICE)
+
+
+def labram_base() -> Tokenizer:
+    shape = TokenizerShape(
+        **SETTINGS.tokenizer.model_dump(include=set(TokenizerShape.model_fields))
+    )
+    electrodes = tuple(map(str, range(64)))
+    return Tokenizer(
+        TokenizerConfig(
+            shape=shape, electrodes=electrodes, preprocess=SETTINGS.preprocess, simulated=True
+        )
+    )
+
+
+def ours(precision: str) -> Callable[[], object]:
+    settings = SETTINGS.tokenizer.model_copy(update={"precision": precision})
+    stepper = Stepper(Objective(labram_base(), settings).to(DEVICE), settings, DEVICE)
+
+    def step() -> object:
+        stepper.step([{"signals": SIGNALS, "electrodes": ELECTRODES}], 0, 1000)
+        return stepper.failed_batch()  # Waits for the device.
+
+    return step
+
+
+def stock() -> Callable[[], object]:
+    model = labram_base()
+    for side in (model.encoder, model.decoder):
+        layers = [
+            nn.TransformerEncoderLayer(200, 10, 800, 0, "gelu", batch_first=True, norm_first=True)
+            for _ in side.blocks
+        ]
+        side.blocks = nn.Sequential(*layers)
+    quantizer = VectorQuantize(64, 8192, use_cosine_sim=True, decay=0.99).to(DEVICE)
+    optimizer = torch.optim.AdamW(model.to(DEVICE).parameters())
+
+    def step() -> object:
+        codes, _, commitment = quantizer(model.latents(SIGNALS, ELECTRODES)[None])
+        amplitude, phase = model.decoder(codes.view(8, 64, 4, 64), ELECTRODES)
+        errors = amplitude_error(amplitude, standardised(model.config.spectra(SIGNALS).abs()))
+        loss = commitment + (errors + model.decoder.phase_loss(phase, SIGNALS)).mean()
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return loss.item()
+
+    return step
+
+
+if __name__ == "__main__":
+    seconds = median_seconds(
+        {"stock": stock(), "float32": ours("float32"), "auto": ours("auto")}, rounds=9
+    )
+    print(f"{machine()}, on {DEVICE}; auto is {choose_dtype('auto', DEVICE)}")
+    for name, own in seconds.items():
+        print(
+            f"{name}: {own * 1000:.0f} ms, {seconds['stock'] / own:.2f}x"
+            + " (target 3x)" * (name == "auto")
+        )

@@ -1,0 +1,6 @@
+"""The saved model: preprocessing, tokenizer and embedder, and what it returns."""
+
+from eegloom.model.bundle import Model
+from eegloom.model.results import Decoded, Embeddings, Tokens
+
+__all__ = ["Decoded", "Embeddings", "Model", "Tokens"]

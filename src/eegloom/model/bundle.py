@@ -1,0 +1,205 @@
+"""The saved bundle: preprocessing, tokenizer and embedder, applied to new recordings."""
+
+from collections.abc import Callable, Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+
+from eegloom.core.arrays import Array
+from eegloom.core.console import log
+from eegloom.core.errors import EegloomError
+from eegloom.core.section import assign, checked
+from eegloom.core.storage import Stored
+from eegloom.corpus.opened import Source, opened
+from eegloom.corpus.repair import repaired
+from eegloom.corpus.settings import PreprocessSettings
+from eegloom.embedder.network import Embedder
+from eegloom.model.results import Decoded, Embeddings, Tokens
+from eegloom.recordings.channels import as_spelt, modern_name
+from eegloom.recordings.source import MAX_DAYS
+from eegloom.tokenizer.network import Tokenizer
+from eegloom.tokenizer.settings import TokenizerShape
+from eegloom.training.hardware import choose_device, device_of
+
+
+class ModelConfig(Stored):
+    FORMAT: ClassVar[str] = "model"
+
+    preprocess: PreprocessSettings
+    simulated: bool
+
+
+class Model:
+    """A source is a file, or microvolts with their `rate_hz` and `channels`.
+
+    An array is (channel, sample), or (window, channel, sample) with windows of the model's length.
+    With `preprocessed`, it is taken as filtered and resampled already.
+    """
+
+    def __init__(
+        self, config: ModelConfig, tokenizer: Tokenizer, embedder: Embedder | None
+    ) -> None:
+        self.config, self.tokenizer, self._embedder = config, tokenizer.eval(), embedder
+
+    @classmethod
+    def bundle(cls, tokenizer: Tokenizer, embedder: Embedder | None = None) -> Self:
+        trained_on = tokenizer.config
+        config = ModelConfig(preprocess=trained_on.preprocess, simulated=trained_on.simulated)
+        return cls(config, tokenizer, embedder)
+
+    @classmethod
+    def load(cls, folder: Path, device: str = "auto") -> Self:
+        """A tokenizer's folder gives a model that tokenizes and decodes only."""
+        where = choose_device(device)
+        if (folder / "tokenizer.json").is_file():
+            return cls.bundle(Tokenizer.load(folder).to(where))
+        config = ModelConfig.load(folder)
+        tokenizer = Tokenizer.load(folder / "tokenizer").to(where)
+        return cls(config, tokenizer, Embedder.load(folder / "embedder").to(where))
+
+    def save(self, folder: Path) -> None:
+        self.tokenizer.save(folder / "tokenizer")
+        self.embedder.save(folder / "embedder")
+        self.config.save(folder)
+
+    @property
+    def embedder(self) -> Embedder:
+        if self._embedder is None:
+            raise EegloomError(
+                "This is a tokenizer with no embedder. Train one on it: "
+                "`eegloom init STUDY --data FOLDER --set tokenizer.from=... --set "
+                "tokenizer.steps=0`."
+            )
+        return self._embedder.eval()
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """The channels that `embed` needs. `tokenize` takes any."""
+        return self.embedder.config.channels
+
+    def with_settings(self, *, dataset: str | None = None, **changes: Any) -> Self:
+        """The same weights, for files that need a dataset's preprocess settings or other ones."""
+        settings = self.config.preprocess.for_named_dataset(dataset)
+        if dataset is None and settings.datasets and not changes:
+            log.warning(
+                "The datasets %s have settings of their own, which --dataset applies.",
+                ", ".join(settings.datasets),
+            )
+        for name in changes.keys() & {"window_s", "rate_hz", "scale_uv"}:
+            raise EegloomError(
+                f"preprocess.{name} cannot change, as the model was trained with it."
+            )
+        values = settings.model_dump(mode="json")
+        assign(values, changes)
+        config = self.config.model_copy(
+            update={"preprocess": checked(PreprocessSettings, values, "preprocess")}
+        )
+        return type(self)(config, self.tokenizer, self._embedder)
+
+    def embed(
+        self,
+        source: Source,
+        *,
+        rate_hz: float | None = None,
+        channels: Sequence[str] | None = None,
+        preprocessed: bool = False,
+        events: bool = False,
+    ) -> Embeddings:
+        """With `events`, a vector for each trial of the model's classes, or else of any."""
+        embedder = self.embedder
+        with opened(
+            source, self.config.preprocess, rate_hz, channels, preprocessed, events
+        ) as given:
+            clean = given.require(self.channels)
+            covariance = embedder.covariance.cpu().numpy()
+            batches = (repaired(batch, covariance) for batch in given.batches(self.channels))
+            vectors = self._applied(embedder, batches, len(given.windows))
+        simulated = given.simulated or self.config.simulated
+        return Embeddings(vectors, given.windows.start_s, clean, given.windows.classes, simulated)
+
+    def tokenize(
+        self,
+        source: Source,
+        *,
+        rate_hz: float | None = None,
+        channels: Sequence[str] | None = None,
+        preprocessed: bool = False,
+    ) -> Tokens:
+        with opened(source, self.config.preprocess, rate_hz, channels, preprocessed) as given:
+            montage = given.signal.montage
+            names = tuple(
+                map(self.tokenizer.config.name_of, as_spelt(montage.channels, montage.recorded))
+            )
+            electrodes = self.tokenizer.config.electrode_rows(names).to(device_of(self.tokenizer))
+            tokens = self._applied(
+                lambda x: self.tokenizer.tokenize(x, electrodes),
+                given.batches(names),
+                len(given.windows),
+            )
+        return Tokens(
+            tokens, given.windows.start_s, names, given.simulated or self.config.simulated
+        )
+
+    @torch.no_grad()
+    def decode(self, tokens: Tokens | str | PathLike[str]) -> Decoded:
+        """From what `tokenize` returned, or the file that it was saved to."""
+        tokens = tokens if isinstance(tokens, Tokens) else Tokens.load(tokens)
+        tokenizer, device = self.tokenizer, device_of(self.tokenizer)
+        _check_fit(tokens, tokenizer.config.shape)
+        electrodes, parts = tokenizer.config.electrode_rows(tokens.channels).to(device), []
+        for batch in torch.from_numpy(tokens.tokens.astype(np.int64)).to(device).split(64):
+            signals = tokenizer.signals(batch, electrodes)
+            is_labram = tokenizer.config.shape.architecture == "labram"
+            phase = tokenizer.predict(batch, electrodes)[1] if is_labram else None
+            microvolts = None if signals is None else signals * self.config.preprocess.scale_uv
+            parts.append((tokenizer.amplitude(batch, electrodes, signals), microvolts, phase))
+        amplitude, waveform, angles = (
+            [p.cpu().numpy() for p in own if p is not None] for own in zip(*parts, strict=True)
+        )
+        return Decoded(
+            amplitude=np.concatenate(amplitude),
+            microvolts=np.concatenate(waveform) if waveform else None,
+            phase=np.concatenate(angles) if angles else None,
+            start_s=tokens.start_s,
+            channels=tuple(map(modern_name, tokens.channels)),
+            simulated=tokens.simulated or self.config.simulated,
+        )
+
+    @torch.no_grad()
+    def _applied(
+        self, network: Callable[[torch.Tensor], torch.Tensor], batches: Iterable[Array], count: int
+    ) -> Array:
+        """Into one array made at once, as many small ones would pin far more memory."""
+        device, results, done = device_of(self.tokenizer), np.empty(0), 0
+        for batch in batches:
+            result = network(torch.from_numpy(batch).to(device)).cpu().numpy()
+            if not done:
+                results = np.empty((count, *result.shape[1:]), result.dtype)
+            results[done : done + len(result)] = result
+            done += len(result)
+        return results
+
+
+def _check_fit(given: Tokens, shape: TokenizerShape) -> None:
+    tokens, start_s = given.tokens, np.asarray(given.start_s)
+    if (
+        tokens.ndim != 4
+        or not tokens.size
+        or tokens.shape[:2] != (start_s.size, len(given.channels))
+        or tokens.shape[3] not in (1, shape.levels)
+    ):
+        raise EegloomError(
+            f"The tokens are {tokens.shape}, but {start_s.size} windows of {len(given.channels)} "
+            f"channels need ({start_s.size}, {len(given.channels)}, patches, {shape.levels}). "
+            "Decode with the model that made them."
+        )
+    if tokens.dtype.kind not in "iu" or tokens.min() < 0 or tokens.max() >= shape.codes:
+        raise EegloomError(
+            f"Tokens must be whole numbers from 0 to {shape.codes - 1}. Decode with the model "
+            "that made them."
+        )
+    if not (start_s.min() >= 0 and start_s.max() <= MAX_DAYS * 86400):
+        raise EegloomError(f"start_s must lie between 0 s and {MAX_DAYS} days.")

@@ -1,0 +1,97 @@
+"""eegloom's own architecture, made to do well on a few hours of EEG.
+
+The encoder reads spectra, not raw samples. Batch norm centres the code before it is put on the
+unit sphere. Otherwise all latents point the same way and the codebook collapses.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from eegloom.tokenizer.config import TokenizerConfig
+from eegloom.tokenizer.spectra import phase_error, standardised
+from eegloom.tokenizer.transformer import Block, Places
+from eegloom.training.ranks import SharedBatchNorm
+
+_PHASE_BINS = 16
+
+
+class Context(nn.Module):
+    """Adds what all electrodes share in a second, and what an electrode keeps over the window.
+
+    Codes can then leave out what their neighbours say. Attention is slow to find that alone.
+    """
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.own = nn.Linear(inputs, outputs)
+        self.second, self.electrode = (nn.Linear(inputs, outputs, bias=False) for _ in range(2))
+        nn.init.zeros_(self.second.weight)
+        nn.init.zeros_(self.electrode.weight)
+
+    def forward(self, patches: Tensor) -> Tensor:
+        """(window, channel, patch, input) to (window, channel, patch, output)."""
+        shared = self.second(patches.mean(1, keepdim=True)) + self.electrode(
+            patches.mean(2, keepdim=True)
+        )
+        return torch.add(self.own(patches), shared)
+
+
+class _Transformer(nn.Module):
+    def __init__(self, config: TokenizerConfig, inputs: int, blocks: int) -> None:
+        super().__init__()
+        width = config.shape.width
+        self.stem = Context(inputs, width)
+        self.places = Places(len(config.electrodes), width)
+        self.blocks = nn.Sequential(*(Block(width, config.shape.heads) for _ in range(blocks)))
+        self.norm = nn.LayerNorm(width, eps=1e-6)
+
+    def transform(self, patches: Tensor, electrodes: Tensor) -> Tensor:
+        tokens = self.places(self.stem(patches), electrodes).flatten(1, 2)
+        return torch.unflatten(self.norm(self.blocks(tokens)), 1, patches.shape[1:3])
+
+
+class Encoder(_Transformer):
+    def __init__(self, config: TokenizerConfig) -> None:
+        super().__init__(config, 2 * config.bins + 2 * _PHASE_BINS, config.shape.encoder_blocks)
+        self.config = config
+
+    def forward(self, signals: Tensor, electrodes: Tensor) -> Tensor:
+        """(window, channel, sample) to (window, channel, patch, width)."""
+        spectra = self.config.spectra(signals)
+        amplitude = spectra.abs()
+        # Only slow waves hold their phase long enough for one code a second to carry it.
+        slow = torch.view_as_real(spectra[..., :_PHASE_BINS]).flatten(-2)
+        slow = slow / slow.square().mean((1, 2, 3), keepdim=True).sqrt().clamp(min=1e-6)
+        features = [standardised(amplitude), (amplitude + 0.1).log() / 4, slow / 4]
+        return self.transform(torch.cat(features, dim=-1), electrodes)
+
+
+class ToCode(nn.Module):
+    def __init__(self, config: TokenizerConfig) -> None:
+        super().__init__()
+        self.narrow = Context(config.shape.width, config.shape.code_width)
+        self.centre = SharedBatchNorm(config.shape.code_width, affine=False)
+
+    def forward(self, encoded: Tensor) -> Tensor:
+        """(window, channel, patch, width) to (window x channel x patch, code width)."""
+        return self.centre.forward(self.narrow(encoded).flatten(0, 2).float())
+
+
+class Decoder(_Transformer):
+    def __init__(self, config: TokenizerConfig) -> None:
+        super().__init__(config, config.shape.code_width, config.shape.decoder_blocks)
+        self.config = config
+        self.amplitude = Context(config.shape.width, config.bins)
+        self.phase = nn.Linear(config.shape.width, 2 * _PHASE_BINS)
+
+    def forward(self, codes: Tensor, electrodes: Tensor) -> tuple[Tensor, Tensor]:
+        """Return amplitude (window, channel, patch, bin) and phase (..., slow bin, 2)."""
+        decoded = self.transform(codes * codes.shape[-1] ** 0.5, electrodes)
+        return self.amplitude(decoded).float(), self.phase(decoded).float().unflatten(-1, (-1, 2))
+
+    def direction(self, phase: Tensor) -> Tensor:
+        """The phase as points in the unit circle, for every bin. At the centre, it is unknown."""
+        return nn.functional.pad(phase, (0, 0, 0, self.config.bins - _PHASE_BINS))
+
+    def phase_loss(self, phase: Tensor, signals: Tensor) -> Tensor:
+        return phase_error(phase, self.config.spectra(signals)[..., :_PHASE_BINS])

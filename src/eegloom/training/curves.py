@@ -1,0 +1,116 @@
+"""Each validation window's loss at each validation, and its means by any column."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from eegloom.core.arrays import Array
+from eegloom.core.errors import EegloomError, suggestion
+from eegloom.core.storage import atomic, damaged
+
+VERSION = 1
+
+_MAX_CURVES = 12
+_COLUMN = "column:"
+
+
+def group_means(losses: Array, groups: Array) -> dict[str, tuple[float, int]]:
+    """Each group's mean and count. Sums are taken first and then divided."""
+    names, numbers, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    means = np.bincount(numbers, losses.astype(float)) / counts
+    return {
+        str(n) or "none": (float(m), int(c)) for n, m, c in zip(names, means, counts, strict=True)
+    }
+
+
+@dataclass(frozen=True)
+class History:
+    """Windows are kept and not groups, so that any grouping can be drawn later."""
+
+    steps: Array
+    losses: Array
+    """(validation, window)"""
+    columns: Mapping[str, Array]
+    """Each is (window,). `recording` and `start_s` identify a window."""
+    simulated: bool
+
+    def save(self, path: Path) -> None:
+        columns: dict[str, Any] = {f"{_COLUMN}{n}": v for n, v in enumerate(self.columns.values())}
+        own: dict[str, Any] = {
+            "steps": self.steps,
+            "losses": self.losses,
+            "names": list(self.columns),
+        }
+        with atomic(path) as draft, draft.open("wb") as file:
+            np.savez_compressed(file, version=VERSION, simulated=self.simulated, **own | columns)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            with np.load(path) as saved:
+                if saved["version"] > VERSION:
+                    raise EegloomError(f"{path} was written by a newer eegloom. Install that one.")
+                columns = {
+                    str(name): saved[f"{_COLUMN}{n}"] for n, name in enumerate(saved["names"])
+                }
+                return cls(saved["steps"], saved["losses"], columns, bool(saved["simulated"]))
+        except (OSError, ValueError, KeyError) as error:
+            raise damaged(path) from error
+
+    def rows(self, columns: Sequence[str]) -> list[dict[str, Any]]:
+        check_columns(columns, self.columns)
+        return [
+            {
+                "step": step,
+                "column": column,
+                "group": group,
+                "loss": loss,
+                "windows": count,
+                "simulated": self.simulated,
+            }
+            for column in columns
+            for step, losses in zip(self.steps.tolist(), self.losses, strict=True)
+            for group, (loss, count) in group_means(losses, self.columns[column]).items()
+        ]
+
+    def draw(self, columns: Sequence[str], path: Path) -> None:
+        """A panel for each column: a curve for each group, and the mean over all windows."""
+        from matplotlib.figure import Figure  # Slow to import, and only process 0 draws.
+
+        figure = Figure(figsize=(6 * max(1, len(columns)), 4), layout="constrained")
+        for number, column in enumerate(columns or [""], 1):
+            axes = figure.add_subplot(1, max(1, len(columns)), number, xlabel="Step", ylabel="Loss")
+            curves: dict[str, list[float]] = {}
+            for row in self.rows([column] if column else []):
+                curves.setdefault(f"{row['group']} ({row['windows']})", []).append(row["loss"])
+            for name, losses in curves.items():
+                named: dict[str, Any] = (
+                    {"label": name.replace("$", r"\$")}
+                    if len(curves) <= _MAX_CURVES
+                    else {"color": "silver"}
+                )
+                axes.plot(self.steps, losses, linewidth=1, **named)
+            axes.plot(
+                self.steps,
+                self.losses.mean(1),
+                "k.-",
+                label=f"all ({self.losses.shape[1]} windows)",
+            )
+            axes.set_title("Validation loss" + f" by {column}" * bool(column), parse_math=False)
+            axes.set_yscale("log" if self.losses.mean(1).min() > 0 else "linear")
+            axes.legend(fontsize="small")
+        if self.simulated:
+            figure.suptitle("Simulated data", color="firebrick", fontsize="medium")
+        with atomic(path) as draft:
+            figure.savefig(draft, dpi=110)
+
+
+def check_columns(wanted: Sequence[str], known: Mapping[str, Array]) -> None:
+    for column in set(wanted) - known.keys():
+        raise EegloomError(
+            f"The validation windows have no column '{column}' to group by. "
+            f"{suggestion(column, known)}"
+        )

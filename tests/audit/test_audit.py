@@ -1,0 +1,66 @@
+from copy import deepcopy
+
+import numpy as np
+import pytest
+from sklearn.metrics import mutual_info_score
+
+from eegloom.audit.audit import audit
+from eegloom.audit.meaning import mutual_information, near_duplicates
+from eegloom.audit.settings import AuditSettings
+from eegloom.tokenizer.pretrain import pretrain_tokenizer
+from eegloom.training.loop import Job
+from tests.support import tiny_settings
+
+
+@pytest.fixture(scope="module")
+def healthy(corpora, tmp_path_factory):
+    settings = tiny_settings(
+        "tokenizer.steps=150", "tokenizer.levels=3", "tokenizer.learning_rate=0.01"
+    )
+    job = Job(tmp_path_factory.mktemp("healthy"), 0, settings.runtime)
+    return pretrain_tokenizer(corpora["train"], corpora["validation"], settings.tokenizer, job)[0]
+
+
+def audited(tokenizer, corpora):
+    return audit(tokenizer, corpora["train"], corpora["validation"], AuditSettings())
+
+
+def test_a_healthy_codebook_passes_with_figures_for_each_level_dataset_and_band(healthy, corpora):
+    result = audited(healthy, corpora)
+    details, errors = result.details, result.details["sample"]["amplitude_error"]
+    assert not result.verdict.collapsed
+    assert result.counts.sum(axis=1).tolist() == [result.headline["patches"]] * 3
+    assert (
+        sum(own["levels"]["level_2"]["patches"] for own in details["datasets"].values())
+        == result.counts[2].sum()
+    )
+    assert 4 < details["levels"]["level_0"]["bits_used"] <= 5
+    assert errors["tokenizer"]["all"] == pytest.approx(result.headline["amplitude_error"], rel=1e-4)
+    assert max(errors["tokenizer"]["all"], errors["kmeans"]["all"]) < errors["mean_spectrum"]["all"]
+    assert errors["tokenizer"]["delta"] > errors["tokenizer"]["gamma"]
+    assert 0.8 < details["sample"]["unchanged_by_noise"]["level_0"] < 1
+    assert 0 < details["sample"]["waveform_error"] < 1
+    for name in ("subject", "electrode"):
+        assert details["revealed"][name]["bits"] > details["revealed"][name]["shuffled_bits"] > 0
+    assert "state" in details["revealed"]
+
+
+def test_a_collapsed_codebook_fails(healthy, corpora):
+    collapsed = deepcopy(healthy)
+    collapsed.codebook.codes[3:] = collapsed.codebook.codes[2]
+    result = audited(collapsed, corpora)
+    assert (result.verdict.collapsed, result.headline["used_codes"]) == (True, 3)
+    assert result.details["near_duplicate_codes"]["level_0"] == 30
+
+
+def test_mutual_information_is_scikit_learns_in_bits():
+    first, second = np.random.default_rng(0).integers(6, size=(2, 500))
+    assert mutual_information(first, first + second) == pytest.approx(
+        mutual_info_score(first, first + second) / np.log(2)
+    )
+
+
+def test_near_duplicates_are_counted_across_pieces():
+    codes = np.random.default_rng(0).normal(size=(1000, 32))
+    codes[900] = codes[1] + 0.01
+    assert near_duplicates(codes) == 2
