@@ -98,8 +98,14 @@ stages:
       - outputs/corpus/test
       - outputs/tokenizer
       - outputs/embedder
+      - outputs/metrics/preprocess.json
+      - outputs/metrics/pretrain_tokenizer.json
       - outputs/metrics/audit_codebook.json
       - outputs/metrics/train_embedder.json
+      - outputs/plots/preprocess
+      - outputs/plots/pretrain_tokenizer
+      - outputs/plots/audit_codebook
+      - outputs/plots/train_embedder
       - stages/validate.py
       - src/eegloom/core
       - src/eegloom/recordings
@@ -112,9 +118,10 @@ stages:
       - src/eegloom/model
       - src/eegloom/evaluation
       - src/eegloom/orchestration/stage.py
-    params: [embedder]
+    params: [evaluation]
     outs:
       - outputs/model
+      - outputs/report.html
       - outputs/plots/validate
     metrics: [outputs/metrics/validate.json]
 
@@ -145,3 +152,5 @@ plots:
       y:
         outputs/plots/train_embedder/validation.csv: error
   - outputs/plots/validate/test.png
+  - outputs/plots/validate/scores.png
+  - outputs/plots/validate/map.png

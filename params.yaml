@@ -96,13 +96,21 @@ tokenizer:
   windows_per_person: null
   # Batches whose gradients make one step.
   accumulate: 1
+  # adamw, adam, or sgd with a momentum of 0.9.
+  optimizer: "adamw"
   # The peak rate.
   learning_rate: 0.003
+  # After warm-up: cosine by step, constant, or a cut after each epoch or on each plateau.
+  schedule: "cosine"
   # Share of the steps over which the rate rises to its peak.
   warmup_share: 0.05
-  # The last step's rate, as a share of the peak. A cosine leads there.
+  # The cosine's last rate, and the lowest that cuts reach, as a share of the peak.
   final_rate_share: 0.01
-  # AdamW's decay, applied to matrices only.
+  # A cut multiplies the rate by this.
+  rate_cut: 0.5
+  # A plateau is this many validations with no new lowest loss.
+  plateau_validations: 2
+  # The optimizer's decay, applied to matrices only.
   weight_decay: 0.01
   # If set, the decay follows a cosine to this value.
   final_weight_decay: null
@@ -110,6 +118,8 @@ tokenizer:
   clip_norm: 3.0
   # Overrides by the name of a part of the model.
   parts: {}
+  # Keep every batch norm's statistics, gain and bias as they start.
+  freeze_batch_norm: false
   # auto is bfloat16 where the hardware has it, float16 on other CUDA cards, else float32.
   precision: "auto"
   # Steps between logged points.
@@ -145,11 +155,13 @@ embedder:
   # The spectrum trunk reads from 1 Hz to here.
   highest_hz: 75
   # Frequency bands for amplitude, narrow at first and then ever wider.
-  bands: 28
+  bands: 40
   # Frequency bands for the correlation between electrodes.
   correlation_bands: 4
   # Learned mixtures of electrodes, in the spectrum trunk.
   spatial_filters: 16
+  # Give the spectrum trunk the Fourier phase too, as the phase locking of learned mixtures.
+  phase: false
   # Outputs of the time trunk.
   time_filters: 64
   # Outputs of the tokenizer trunk, for each channel.
@@ -166,20 +178,30 @@ embedder:
   windows_per_person: null
   # Batches whose gradients make one step.
   accumulate: 1
+  # adamw, adam, or sgd with a momentum of 0.9.
+  optimizer: "adamw"
   # The peak rate.
   learning_rate: 0.005
+  # After warm-up: cosine by step, constant, or a cut after each epoch or on each plateau.
+  schedule: "cosine"
   # Share of the steps over which the rate rises to its peak.
   warmup_share: 0.05
-  # The last step's rate, as a share of the peak. A cosine leads there.
+  # The cosine's last rate, and the lowest that cuts reach, as a share of the peak.
   final_rate_share: 0.01
-  # AdamW's decay, applied to matrices only.
+  # A cut multiplies the rate by this.
+  rate_cut: 0.5
+  # A plateau is this many validations with no new lowest loss.
+  plateau_validations: 2
+  # The optimizer's decay, applied to matrices only.
   weight_decay: 0.01
   # If set, the decay follows a cosine to this value.
   final_weight_decay: null
   # Gradients with a larger norm are scaled down to it.
   clip_norm: 3.0
   # Overrides by the name of a part of the model.
-  parts: {"spectrum": {"rate_scale": 6.0, "weight_decay_scale": 1.0, "frozen": false}, "encoder": {"rate_scale": 1.0, "weight_decay_scale": 1.0, "frozen": true}}
+  parts: {"spectrum": {"rate_scale": 6.0, "weight_decay_scale": 1.0, "frozen": false, "optimizer": null, "schedule": null, "clip_norm": null}, "encoder": {"rate_scale": 1.0, "weight_decay_scale": 1.0, "frozen": true, "optimizer": null, "schedule": null, "clip_norm": null}}
+  # Keep every batch norm's statistics, gain and bias as they start.
+  freeze_batch_norm: false
   # auto is bfloat16 where the hardware has it, float16 on other CUDA cards, else float32.
   precision: "float32"
   # Steps between logged points.
@@ -190,16 +212,57 @@ embedder:
   validation_windows: 2000
   # Columns of recordings.csv whose values each get a curve of the validation loss.
   validation_groups: ["dataset", "subject"]
-  # The column of recordings.csv whose values should lie close.
+  # The column of recordings.csv whose values should lie close, or event for trials.
   label: "subject"
+  # A person enrols by their first value in this column, and is probed on the others.
+  enrol_by: "session"
+  # Start the tokenizer trunk from the pretrained encoder, and not from random weights.
+  pretrained: true
   # Windows of each label in a batch. More are taken if there are too few labels to fill it.
   windows_per_label: 4
-  # Of the supervised contrastive loss.
-  temperature: 0.1
+  # Losses of pytorch-metric-learning, by name. Their weighted sum is minimised.
+  losses: {"SupConLoss": {"arguments": {"temperature": 0.1}, "weight": 1.0, "final_weight": null}}
+  # A tuple miner of that library, such as MultiSimilarityMiner.
+  miner: null
+  # Of the miner's class.
+  miner_arguments: {}
+  # Draw so many times a batch, and train on each label's hardest windows.
+  hard_pool: 1
+  # The validation metric that picks the checkpoint. The loss is the least noisy.
+  best_by: "loss"
+  # Which way best_by is better. Else: as usual for that metric.
+  best_is: null
+  # Stop after so many validations with no better score.
+  patience: null
+  # Also fine-tune an int8 model, and export both as ONNX.
+  int8: false
+  # Steps of that fine-tuning, at a tenth of the rate.
+  int8_steps: 60
   # At most this many training windows, evenly spread, fit the whitening.
   whitening_windows: 4000
   # Train even if the audit's verdict is collapsed.
   allow_collapsed_codebook: false
+
+  # Random changes to training windows.
+  augment:
+    # Standard deviation of added white noise.
+    noise_uv: 0.0
+    # Standard deviation of each channel's gain.
+    gain_db: 0.0
+    # Chance that a channel is zeroed.
+    channel_dropout: 0.0
+    # Length of a stretch that is zeroed.
+    mask_s: 0.0
+    # Strength of a mixing of channels that a label's windows share, which makes up new people.
+    mixing: 0.0
+
+evaluation:
+  # Columns of recordings.csv whose values each get figures of their own.
+  groups: ["dataset", "subject"]
+  # Of the test people, for the 95% intervals.
+  resamples: 200
+  # Of each class, that a new person gives to adapt the probe to them.
+  calibration_trials: 5
 
 # No stage lists these, so a change to them reruns nothing.
 runtime:

@@ -1,46 +1,48 @@
-"""A public set with one of three folds as its test people, run through the whole pipeline."""
+"""A study of a public set, which is read in place."""
 
 import json
 import re
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks.studies import init, run
+from benchmarks.studies import init
 from eegloom.recordings.manifest import Row, write_manifest
 
 _NAME = re.compile(r"subject(\d+)_(?:session)?([12])(?:_recording.*\.csv|\.edf)", re.IGNORECASE)
+_STATES = {"1": "rest", "2": "arithmetic"}
 
 
-def with_fold(source: Path, fold: int, folder: Path) -> Path:
-    """People are sorted by number and dealt into three folds. `source` is not written to."""
+def first_fold(rank: int) -> str:
+    return "" if rank % 3 else "test"
+
+
+def study_of(
+    source: Path,
+    scratch: Path,
+    split: Callable[[int], str] = first_fold,
+    assignments: Sequence[str] = (),
+) -> Path:
+    """`split` is given each person's rank by number. A study that is there already is kept."""
+    source, study = source.resolve(), scratch.resolve() / "study"
     found = [match for path in sorted(source.iterdir()) if (match := _NAME.fullmatch(path.name))]
-    tested = sorted({int(match[1]) for match in found})[fold::3]
+    people = sorted({int(match[1]) for match in found})
     rows = [
-        Row(
-            path=str(source.resolve() / m[0]),
-            subject=str(int(m[1])),
-            session=m[2],
-            split="test" if int(m[1]) in tested else "",
-        )
-        for m in found
+        {
+            "path": str(source / match[0]),
+            "dataset": source.name,
+            "subject": int(match[1]),
+            "session": match[2],
+            "split": split(people.index(int(match[1]))),
+            "labels": {"state": _STATES[match[2]]} if match[0].endswith(".edf") else {},
+        }
+        for match in found
     ]
-    write_manifest(
-        folder, [row.model_copy(update={"dataset": source.resolve().name}) for row in rows]
-    )
-    return folder
+    if not study.exists():
+        write_manifest(scratch / "data", [Row.model_validate(row) for row in rows])
+        init(study, scratch / "data", assignments)
+    return study
 
 
-def run_fold(
-    source: Path, fold: int, scratch: Path, assignments: Sequence[str]
-) -> tuple[Path, float]:
-    """Return the study's outputs, and the seconds that it took."""
-    started = time.monotonic()
-    init(scratch / "study", with_fold(source, fold, scratch / "data"), assignments)
-    run(scratch / "study", "dvc", "repro")
-    return scratch / "study/outputs", time.monotonic() - started
-
-
-def metrics(outputs: Path, stage: str) -> dict[str, Any]:
-    return dict(json.loads((outputs / "metrics" / f"{stage}.json").read_text()))
+def metrics(study: Path, stage: str) -> dict[str, Any]:
+    return dict(json.loads((study / f"outputs/metrics/{stage}.json").read_text()))

@@ -21,6 +21,7 @@ from eegloom.tokenizer.settings import TokenizerShape
 from eegloom.tokenizer.spectra import amplitude_error, standardised
 from eegloom.training.hardware import choose_device, choose_dtype
 from eegloom.training.stepper import Stepper
+from eegloom.training.task import State
 
 SETTINGS = preset("labram")
 DEVICE = choose_device()
@@ -44,7 +45,7 @@ def ours(precision: str) -> Callable[[], object]:
     stepper = Stepper(Objective(labram_base(), settings).to(DEVICE), settings, DEVICE)
 
     def step() -> object:
-        stepper.step([{"signals": SIGNALS, "electrodes": ELECTRODES}], 0, 1000)
+        stepper.step([{"signals": SIGNALS, "electrodes": ELECTRODES}], State(1000, 1000))
         return stepper.failed_batch()  # Waits for the device.
 
     return step

@@ -1,44 +1,35 @@
-"""The trained parts to a registered model, scored once on test people."""
+"""The trained parts to a registered model and a report, scored once on test people."""
 
-import json
+from pathlib import Path
 
 from eegloom.orchestration.stage import OUTPUTS, running
-from eegloom import plots
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.network import Embedder
-from eegloom.embedder.scoring import headline
+from eegloom.evaluation.report import write_report
 from eegloom.evaluation.summary import summary
-from eegloom.evaluation.validate import seen_in_pretraining, validate
+from eegloom.evaluation.validate import validate
 from eegloom.model import Model
 from eegloom.orchestration.gpus import claimed_device
 from eegloom.tokenizer.network import Tokenizer
-from eegloom.tracking.record import Candidate
+from eegloom.tracking.champion import candidate
 
 with (
     running("validate") as stage,
     claimed_device(stage.settings.runtime.evaluation_device) as device,
 ):
-    settings, folder = stage.settings.embedder, OUTPUTS / "model"
-    Model.bundle(Tokenizer.load(OUTPUTS / "tokenizer"), Embedder.load(OUTPUTS / "embedder")).save(
-        folder
-    )
+    parts = Tokenizer.load(OUTPUTS / "tokenizer"), Embedder.load(OUTPUTS / "embedder")
+    Model.bundle(*parts).save(folder := OUTPUTS / "model")
     # Score what users will load, not what is in memory.
     model = Model.load(folder, device.type)
-    training, test = Corpus.open(OUTPUTS / "corpus/train"), Corpus.open(OUTPUTS / "corpus/test")
-    simulated = model.config.simulated or test.simulated
-    result = validate(model.embedder, training, test, fitted_windows=settings.whitening_windows)
-    plots.save(result.figure, stage.plots / "test.png", simulated=simulated)
-    seen = {"people_seen_in_pretraining": seen_in_pretraining(model.tokenizer.config, test)}
-    stage.report(result.metrics | seen, simulated=simulated)
-
-    # The champion is chosen on validation people, never on the test score.
-    metric, higher_is_better = headline(settings.label)
-    trained = json.loads((OUTPUTS / "metrics/train_embedder.json").read_text())
-    candidate = Candidate(
-        metric=f"{settings.label}/{metric}/{settings.validation_windows}",
-        score=trained["validation"][metric],
-        higher_is_better=higher_is_better,
-        validation_data=stage.inputs["outputs/corpus/validation"],
+    training, validation, test = (
+        Corpus.open(OUTPUTS / "corpus" / split) for split in ("train", "validation", "test")
     )
-    stage.recorder.add_model(folder, candidate)
+    simulated = model.config.simulated or test.simulated
+    result = validate(model, training, validation, test, stage.settings.evaluation)
+    result.save(stage.plots, simulated=simulated)
+    stage.report(result.metrics, simulated=simulated)
+    title, settings = stage.settings.tracking.name, Path("params.yaml").read_text(encoding="utf-8")
+    report = write_report(OUTPUTS, title=title, origin=stage.origin(), settings=settings)
+    stage.recorder.add_artifact(report)
+    stage.recorder.add_model(folder, candidate(model, OUTPUTS / "corpus"))
 print(summary(OUTPUTS / "metrics"))

@@ -6,7 +6,9 @@ import pytest
 import torch
 from hypothesis import settings
 
+from eegloom.embedder.train import train_embedder
 from eegloom.recordings.simulator import simulate_cohort
+from eegloom.training.loop import Job
 from tests.support import corpora_of, tiny_settings, train_model
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -52,3 +54,17 @@ def real():
     if not (folder := os.environ.get("EEGLOOM_RECORDINGS")):
         pytest.skip("EEGLOOM_RECORDINGS does not name a folder of public recordings")
     return Path(folder)
+
+
+@pytest.fixture
+def trained(corpora, model, tmp_path):
+    """Trains an embedder on the tiny model's tokenizer, and returns it with its state."""
+
+    def train(*assignments, on=corpora, own=None, hooks=()):
+        settings = tiny_settings(*(f"embedder.{assignment}" for assignment in assignments))
+        job = Job(tmp_path / "work", 0, settings.runtime, hooks)
+        return train_embedder(
+            on["train"], on["validation"], model.tokenizer, settings.embedder, job, own
+        )
+
+    return train

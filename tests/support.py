@@ -18,7 +18,9 @@ from scipy.signal import lfilter
 from eegloom.corpus.build import build_corpus
 from eegloom.corpus.opened import opened
 from eegloom.corpus.settings import DataSettings, PreprocessSettings, SplitSettings
+from eegloom.embedder.scoring import Embedded
 from eegloom.embedder.train import train_embedder
+from eegloom.evaluation.validate import validate
 from eegloom.model import Model
 from eegloom.study.params import overridden, override_file, parsed
 from eegloom.study.settings import Settings
@@ -39,6 +41,7 @@ TINY = [
     "embedder.log_every=2",
     "embedder.bands=8",
     "embedder.time_filters=8",
+    "evaluation.resamples=20",
     "tokenizer.precision=float32",
     "runtime.device=cpu",
 ]
@@ -180,3 +183,14 @@ def wait_for(condition, what, timeout_s=180):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.1)
     return result
+
+
+def vectors_of(embedder, corpus):
+    return Embedded.by(embedder.vectors, corpus, embedder.config.channels).vectors
+
+
+def validated(model, embedder, corpora, *assignments):
+    """Of `embedder` beside `model`'s tokenizer."""
+    settings = tiny_settings(*(f"evaluation.{own}" for own in assignments)).evaluation
+    splits = (corpora[name] for name in ("train", "validation", "test"))
+    return validate(Model.bundle(model.tokenizer, embedder), *splits, settings)

@@ -1,50 +1,103 @@
+import json
 import shutil
 import sys
 
 import numpy as np
+import pandas as pd
+import pytest
+from typer.main import get_command
+from typer.testing import CliRunner
 
-from tests.support import run
+from eegloom import EegloomError
+from eegloom.cli import app
+from tests.support import noise, run, sine, write_edf
+
+REST = "sim000_session1_rest.edf"
 
 
-def test_embed_and_tokenize_write_the_documented_arrays(model, model_folder, cohort, tmp_path):
-    path = cohort / "sim000_session1_rest.edf"
+@pytest.fixture
+def eegloom(model_folder, tmp_path, monkeypatch):
+    """Runs a command with the tiny model, in this process, and returns what it prints."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: (
+        CliRunner()
+        .invoke(app, [*map(str, words), "--model", str(model_folder)], catch_exceptions=False)
+        .stdout
+    )
+
+
+def test_embed_and_tokenize_write_the_documented_arrays(eegloom, model, cohort):
     for command in ("embed", "tokenize"):
-        said = run(tmp_path, "eegloom", command, path, "--model", model_folder, "--out", command)
-        assert "simulated" in said
-    with np.load(tmp_path / f"embed/{path.stem}.npz") as saved:
+        eegloom(command, cohort / REST, "--out", command)
+    with np.load("embed/sim000_session1_rest.npz") as saved:
         assert set(saved) == {"embeddings", "start_s", "clean", "labels", "simulated", "version"}
-        np.testing.assert_allclose(saved["embeddings"], model.embed(path).embeddings, atol=1e-4)
-    with np.load(tmp_path / f"tokenize/{path.stem}.npz") as saved:
+        np.testing.assert_allclose(
+            saved["embeddings"], model.embed(cohort / REST).embeddings, atol=1e-4
+        )
+    with np.load("tokenize/sim000_session1_rest.npz") as saved:
         assert saved["tokens"].shape == (3, len(saved["channels"]), 4, 1)
         assert saved["simulated"]
 
 
+@pytest.mark.parametrize(("kind", "read"), [("csv", pd.read_csv), ("parquet", pd.read_parquet)])
+def test_a_folder_becomes_tables_in_the_same_subfolders(
+    eegloom, model, cohort, tmp_path, kind, read
+):
+    for name in "ab":
+        (tmp_path / "in" / name).mkdir(parents=True)
+        shutil.copy(cohort / REST, tmp_path / "in" / name / "x.edf")
+    eegloom("embed", "in", "--out", "out", "--format", kind, "--stride", 2)
+    table, expected = read(f"out/b/x.{kind}"), model.embed(cohort / REST, stride_s=2)
+    assert table["start_s"].tolist() == [0, 2, 4, 6, 8]
+    np.testing.assert_allclose(table.filter(regex=r"^e\d"), expected.embeddings, atol=1e-4)
+    assert (tmp_path / f"out/a/x.{kind}").exists()
+
+
 def test_a_bad_file_is_named_and_stops_no_other(model_folder, cohort, tmp_path):
-    good = cohort / "sim001_session1_rest.edf"
-    said = run(
-        tmp_path,
-        "eegloom",
-        "embed",
-        "no.edf",
-        good,
-        "--model",
-        model_folder,
-        "--out",
-        ".",
-        status=2,
-    )
+    options = ["--model", model_folder, "--out", "."]
+    said = run(tmp_path, "eegloom", "embed", "no.edf", cohort / REST, *options, status=2)
     assert "no.edf: there is no such file" in said
-    assert (tmp_path / f"{good.stem}.npz").exists()
+    assert "simulated" in said
+    assert (tmp_path / "sim000_session1_rest.npz").exists()
 
 
-def test_equal_stems_never_overwrite_each_other(model_folder, cohort, tmp_path):
-    first = cohort / "sim001_session1_rest.edf"
-    second = shutil.copyfile(cohort / "sim003_session1_rest.edf", tmp_path / first.name)
-    said = run(
-        tmp_path, "eegloom", "embed", first, second, "--model", model_folder, "--out", "o", status=2
-    )
-    assert "overwrite" in said
+def test_results_overwrite_neither_each_other_nor_a_recording(eegloom, cohort, tmp_path):
+    with pytest.raises(EegloomError, match="overwrite each other"):
+        eegloom("embed", cohort / REST, shutil.copy(cohort / REST, tmp_path), "--out", "o")
+    with pytest.raises(EegloomError, match="Results would overwrite"):
+        eegloom("embed", "muse.csv", "--out", ".", "--format", "csv")
     assert not (tmp_path / "o").exists()
+
+
+def test_enrolled_people_are_identified_and_searched(eegloom, model, tmp_path):
+    def recorded(name, hz, seed):
+        mixing = np.random.default_rng(hz).normal(size=(len(model.channels), 1))
+        signal = noise(len(model.channels), seed=seed) + mixing * sine(hz, 200, 12)
+        return write_edf(tmp_path / name, signal, model.channels)
+
+    gallery = ["--gallery", "g.npz"]
+    recorded("known/a.edf", 6, 0), recorded("known/b.edf", 25, 1)
+    eegloom("enroll", "known", "--pattern", "{subject}.edf", *gallery)
+    new = [recorded(f"{hz}.edf", hz, seed=hz) for hz in (25, 6, 60)]
+    strict = [*gallery, "--threshold", 0.9]
+    answers = json.loads(eegloom("identify", *new, *strict, "--json"))
+    assert [answer["name"] for answer in answers] == ["b", "a", None]
+    assert "60.edf: unknown" in eegloom("identify", new[2], *strict)
+    eegloom("enroll", new[2], "--name", "c", *gallery)
+    assert "60.edf: c" in eegloom("identify", new[2], *gallery)
+
+    found = json.loads(eegloom("search", new[2], "--start", 4, "--top", 2, *gallery, "--json"))
+    assert sorted((match["label"], match["start_s"]) for match in found) == [("c", 0), ("c", 8)]
+    assert len(eegloom("search", new[2], "--windows", 2).splitlines()) == 1
+
+
+def test_every_command_has_help_with_an_example_of_its_own_options():
+    for name, command in get_command(app).commands.items():
+        options = {option for parameter in command.params for option in parameter.opts}
+        assert f"eegloom {name}" in command.epilog
+        assert {word for word in command.epilog.split() if word.startswith("--")} <= options
+        assert command.help
+        assert all(parameter.help for parameter in command.params)
 
 
 def test_help_imports_no_heavy_library(tmp_path):

@@ -1,29 +1,62 @@
 """Turn a folder of EEG recordings into a validated, versioned tokenizer and embedder."""
 
 import tempfile
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from eegloom.core.errors import EegloomError
 from eegloom.core.telemetry import switch_off_telemetry
 
+# torch, scikit-learn and MLflow take seconds to import, so each waits until it is needed.
 if TYPE_CHECKING:
-    from eegloom.model import Model
+    from eegloom.embedder.trunks import OwnTrunks
+    from eegloom.model import Decoded, Embeddings, Gallery, Identity, Match, Model, Tokens
+    from eegloom.model.engines import Engine
+    from eegloom.transformer import EmbeddingTransformer
 
-__all__ = ["EegloomError", "load"]
+__all__ = [
+    "Decoded",
+    "EegloomError",
+    "EmbeddingTransformer",
+    "Embeddings",
+    "Gallery",
+    "Identity",
+    "Match",
+    "Model",
+    "Tokens",
+    "load",
+]
 
 switch_off_telemetry()
 
 
-def load(model: str | PathLike[str], *, device: str = "auto") -> "Model":
-    """Load a model from its folder, or from an MLflow URI such as `models:/NAME@champion`."""
-    # Imported here, since torch and MLflow take seconds to load.
+def load(
+    model: str | PathLike[str],
+    *,
+    device: str = "auto",
+    engine: "Engine" = "torch",
+    trunks: "OwnTrunks | None" = None,
+) -> "Model":
+    """Load a model from its folder, or from an MLflow URI such as `models:/NAME@champion`.
+
+    `engine` is torch, onnx or int8. `trunks` are any of your own that it was trained with.
+    """
     from eegloom.model import Model
 
     if isinstance(model, str) and model.startswith(("models:/", "runs:/")):
         from eegloom.tracking.registry import download
 
         with tempfile.TemporaryDirectory() as folder:
-            return Model.load(download(model, Path(folder)), device)
-    return Model.load(Path(model), device)
+            return Model.load(download(model, Path(folder)), device, engine, trunks)
+    return Model.load(Path(model), device, engine, trunks)
+
+
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module 'eegloom' has no attribute {name!r}")
+        home = "transformer" if name == "EmbeddingTransformer" else "model"
+        return getattr(import_module(f"eegloom.{home}"), name)

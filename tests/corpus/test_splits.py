@@ -68,3 +68,21 @@ def test_too_few_people_are_refused_and_nothing_is_recorded(assign, tmp_path):
     with pytest.raises(EegloomError, match="Too few people"):
         assign(people(range(5)))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_stated_split_is_recorded_and_a_new_row_may_not_move_anyone(assign, tmp_path, caplog):
+    others = people(range(2, 9))
+    first = assign(people(range(2), split="test") + others)
+    assert assign(people(range(9))) == first
+    moving = people([0], split="train") + people(range(1, 20))
+    with pytest.raises(EegloomError, match="subject 0, from test to train"):
+        assign_splits(moving, SplitSettings(), tmp_path / "splits.csv", may_move=False)
+    assign(moving)
+    assert "subject 0, from test to train" in caplog.text
+
+
+def test_other_shares_move_nobody_and_say_so(assign, tmp_path, caplog):
+    first = assign(rows := people(range(30)))
+    assert not caplog.text
+    assert assign_splits(rows, SplitSettings(test=0.4), tmp_path / "splits.csv") == first
+    assert "To deal anew" in caplog.text

@@ -22,7 +22,7 @@ def test_whitening_evens_out_the_spread_within_labels():
     )
     whitening = Whitening(2).fit(torch.from_numpy(features), labels)
     np.testing.assert_allclose(
-        np.cov((features[::4] @ whitening.matrix.numpy()).T), np.eye(2), atol=0.1
+        np.cov((features[::4] @ whitening.project.weight.numpy().T).T), np.eye(2), atol=0.1
     )
 
 

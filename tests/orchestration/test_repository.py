@@ -1,10 +1,11 @@
 import pytest
 
 from eegloom import EegloomError
-from eegloom.orchestration.repository import create_study
+from eegloom.orchestration.repository import add_recordings, create_study
+from eegloom.recordings.manifest import read_manifest
 from eegloom.recordings.simulator import simulate_cohort
 from eegloom.study.params import read_params
-from tests.support import run
+from tests.support import noise, run, write_edf
 
 
 def test_without_data_a_study_gets_the_simulated_cohort_even_with_no_git_identity(
@@ -24,6 +25,7 @@ def test_without_data_a_study_gets_the_simulated_cohort_even_with_no_git_identit
     ("changes", "message"),
     [
         ({}, "Too few people"),
+        ({"assignments": ["embedder.label=stat"]}, "Did you mean 'state'"),
         ({"preset_name": "cpuu"}, "Did you mean 'cpu'"),
         ({"assignments": ["data.path=../elsewhere"]}, "outside the study"),
     ],
@@ -41,3 +43,12 @@ def test_a_folder_with_files_is_left_alone(tmp_path):
     with pytest.raises(EegloomError, match="not empty"):
         create_study(tmp_path, data=None, preset_name=None, assignments=[])
     assert [path.read_text() for path in tmp_path.iterdir()] == ["years of work"]
+
+
+def test_add_reads_names_by_the_studys_pattern(tmp_path):
+    for name, people in (("first", "abcdef"), ("later", "g")):
+        for person in people:
+            write_edf(tmp_path / name / f"night_{person}.edf", noise())
+    create_study(tmp_path / "study", data=tmp_path / "first", pattern="night_{subject}.edf")
+    add_recordings(tmp_path / "study", tmp_path / "later", None, None)
+    assert read_manifest(tmp_path / "study/data")[-1].subject == "g"

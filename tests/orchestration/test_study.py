@@ -50,7 +50,9 @@ def client_of(study):
 def test_a_run_ends_with_the_result_beside_its_baseline_and_a_second_runs_nothing(first_run):
     study, said = first_run
     assert stages_run(said) == STAGES
-    assert re.search(r"Equal error rate +[\d.]+% +[\d.]+%", said)
+    assert re.search(
+        r"Equal error rate.*\n +eegloom +[\d.]+%.*\n +Whitened log spectra +[\d.]+%", said
+    )
     assert "Warning" not in said
     assert stages_run(run(study, "dvc", "repro")) == []
 
@@ -70,7 +72,7 @@ def test_dvc_shows_metrics_and_plots(study, tmp_path):
     assert "baseline.equal_error_rate" in run(study, "dvc", "metrics", "show")
     assert "WARNING" not in run(study, "dvc", "plots", "show", "--out", tmp_path)
     page = (tmp_path / "index.html").read_text()
-    assert (page.count("<img"), page.count("vegaEmbed(")) == (7, 4)
+    assert (page.count("<img"), page.count("vegaEmbed(")) == (9, 4)
 
 
 def test_mlflow_has_a_parent_with_a_child_for_each_stage(study):
@@ -96,24 +98,43 @@ def test_mlflow_has_a_parent_with_a_child_for_each_stage(study):
     assert parent.data.tags["simulated"] == "true"
     reported = json.loads((study / "outputs/metrics/validate.json").read_text())
     assert parent.data.metrics["validate.model.top1"] == reported["model"]["top1"]
+    assert "report.html" in [
+        a.path for a in client.list_artifacts(children["validate"].info.run_id)
+    ]
     assert "usage.png" in [
         a.path for a in client.list_artifacts(children["audit_codebook"].info.run_id)
     ]
 
 
-def test_the_champion_loads_by_its_uri_and_as_a_pyfunc(study, model, monkeypatch):
+def test_the_champion_loads_by_its_uri(study, model, monkeypatch):
     monkeypatch.chdir(study / "outputs")
     windows = noise(2 * len(model.channels), 4).reshape(2, -1, 800).astype(np.float32)
     given = {"rate_hz": 200, "channels": model.channels}
     expected = model.embed(windows, **given).embeddings
     champion = eegloom.load("models:/my-study@champion", device="cpu")
     np.testing.assert_array_equal(champion.embed(windows, **given).embeddings, expected)
-    source = client_of(study).get_model_version("my-study", "1").source
-    np.testing.assert_allclose(
-        mlflow.pyfunc.load_model(source).predict(windows), expected, atol=1e-4
-    )
     with pytest.raises(eegloom.EegloomError, match="Cannot fetch models:/other@champion"):
         eegloom.load("models:/other@champion")
+
+
+def test_the_report_is_one_page_with_the_verdict_first_and_its_origin_last(study):
+    page = (study / "outputs/report.html").read_text()
+    assert re.findall("<h2>(.*)</h2>", page) == [
+        "Beside the baselines",
+        "Data quality",
+        "Training",
+        "Codebook audit",
+        "Errors and scores",
+        "Map of the embeddings",
+        "Results by dataset",
+        "Results by person",
+        "How to reproduce this",
+    ]
+    assert "baseline" in page.split('class="verdict')[1].split("<h2>")[0]
+    assert set(re.findall(r'(?:src|href)="(\w+)', page)) == {"data"}
+    assert run(study, "git", "rev-parse", "HEAD~").strip() in page
+    assert re.search(r"md5: (\S+)", (study / "data.dvc").read_text())[1] in page
+    assert "The recordings are simulated" in page
 
 
 def test_ui_serves_the_studys_runs_on_loopback(study):
@@ -205,7 +226,7 @@ def test_new_test_people_are_versioned_and_retrain_nothing(copy, tmp_path):
     assert stages_run(said) == ["preprocess", "validate"]
     assert "Preprocessed 8 recordings, and took 40 from the cache" in said
     assert json.loads((copy / "outputs/metrics/validate.json").read_text())["people"] == 4
-    assert (digest(new), (copy / "splits.csv").read_text()) == (before, splits)
+    assert (digest(new), (copy / "splits.csv").read_text()[: len(splits)]) == (before, splits)
     assert len(client_of(copy).search_model_versions()) == 1, "the same model is no new version"
 
 

@@ -64,3 +64,12 @@ def test_each_recording_can_have_its_own_classes_and_event_file(tmp_path):
     classes = [corpus.trials().labels("event").tolist() for corpus in corpora.values()]
     assert classes == [["left", "right"], ["fists", "feet"], ["left"]]
     assert [len(corpus) for corpus in corpora.values()] == [5, 5, 5], "the tokenizer sees it all"
+
+
+def test_an_event_with_no_onset_is_passed_over_and_an_endless_one_refused(tmp_path):
+    path, events = write_edf(tmp_path / "a.edf", noise()), tmp_path / "cues.csv"
+    events.write_text("onset,duration,value\nNaN,1,a\n2,nan,b\n")
+    assert cut(path, at_events=events).classes.tolist() == ["b"]
+    events.write_text("onset,value\ninf,a\n")
+    with pytest.raises(EegloomError, match=r"cues\.csv cannot be read"):
+        cut(path, at_events=events)

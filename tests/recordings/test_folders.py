@@ -68,3 +68,14 @@ def test_only_tables_of_signals_count_as_recordings(tmp_path):
     write_table(tmp_path / "s1.csv", {"Cz": noise()[0]})
     write_table(tmp_path / "people.csv", {"age": range(40), "height": range(40)})
     assert [row.path for row in describe(tmp_path)[0]] == ["s1.csv"]
+
+
+def test_a_pattern_and_participants_tsv_can_state_the_split(tmp_path):
+    touch(tmp_path, "test/1.edf", *(f"sub-{n}/eeg/sub-{n}_eeg.edf" for n in "123"))
+    assert describe(tmp_path, "{split}/{subject}.edf")[0][0].split == "test"
+    touch(tmp_path, "dataset_description.json")
+    (tmp_path / "participants.tsv").write_text(
+        "participant_id\tsplit\texclude\nsub-1\tTest\tno\nsub-2\tB\tyes\n"
+    )
+    rows = [(row.split, row.exclude) for row in describe(tmp_path)[0]]
+    assert rows == [("test", False), ("", True), ("", False)]

@@ -99,3 +99,41 @@ def test_a_cell_that_is_no_number_is_named_by_its_line(tmp_path):
     path.write_text(path.read_text().replace(f"{SIGNAL[1, 0]:.4f}", "oops", 1))
     with pytest.raises(EegloomError, match="line 2 has 'oops' under TP9"):
         read_recording(path)
+
+
+@pytest.mark.parametrize("rate_hz", [256, 500])
+def test_a_clock_of_whole_seconds_gives_the_rate(tmp_path, rate_hz):
+    seconds = np.floor(0.3 + np.arange(8192) / rate_hz)
+    recording = read_recording(muse(tmp_path / "a.csv", seconds))
+    assert (recording.rate_hz, len(recording.segments)) == (rate_hz, 1)
+
+
+def test_a_stated_rate_that_the_timestamps_contradict_is_refused(tmp_path):
+    with pytest.raises(EegloomError, match=r"timestamps give 256 Hz.*says 128 Hz"):
+        read_recording(muse(tmp_path / "a.csv"), ReadingOptions(file_rate_hz=128))
+
+
+def test_a_stated_unit_of_time_is_believed(tmp_path):
+    with pytest.raises(EegloomError, match=r"sampled at 0\.5 Hz"):
+        read_recording(
+            write_table(tmp_path / "a.csv", {"Time (s)": 512 * SECONDS, "Cz": SIGNAL[0]})
+        )
+
+
+@pytest.mark.parametrize(
+    ("kept", "others"),
+    [
+        (["Ch1", "Ch2"], ["label", "Class", "target", "Other"]),
+        (["RAW_AF7", "RAW_TP9"], ["Delta_TP9", "Theta_TP9", "Alpha_AF7", "HSI_TP9", "HeadBandOn"]),
+    ],
+)
+def test_labels_and_band_powers_are_no_channels(tmp_path, kept, others):
+    columns = {"time": SECONDS} | dict.fromkeys([*others, *kept], SIGNAL[0])
+    montage = read_recording(write_table(tmp_path / "a.csv", columns)).montage
+    assert montage.channels == tuple(name.removeprefix("RAW_") for name in kept)
+
+
+def test_a_title_that_names_an_electrode_is_no_header(tmp_path):
+    path = muse(tmp_path / "a.csv")
+    path.write_text("Reference,Cz\nRate,256\n" + path.read_text())
+    assert read_recording(path).montage.channels == ("AF7", "TP9")

@@ -51,3 +51,10 @@ def test_a_changed_file_never_overwrites_the_studys_copy(add, tmp_path):
 def test_a_path_that_leaves_its_folder_is_copied_inside(add, tmp_path):
     assert add("lab", {"../a.edf": (1, "x")}) == {"x": "lab/1"}
     assert len(list((tmp_path / "data").rglob("a.edf"))) == 1
+
+
+def test_a_corrected_row_and_a_respelt_subject_are_pointed_out(add, caplog):
+    add("lab", {"a.edf": (7, "x")})
+    assert add("lab", {"a.edf": ("S007", "x")}) == {"x": "lab/7"}
+    assert "keeps its own rows" in caplog.text
+    assert "S007 and 7" in caplog.text

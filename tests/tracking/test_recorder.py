@@ -17,9 +17,9 @@ def record(name):
     return Record(**names, experiment="study", started_ms=1, params={}, tags={}, shared_tags={})
 
 
-def test_only_a_better_score_on_the_same_validation_data_takes_the_champion_alias(client, tmp_path):
+def test_only_a_better_score_takes_the_champion_alias(client, tmp_path):
     champions = []
-    for number, (score, data) in enumerate([(0.3, "a"), (0.4, "a"), (0.1, "b"), (0.2, "a")]):
+    for number, (score, data) in enumerate([(0.3, "a"), (0.4, "a"), (0.3, "a"), (0.2, "a")]):
         (folder := tmp_path / f"model{number}").mkdir()
         (folder / "weights").write_text(str(number))
         with recording(record(f"run{number}")) as recorder:

@@ -10,7 +10,8 @@ from pathlib import Path
 import torch
 
 from eegloom.corpus.store import Corpus
-from eegloom.embedder.train import MetricLearning, train_embedder
+from eegloom.embedder.task import MetricLearning
+from eegloom.embedder.train import train_embedder
 from eegloom.model import Model
 from eegloom.tokenizer.pretrain import pretrain_tokenizer
 from eegloom.tokenizer.reconstruction import reconstruct
@@ -25,13 +26,15 @@ def outcome(corpus_folder, model_folder, folder):
         *(f"{m}.{s}" for m in ("tokenizer", "embedder") for s in short),
         "tokenizer.codebook_decay=0.5",
         "tokenizer.revive_below=0.6",
+        "embedder.hard_pool=2",
+        "embedder.augment.gain_db=1",
     )
     training, validation = (Corpus.open(corpus_folder / name) for name in ("train", "validation"))
     model, job = Model.load(model_folder, "cpu"), Job(folder, 0, settings.runtime)
     tokenizer, first = pretrain_tokenizer(training, validation, settings.tokenizer, job)
     embedder, second = train_embedder(training, validation, model.tokenizer, settings.embedder, job)
     # The training people's 72 windows make two batches, so that both processes have one.
-    task = MetricLearning(model.embedder.trunks, training, training, settings.embedder, seed=0)
+    task = MetricLearning(model.embedder, training, training, settings.embedder, seed=0)
     one_montage = training.subset(torch.arange(130).numpy() % 12)
     counted = reconstruct(model.tokenizer, one_montage)
     return {

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from eegloom import EegloomError
-from eegloom.embedder.train import MetricLearning
+from eegloom.embedder.task import MetricLearning
 from eegloom.tokenizer.pretrain import Pretraining
 from eegloom.training import ranks
 from eegloom.training.curves import History
@@ -23,7 +23,7 @@ def test_a_windows_loss_depends_on_neither_batch_size_nor_order(model, corpora, 
         task = (
             Pretraining(model.tokenizer, *own)
             if name == "tokenizer"
-            else MetricLearning(model.embedder.trunks, *own)
+            else MetricLearning(model.embedder, *own)
         )
         with torch.no_grad():
             return task.eval().validate()[1]

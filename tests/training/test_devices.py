@@ -7,12 +7,14 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from eegloom.embedder.train import MetricLearning, new_embedder
+from eegloom.embedder.task import MetricLearning
+from eegloom.embedder.train import new_embedder
 from eegloom.model import Model
 from eegloom.study.presets import preset
 from eegloom.tokenizer.pretrain import Pretraining
 from eegloom.tokenizer.start import new_tokenizer
 from eegloom.training.stepper import Stepper
+from eegloom.training.task import State
 from tests.support import noise, tiny_settings, train_model
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
@@ -22,8 +24,8 @@ def task_of(name, settings, corpus):
     tokenizer = new_tokenizer(corpus, settings.tokenizer)
     if name == "tokenizer":
         return Pretraining(tokenizer, corpus, corpus, settings.tokenizer, seed=0)
-    trunks = new_embedder(tokenizer, ("C3", "C4"), settings.embedder, corpus).trunks
-    return MetricLearning(trunks, corpus, corpus, settings.embedder, seed=0)
+    own = settings.embedder.model_copy(update={"hard_pool": 2, "batch_size": 16})
+    return MetricLearning(new_embedder(tokenizer, own, corpus, {}), corpus, corpus, own, seed=0)
 
 
 class OneDevice(TorchDispatchMode):
@@ -47,8 +49,10 @@ def test_a_step_of_the_gpu_preset_stays_on_its_device_and_never_waits_for_it(
     batch = task.batch(0)
     stepper = Stepper(task.to("meta"), getattr(preset("gpu"), name), torch.device("meta"))
     with OneDevice():
-        stepper.step([batch], 0, 10)
-    assert {state["exp_avg"].device.type for state in stepper.optimizer.state.values()} == {"meta"}
+        stepper.step([batch], State(10, 10))
+    assert {
+        state["exp_avg"].device.type for state in stepper.plan.optimizers[0].state.values()
+    } == {"meta"}
     with pytest.raises(RuntimeError, match="meta tensors"):
         stepper.failed_batch()
 
@@ -59,10 +63,10 @@ def test_a_cuda_step_never_waits_for_the_device(corpora, name):
     task = task_of(name, tiny_settings(), corpora["train"]).cuda()
     stepper = Stepper(task, getattr(tiny_settings(), name), torch.device("cuda"))
     batch = {key: value.pin_memory() for key, value in task.batch(0).items()}
-    stepper.step([batch], 0, 10)
+    stepper.step([batch], State(10, 10))
     torch.cuda.set_sync_debug_mode("error")
     try:
-        stepper.step([batch], 1, 10)
+        stepper.step([batch], State(10, 10, step=1))
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert stepper.failed_batch() is None

@@ -4,7 +4,8 @@ import torch
 from eegloom import EegloomError
 from eegloom.training.settings import TrainingSettings
 from eegloom.training.stepper import Stepper
-from tests.training.toy import Toy
+from eegloom.training.task import State
+from tests.training.toy import Spy, Toy, fit, same_weights
 
 
 def stepped(batches, **settings):
@@ -15,10 +16,10 @@ def stepped(batches, **settings):
         torch.device("cpu"),
     )
     gradients = []
-    stepper.optimizer.register_step_pre_hook(
+    stepper.plan.optimizers[0].register_step_pre_hook(
         lambda *_: gradients.extend(p.grad.flatten() for p in task.parameters() if p.requires_grad)
     )
-    stepper.step(batches, 0, 1)
+    stepper.step(batches, State(1, 1))
     return torch.cat(gradients), stepper
 
 
@@ -50,3 +51,38 @@ def test_decay_reaches_matrices_only_and_a_frozen_part_stays():
 def test_a_misspelt_part_is_refused():
     with pytest.raises(EegloomError, match="Did you mean 'first'"):
         stepped([], parts={"frist": {}})
+
+
+def test_a_part_has_its_own_optimizer_rate_and_clipping():
+    parts = {"last": {"optimizer": "sgd", "rate_scale": 5, "clip_norm": 0.01}}
+    plain = {"learning_rate": 0.1, "weight_decay": 0, "clip_norm": None, "schedule": "constant"}
+    task, start = stepped([Toy().batch(0)], parts=parts, **plain)[1].task, Toy()
+    moves = {name: p - start.state_dict()[name] for name, p in task.named_parameters()}
+    last = torch.cat([moves["last.weight"].flatten(), moves["last.bias"]])
+    assert last.norm().item() == pytest.approx(5 * 0.1 * 0.01, rel=1e-3)
+    # Adam's first step is its rate, whatever the gradient.
+    assert moves["first.weight"].abs().median().item() == pytest.approx(0.1, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "shares"),
+    [
+        ("constant", [1, 1, 1, 1, 1, 1]),
+        ("epoch", [1, 1, 0.5, 0.5, 0.25, 0.25]),
+        ("plateau", [1, 1, 1, 0.5, 0.5, 0.5]),
+    ],
+)
+def test_a_part_follows_its_own_schedule(tmp_path, kind, shares):
+    task, losses = Toy(), iter([3, 2, 2.5, 2.1, 1, 1.5, 1])
+    task.validate = lambda: ({}, torch.full((3,), next(losses)))
+    settings = {"steps": 6, "steps_per_epoch": 2, "log_every": 1, "validate_every": 1}
+    parts = {"last": {"schedule": kind, "rate_scale": 100}}
+    fit(task, tmp_path, spy := Spy(), parts=parts, learning_rate=1e-4, warmup_share=0, **settings)
+    assert [row["highest_rate"] / 1e-2 for row in spy.logged] == pytest.approx(shares)
+    assert spy.logged[-1]["lowest_rate"] == pytest.approx(1e-6), "the others keep the cosine"
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_frozen_batch_norm_keeps_its_statistics_and_its_gain(tmp_path, frozen):
+    fit(task := Toy(), tmp_path, steps=4, validate_every=2, freeze_batch_norm=frozen)
+    assert same_weights(task.middle.state_dict(), Toy().middle.state_dict()) == frozen

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -18,6 +19,7 @@ INTERRUPTED_STATUS = 130
 PLAIN_PROGRESS_EVERY_S = 15
 
 log = logging.getLogger("eegloom")
+warn_once = cache(log.warning)
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 
@@ -57,11 +59,16 @@ def explained(error: Exception) -> str:
 
 
 @contextmanager
-def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[], None]]:
+def progress(
+    title: str, total: int, done: int = 0, *, shown: bool = True
+) -> Iterator[Callable[[], None]]:
     """Yield a function to call after each unit of work.
 
     A terminal gets a bar with the time left; a log file gets a line now and then.
     """
+    if not shown:
+        yield lambda: None
+        return
     if console.is_terminal:
         with Progress(
             *Progress.get_default_columns(), MofNCompleteColumn(), console=console
@@ -69,14 +76,14 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[], Non
             task = bar.add_task(title, total=total, completed=done)
             yield lambda: bar.advance(task)
         return
-    started = shown = time.monotonic()
+    started = told = time.monotonic()
     done_at_start = done
 
     def advance() -> None:
-        nonlocal done, shown
+        nonlocal done, told
         done += 1
-        if (now := time.monotonic()) - shown >= PLAIN_PROGRESS_EVERY_S:
-            shown = now
+        if (now := time.monotonic()) - told >= PLAIN_PROGRESS_EVERY_S:
+            told = now
             left_s = round((now - started) / (done - done_at_start) * (total - done))
             log.info("%s: %d/%d, %s left", title, done, total, timedelta(seconds=left_s))
 

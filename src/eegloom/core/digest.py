@@ -4,10 +4,11 @@ import hashlib
 from pathlib import Path
 
 
-def digest(path: Path, pattern: str = "*") -> str:
-    """For a folder, only files that match `pattern` count, at any depth."""
+def digest(path: Path, *patterns: str) -> str:
+    """For a folder with `patterns`, only files that match one count, at any depth."""
     total = hashlib.sha256()
-    for file in sorted(path.rglob(pattern)) if path.is_dir() else [path]:
+    files = {file for pattern in patterns or "*" for file in path.rglob(pattern)}
+    for file in sorted(files) if path.is_dir() else [path]:
         if file.is_file():
             with file.open("rb") as content:
                 own = hashlib.file_digest(content, "sha256").hexdigest()

@@ -54,7 +54,7 @@ def _describe(section: type[Section], error: ErrorDetails) -> str:
         known = [f.alias or n for n, f in _section_at(section, parents).model_fields.items()]
         return f"{key} is not a setting. {suggestion(name, known)}"
     if error["type"] == "value_error":
-        return f"{key}: {error['msg'].removeprefix('Value error, ')}."
+        return f"{key}: {error['msg'].removeprefix('Value error, ')}.".replace("?.", "?")
     if error["type"] == "model_type":
         return f"{key} is {error['input']!r}, but it should hold settings, as `name: value` lines."
     return f"{key} is {error['input']!r}, but {error['msg'].replace('Input', 'it', 1)}."

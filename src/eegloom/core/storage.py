@@ -41,14 +41,14 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]], columns: Sequence[s
     with atomic(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, header, lineterminator="\n")
         writer.writeheader()
-        writer.writerows({name: _escaped(cell) for name, cell in row.items()} for row in rows)
+        writer.writerows({name: escaped(cell) for name, cell in row.items()} for row in rows)
 
 
 def unescaped(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def _escaped(cell: Any) -> Any:
+def escaped(cell: Any) -> Any:
     """A spreadsheet would run a label such as =1+1. An apostrophe keeps it text."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from eegloom.core.arrays import Array
-from eegloom.core.console import log
+from eegloom.core.console import log, progress
 from eegloom.core.errors import EegloomError, naming
 from eegloom.corpus.inspection import warnings_about
 from eegloom.corpus.repair import MAX_SHARE
@@ -21,12 +22,24 @@ from eegloom.corpus.windows import Windows, positions, strided_windows, trial_wi
 from eegloom.recordings.caps import cap_electrodes
 from eegloom.recordings.channels import electrode
 from eegloom.recordings.events import trials
-from eegloom.recordings.read import from_array, read_recording
+from eegloom.recordings.read import assemble, from_array, read_recording
 from eegloom.recordings.recording import Recording
 
-Source = str | PathLike[str] | Array
+
+@runtime_checkable
+class Mne(Protocol):
+    """A Raw or Epochs, known by its looks, since MNE is slow to import."""
+
+    @property
+    def ch_names(self) -> list[str]: ...
+
+    def get_channel_types(self) -> list[str]: ...
+
+
+Source = str | PathLike[str] | Array | Mne
 
 _BATCH = 64
+_LONG = 16  # Batches. A shorter recording is done before a bar could be read.
 
 
 @dataclass(frozen=True)
@@ -40,12 +53,15 @@ class Opened:
     def batches(self, channels: Sequence[str]) -> Iterator[Array]:
         """(window, channel, sample), with zeros for a channel that is missing."""
         present, columns = self._positions(channels)
-        for start in range(0, len(self.windows), _BATCH):
-            offsets = self.windows.offsets[start : start + _BATCH]
-            batch = np.zeros((len(offsets), len(channels), self.window_samples), np.float32)
-            for target, at in zip(batch, offsets, strict=True):
-                target[present] = self.signal.samples[at : at + self.window_samples].T[columns]
-            yield batch
+        starts = range(0, len(self.windows), _BATCH)
+        with progress(Path(self.name).name, len(starts), shown=len(starts) > _LONG) as advance:
+            for start in starts:
+                offsets = self.windows.offsets[start : start + _BATCH]
+                batch = np.zeros((len(offsets), len(channels), self.window_samples), np.float32)
+                for target, at in zip(batch, offsets, strict=True):
+                    target[present] = self.signal.samples[at : at + self.window_samples].T[columns]
+                yield batch
+                advance()
 
     def require(self, channels: Sequence[str]) -> Array:
         """Check that few enough of `channels` are missing or flat, and return the clean windows."""
@@ -78,14 +94,20 @@ def opened(
     rate_hz: float | None = None,
     labels: Sequence[str] | None = None,
     filtered: bool = False,
-    at_events: bool = False,
+    at_events: bool | str | PathLike[str] = False,
+    at_s: Sequence[float] | None = None,
 ) -> Iterator[Opened]:
-    name = str(source) if isinstance(source, str | PathLike) else "The array"
+    """Windows lie at the stride, at the events (of a file, if one is named), or at given times."""
+    events = None if isinstance(at_events, bool) else Path(at_events)
+    kind = type(source).__name__ if isinstance(source, Mne) else "array"
+    name = str(source) if isinstance(source, str | PathLike) else f"The {kind}"
     with naming(name), tempfile.TemporaryDirectory() as folder:
-        recording = _recording(source, settings, rate_hz, labels, filtered)
+        recording = _recording(source, settings, rate_hz, labels, filtered, events)
         signal = preprocess(recording, settings, Path(folder) / "signal.npy", filtered=filtered)
         if at_events:
             windows = _at_events(recording, signal, settings, name)
+        elif at_s is not None:
+            windows = _at_times(signal, settings, at_s)
         else:
             windows = strided_windows(signal, settings)
         for warning in warnings_about(
@@ -101,18 +123,40 @@ def _recording(
     rate_hz: float | None,
     labels: Sequence[str] | None,
     filtered: bool,
+    events: Path | None,
 ) -> Recording:
     if isinstance(source, str | PathLike):
-        return read_recording(Path(source), settings)
+        return read_recording(Path(source), settings, events)
+    if isinstance(source, Mne):
+        return _from_mne(source, _options(settings, source.ch_names, filtered))
     if rate_hz is None or labels is None:
         raise EegloomError("it needs rate_hz and channels")
     microvolts = np.asarray(source)
-    if microvolts.ndim == 3 and abs(microvolts.shape[2] - settings.window_s * rate_hz) > 1:
+    if microvolts.ndim == 3:
+        _check_length(microvolts.shape[2], rate_hz, settings)
+    return from_array(microvolts, float(rate_hz), labels, _options(settings, labels, filtered))
+
+
+def _from_mne(source: Any, settings: PreprocessSettings) -> Recording:
+    from eegloom.recordings.formats.mne_files import from_mne  # Slow to import.
+
+    if hasattr(source, "events"):
+        _check_length(len(source.times), source.info["sfreq"], settings)
+    return assemble(from_mne(source), settings)
+
+
+def _check_length(samples: int, rate_hz: float, settings: PreprocessSettings) -> None:
+    """Each of them must give one window. MNE's epochs include their last sample."""
+    if abs(samples - settings.window_s * rate_hz) > 1:
         raise EegloomError(
-            f"its windows have {microvolts.shape[2]} samples, but the model's {settings.window_s} "
-            "s "
-            f"take {settings.window_s * rate_hz:g}"
+            f"its windows have {samples} samples, but the model's {settings.window_s} s take "
+            f"{settings.window_s * rate_hz:g}. Crop them"
         )
+
+
+def _options(
+    settings: PreprocessSettings, labels: Sequence[str], filtered: bool
+) -> PreprocessSettings:
     changes: dict[str, object] = {"reference": "recorded"} if filtered else {}
     if (
         settings.montage
@@ -120,8 +164,19 @@ def _recording(
         and all(map(electrode, labels))
     ):
         changes["montage"] = None  # These are the model's own names, and no sockets.
-    options = settings.model_copy(update=changes)
-    return from_array(microvolts, float(rate_hz), labels, options)
+    return settings.model_copy(update=changes)
+
+
+def _at_times(signal: Signal, settings: PreprocessSettings, times_s: Sequence[float]) -> Windows:
+    onsets = [(at_s - settings.event_offset_s, "") for at_s in times_s if np.isfinite(at_s)]
+    windows = trial_windows(signal, settings, onsets)
+    if not len(windows) or len(windows) < len(times_s):
+        spans = ", ".join(f"{s.start_s:g} to {s.stop_s:g} s" for s in signal.segments)
+        raise EegloomError(
+            f"windows of {settings.window_s} s at {', '.join(f'{s:g}' for s in times_s):.100} s "
+            f"do not all lie within its signal, which runs from {spans:.200}"
+        )
+    return windows
 
 
 def _at_events(

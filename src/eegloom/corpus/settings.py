@@ -105,6 +105,14 @@ class PreprocessSettings(ReadingOptions):
             )
         return self if name is None else self.for_dataset(name)
 
+    def gives_the_signals_of(self, other: Self) -> bool:
+        """So that a model with these settings can be scored on a corpus with the others."""
+        aside = {"stride_s", "store_as", "flat_uv", "peak_uv", "max_flagged_share", "datasets"}
+        shared = self.datasets.keys() & other.datasets.keys()
+        return self.model_dump(exclude=aside) == other.model_dump(exclude=aside) and all(
+            self.datasets[name] == other.datasets[name] for name in shared
+        )
+
     @property
     def window_samples(self) -> int:
         return self.window_s * self.rate_hz

@@ -1,4 +1,4 @@
-"""What is in train, validation and test. `splits.csv` records each automatic choice for good."""
+"""What is in train, validation and test. `splits.csv` records each choice for good."""
 
 import hashlib
 import re
@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from eegloom.core.errors import EegloomError, suggestion
+from eegloom.core.console import log
+from eegloom.core.errors import EegloomError, bulleted, suggestion
 from eegloom.core.storage import write_csv
 from eegloom.corpus.settings import SplitSettings
 from eegloom.recordings.manifest import SPLITS, Row, Split
@@ -30,10 +31,23 @@ def unit_of(row: Row, by: str) -> Unit:
     return Unit(by, row.dataset, row.subject if by == "subject" else row.label(by))
 
 
-def assign_splits(rows: Sequence[Row], settings: SplitSettings, ledger: Path) -> dict[Unit, Split]:
+def assign_splits(
+    rows: Sequence[Row], settings: SplitSettings, ledger: Path, *, may_move: bool = True
+) -> dict[Unit, Split]:
     """Give each unit a split: the manifest's, else the ledger's, else a new one in the ledger."""
     rows, by = [row for row in rows if not row.exclude], settings.by
     stated, recorded = _stated(rows, by), _read_ledger(ledger)
+    if moved := [
+        f"{by} {unit.value}, from {recorded[unit]} to {split}"
+        for unit, split in stated.items()
+        if recorded.get(unit, split) != split
+    ]:
+        if not may_move:
+            heading = "The split column of the new rows would move these. Empty or correct it:"
+            raise EegloomError(bulleted(heading, moved))
+        log.warning(
+            bulleted("recordings.csv moves these, so earlier scores do not compare:", moved)
+        )
     # Recordings are dealt out for each person, so that everyone is in every split.
     pools: dict[object, dict[Unit, None]] = defaultdict(dict)
     for row in rows:
@@ -54,10 +68,18 @@ def assign_splits(rows: Sequence[Row], settings: SplitSettings, ledger: Path) ->
         counts = Counter(known[unit] for unit in units if unit in known)
         splits |= _deal([unit for unit in units if unit not in known], counts, shares, by)
 
-    check_sizes(Counter(splits.values()), by)
-    new = {unit: split for unit, split in splits.items() if unit not in known}
-    if new or not ledger.exists():
-        _write_ledger(ledger, recorded | new)
+    check_sizes(sizes := Counter(splits.values()), by)
+    afresh = Counter(
+        s for own in pools.values() for s in _deal(list(own), Counter(), shares, by).values()
+    )
+    if not stated and max((afresh - sizes).values(), default=0) > 1:
+        log.warning(
+            "The splits do not have the shares that params.yaml asks for, since %s keeps everyone "
+            "where they are. To deal anew, delete its rows.",
+            LEDGER,
+        )
+    if recorded | splits != recorded:
+        _write_ledger(ledger, recorded | splits)
     return splits
 
 
@@ -95,7 +117,11 @@ def _deal(
     if by == "subject":
         return dict(zip(sorted(units, key=_shuffled_within_dataset), dealt, strict=True))
     return dict(
-        zip(sorted(units, key=_natural_order), sorted(dealt, key=SPLITS.index), strict=True)
+        zip(
+            sorted(units, key=lambda unit: natural_order(unit.value)),
+            sorted(dealt, key=SPLITS.index),
+            strict=True,
+        )
     )
 
 
@@ -142,6 +168,6 @@ def _shuffled_within_dataset(unit: Unit) -> tuple[str, bytes]:
     return unit.dataset, hashlib.sha256(f"{unit.dataset}/{unit.value}".encode()).digest()
 
 
-def _natural_order(unit: Unit) -> str:
+def natural_order(value: str) -> str:
     """So that day 10 comes after day 9."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), unit.value)
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), value)

@@ -131,9 +131,13 @@ class Corpus:
         """The windows that are fit to train on."""
         return self.subset(self.table["flagged"] <= self.settings.max_flagged_share)
 
-    def at_most(self, count: int) -> Self:
-        """An evenly spread sample, the same each time."""
-        return self.subset(_spread(len(self), count))
+    def at_most(self, count: int, keeping: Array | None = None) -> Self:
+        """An evenly spread sample, the same each time, and a window of any label that it misses."""
+        sample = _spread(len(self), count)
+        if keeping is not None:
+            names, firsts = np.unique(keeping, return_index=True)
+            sample = np.union1d(sample, firsts[~np.isin(names, keeping[sample])])
+        return self.subset(sample)
 
     def at_most_patches(self, count: int) -> Self:
         """As `at_most`, by seconds of single channels."""

@@ -1,4 +1,8 @@
-"""Joins the views into one vector, whose cosine is a weighted mean of the views' own cosines."""
+"""Joins the views into one unit vector.
+
+For people it stays wide, and its cosine is a weighted mean of the views' own. For classes it is
+narrow, with a score for each class: a wide vector would mostly tell whose window it is.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,17 +12,28 @@ import numpy as np
 import torch
 from scipy.optimize import nnls
 from torch import Tensor, nn
+from torch.nn import functional as F
 
+from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
-from eegloom.embedder.scoring import label_trials
+from eegloom.embedder.scoring import Embedded, Protocol
 from eegloom.embedder.whitening import Whitening
 from eegloom.metrics import Trials
 
 Views = dict[str, Tensor]
-"""Each is (window, outputs)."""
+"""Each is (window, feature)."""
 
+# A few traits tell the training people apart best, and would drown those that new people need.
+_BETWEEN_PEOPLE = 0.3
+# What varies within a class is mostly who it is, and a few dozen people show little of that.
+_RIDGE_FOR_CLASSES = 10
 # A few validation people say little about how views overlap, so that is only half believed.
 _OVERLAP_TRUST = 0.5
+# Nor do they weigh the views reliably. These shares count as much as so many of them.
+_USUAL_FOR_PEOPLE = {"amplitude": 0.5, "correlation": 0.2, "time": 0.05, "tokenizer": 0.05}
+_USUAL_FOR_CLASSES = {"amplitude": 1.0, "correlation": 0.05, "tokenizer": 0.05}
+_USUAL_FOR_OTHER_VIEWS = 0.2
+_WORTH_PEOPLE = 10
 
 
 @dataclass(frozen=True)
@@ -34,42 +49,68 @@ class Fusion(nn.Module):
 
     shares: Tensor
 
-    def __init__(self, widths: Mapping[str, int]) -> None:
+    def __init__(self, widths: Mapping[str, int], classes: int) -> None:
+        """A model of people has 0 `classes`."""
         super().__init__()
         self.whitenings = nn.ModuleDict({name: Whitening(width) for name, width in widths.items()})
         self.register_buffer("shares", torch.full((len(widths),), 1 / len(widths)))
+        self.classes, self.outputs = classes, classes + 1 if classes else sum(widths.values())
+        self.scores = nn.ModuleDict(
+            {name: nn.Linear(width, classes) for name, width in widths.items() if classes}
+        ).requires_grad_(False)
 
     def forward(self, views: Views) -> Tensor:
-        whitened = (whitening(views[name]) for name, whitening in self.whitenings.items())
-        return torch.cat([v * s for v, s in zip(whitened, self.shares.sqrt(), strict=True)], dim=1)
+        whitened = {name: whitening(views[name]) for name, whitening in self.whitenings.items()}
+        if not self.classes:
+            weighed = [v * self.shares[n].sqrt() for n, v in enumerate(whitened.values())]
+            return torch.cat(weighed, dim=1)
+        scores = torch.stack([self.scores[name](v) for name, v in whitened.items()], dim=-1)
+        # With a constant beside them, a cosine also tells a sure window from an unsure one.
+        return F.normalize(F.pad(scores @ self.shares, (0, 1), value=1.0))
 
-    def fit(self, label: str, training: Seen, validation: Seen) -> Self:
-        """Whiten on training people. Weigh on validation people, as learned views overfit."""
-        trials = []
+    @torch.no_grad()
+    def fit(self, protocol: Protocol, training: Seen, validation: Seen) -> Self:
+        """Fit on training people. Weigh on validation people, as learned views overfit."""
+        trials, labels = [], training.corpus.labels(protocol.label)
+        terms = {"ridge": _RIDGE_FOR_CLASSES} if self.classes else {"between": _BETWEEN_PEOPLE}
         for name, view in training.views.items():
-            whiten = self.whitenings[name] = Whitening(view.shape[1]).fit(
-                view, training.corpus.labels(label)
-            )
-            vectors = whiten(validation.views[name]).numpy()
+            whiten = self.whitenings[name] = Whitening(view.shape[1]).fit(view, labels, **terms)
+            own = Embedded(validation.corpus, whiten(validation.views[name]).numpy())
+            needed = protocol.needed(training.corpus, own.corpus)
+            seen = Embedded(needed, whiten(view[: len(needed)]).numpy())
             trials.append(
-                label_trials(
-                    vectors, validation.corpus, label, whiten(view).numpy(), training.corpus
-                )
+                self._class_trials(name, protocol, own, seen)
+                if self.classes
+                else protocol.trials(own, seen)
             )
-        self.shares = discriminant_shares(trials)
+        usual = _USUAL_FOR_CLASSES if self.classes else _USUAL_FOR_PEOPLE
+        prior = np.array([usual.get(name, _USUAL_FOR_OTHER_VIEWS) for name in training.views])
+        # Where the same people are in every split, there is no scatter between people to fear.
+        people = len(set(own.corpus.labels("subject")))
+        worth = people if own.corpus.held_out == "subject" else max(people, 3 * _WORTH_PEOPLE)
+        shares = worth * discriminant_shares(trials) + _WORTH_PEOPLE * prior / prior.sum()
+        self.shares = torch.tensor(shares / shares.sum(), dtype=torch.float32)
         return self
 
+    def _class_trials(
+        self, view: str, protocol: Protocol, own: Embedded, training: Embedded
+    ) -> Trials:
+        probe = protocol.probe(training)
+        weights, biases = (v - v.mean(0) for v in (probe.weights, probe.biases))
+        state = {"weight": torch.from_numpy(weights), "bias": torch.from_numpy(biases)}
+        self.scores[view].load_state_dict(state)
+        genuine = own.corpus.labels(protocol.label)[:, None] == probe.classes
+        return Trials(own.vectors @ weights.T + biases, genuine)
 
-def discriminant_shares(trials: list[Trials]) -> Tensor:
-    """Fisher's weights, none negative, for the views' scores. They sum to 1."""
+
+def discriminant_shares(trials: list[Trials]) -> Array:
+    """Fisher's weights, none negative, for the views' scores. They sum to 1, or all are 0."""
     scores, genuine = np.stack([t.scores.ravel() for t in trials], 1), trials[0].genuine.ravel()
-    weights = np.zeros(len(trials))
-    if min(genuine.sum(), (~genuine).sum()) > 1:
-        gap = scores[genuine].mean(0) - scores[~genuine].mean(0)
-        spread = np.atleast_2d(np.cov(scores[genuine].T) + np.cov(scores[~genuine].T))
-        spread = _OVERLAP_TRUST * spread + np.diag((1 - _OVERLAP_TRUST) * spread.diagonal() + 1e-9)
-        root = np.linalg.cholesky(spread)
-        weights = nnls(root.T, np.linalg.solve(root, gap))[0]
-    if not weights.any():
-        weights = np.ones(len(trials))
-    return torch.tensor(weights / weights.sum(), dtype=torch.float32)
+    if min(genuine.sum(), (~genuine).sum()) < 2:
+        return np.zeros(len(trials))
+    gap = scores[genuine].mean(0) - scores[~genuine].mean(0)
+    spread = np.atleast_2d(np.cov(scores[genuine].T) + np.cov(scores[~genuine].T))
+    spread = _OVERLAP_TRUST * spread + np.diag((1 - _OVERLAP_TRUST) * spread.diagonal() + 1e-9)
+    root = np.linalg.cholesky(spread)
+    weights = nnls(root.T, np.linalg.solve(root, gap))[0]
+    return np.asarray(weights / (weights.sum() or 1))

@@ -1,23 +1,29 @@
 """The embedder: several views of a window, each whitened, then fused.
 
 A few dozen people are too few to learn from raw samples, so every view pools amplitude or
-correlation over time. The vector stays wide, and the loss has a head of its own, since a metric
+correlation over time. The views stay wide, and the loss has a head of its own, since a metric
 loss discards directions that its few people do not need but new people do.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 
+from eegloom import metrics
+from eegloom.core.arrays import Array, Network
 from eegloom.core.storage import Stored
 from eegloom.corpus.store import Corpus
+from eegloom.embedder import onnx
 from eegloom.embedder.fusion import Fusion, Seen
+from eegloom.embedder.probe import Decision
+from eegloom.embedder.scoring import Embedded, Protocol
 from eegloom.embedder.selection import labelled
 from eegloom.embedder.settings import EmbedderShape
-from eegloom.embedder.trunks import build_views
+from eegloom.embedder.trunks import OwnTrunks, build_views, required
 from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.training.hardware import device_of
 from eegloom.training.ranks import own_batches, summed
@@ -28,21 +34,33 @@ class EmbedderConfig(Stored):
     FORMAT: ClassVar[str] = "embedder"
 
     shape: EmbedderShape
+    own_trunks: tuple[str, ...] = ()
+    """The names of a Python user's trunks, whose code is not stored."""
     channels: tuple[str, ...]
     spelt: tuple[str, ...]
     """The channels as most training files spell them, which LaBraM's encoder tells apart."""
     label: str
+    classes: int
+    """How many the vector has scores for. A model of people has 0."""
+    enrol_by: str
+    whitening_windows: int
+    validation_windows: int
+    windows_per_person: int | None
+    trained_on: tuple[str, ...]
+    """Hashes of the training people and their signals."""
     tokenizer: TokenizerConfig
 
 
 class Trunks(nn.ModuleDict):
     """The part that is trained: the views, by name."""
 
-    def __init__(self, config: EmbedderConfig) -> None:
-        views = build_views(config.shape, config.spelt, config.tokenizer)
-        super().__init__(views)
-        self.channels = config.channels
-        self.widths = {name: view.outputs for name, view in views.items()}
+    def __init__(self, config: EmbedderConfig, own: OwnTrunks) -> None:
+        super().__init__(build_views(config.shape, config.spelt, config.tokenizer, own))
+        self.channels, samples = config.channels, config.tokenizer.preprocess.window_samples
+        with torch.no_grad():
+            example = torch.zeros(2, len(self.channels), samples)
+            self.widths = {name: view(example).shape[1] for name, view in self.eval().items()}
+        self.train()
 
     @torch.no_grad()
     def see(self, corpus: Corpus) -> Seen:
@@ -54,42 +72,84 @@ class Trunks(nn.ModuleDict):
         return Seen(corpus, {name: summed(view) for name, view in views.items()})
 
 
+@dataclass(frozen=True)
+class Int8:
+    """The quantized twin. Its vectors do not compare with the float model's."""
+
+    onnx: bytes = field(repr=False)
+    decision: Decision
+
+    @cached_property
+    def vectors(self) -> Network:
+        return onnx.Runtime(self.onnx)
+
+
 class Embedder(nn.Module):
     covariance: Tensor
     """Of the channels in training, from which missing and flat ones are filled in."""
+    decision: Decision
 
-    def __init__(self, config: EmbedderConfig) -> None:
+    def __init__(self, config: EmbedderConfig, own_trunks: OwnTrunks | None = None) -> None:
         super().__init__()
-        self.config = config
-        self.trunks = Trunks(config)
-        self.fusion = Fusion(self.trunks.widths)
+        self.config, self.protocol = config, Protocol(config.label, config.enrol_by)
+        self.own_trunks = required(config.own_trunks, own_trunks or {})
+        self.trunks = Trunks(config, self.own_trunks)
+        self.fusion = Fusion(self.trunks.widths, config.classes)
         self.register_buffer("covariance", torch.eye(len(config.channels)))
+        self.int8: Int8 | None = None
 
     def forward(self, signals: Tensor) -> Tensor:
         """(window, channel, sample), in the order of `config.channels`, to unit vectors."""
         return self.fusion.forward({name: view(signals) for name, view in self.trunks.items()})
 
     @torch.no_grad()
-    def vectors(self, corpus: Corpus) -> Tensor:
-        """Every window's vector, on the CPU."""
-        vectors = torch.empty(len(corpus), sum(self.trunks.widths.values()))
-        for rows, batch in zip(
-            vectors.split(64), corpus.batches(self.config.channels, 64), strict=False
-        ):
-            rows.copy_(self(torch.from_numpy(batch).to(device_of(self))))
-        return vectors
+    def vectors(self, signals: Array) -> Array:
+        return self.forward(torch.from_numpy(signals).to(device_of(self))).cpu().numpy()
+
+    @cached_property
+    def onnx(self) -> bytes:
+        """Exporting takes seconds, so a model stores this only beside an int8 one."""
+        samples = self.config.tokenizer.preprocess.window_samples
+        return onnx.exported(self, len(self.config.channels), samples, "embeddings")
 
     def windows_of(self, corpus: Corpus, split: str) -> Corpus:
         """Those that it can be trained or scored on."""
         own = labelled(corpus, self.config.label, self.config.channels, split)
         return replace(own, covariance=self.covariance.cpu().numpy())
 
+    def training_windows(self, training: Corpus) -> Corpus:
+        usable = self.windows_of(training, "training").usable()
+        return usable.at_most_per_person(self.config.windows_per_person)
+
+    def fitting_windows(self, training: Corpus, validation: Corpus) -> tuple[Corpus, Corpus]:
+        """The samples that fit the whitening, and that weigh the views."""
+        own = self.training_windows(training)
+        return (
+            own.at_most(self.config.whitening_windows, keeping=own.labels(self.config.label)),
+            self.windows_of(validation, "validation").at_most(self.config.validation_windows),
+        )
+
+    def decide(self, training: Embedded, validation: Embedded) -> None:
+        threshold = metrics.equal_error_threshold(self.protocol.trials(validation, training))
+        probe = None if self.protocol.of_people else self.protocol.probe(training)
+        self.decision = Decision(threshold, probe)
+
     def save(self, folder: Path) -> None:
+        simulated = self.config.tokenizer.simulated
         self.config.save(folder)
         save_weights(self, folder)
+        self.decision.save(folder, simulated=simulated)
+        if self.int8:
+            onnx.save(self.onnx, folder)
+            onnx.save(self.int8.onnx, folder / "int8")
+            self.int8.decision.save(folder / "int8", simulated=simulated)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        embedder = cls(EmbedderConfig.load(folder))
+    def load(cls, folder: Path, own_trunks: OwnTrunks | None = None) -> Self:
+        embedder = cls(EmbedderConfig.load(folder), own_trunks)
         load_weights(embedder, folder)
+        embedder.decision = Decision.load(folder)
+        if (folder / "int8").exists():
+            embedder.onnx = onnx.load(folder)
+            embedder.int8 = Int8(onnx.load(folder / "int8"), Decision.load(folder / "int8"))
         return embedder.eval()

@@ -1,54 +1,169 @@
 """How good a set of vectors is: at recognising people, or at telling classes apart."""
 
-import numpy as np
-from sklearn.linear_model import LogisticRegression
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
-from eegloom.core.arrays import Array
+import numpy as np
+
+from eegloom import metrics
+from eegloom.core.arrays import Array, Network, applied
+from eegloom.core.errors import EegloomError, suggestion
+from eegloom.corpus.splits import natural_order
 from eegloom.corpus.store import Corpus
-from eegloom.metrics import Trials, balanced_accuracy, cosine_trials, equal_error_rate, top1
+from eegloom.embedder.probe import Probe
+from eegloom.metrics import Trials
 
 _TEMPERATURE = 0.1
+_STRETCH_SHARE = 0.4  # Neighbouring windows are too alike, so the middle of a recording is unused.
 
 
-def headline(label: str) -> tuple[str, bool]:
-    """The metric that judges a model for `label`, and whether higher is better."""
-    return ("equal_error_rate", False) if label == "subject" else ("balanced_accuracy", True)
+@dataclass(frozen=True)
+class Embedded:
+    corpus: Corpus
+    vectors: Array
+    """(window, dimension)"""
+
+    @classmethod
+    def by(cls, network: Network, corpus: Corpus, channels: Sequence[str]) -> Self:
+        return cls(corpus, applied(network, corpus.batches(channels), len(corpus)))
+
+    def subset(self, which: Array) -> Self:
+        return type(self)(self.corpus.subset(which), self.vectors[which])
 
 
-def score(
-    vectors: Array, corpus: Corpus, label: str, training_vectors: Array, training: Corpus
+@dataclass(frozen=True)
+class Enrolment:
+    enrols: Array
+    probes: Array
+    """Both are (window,) masks."""
+    by_recording: int
+    """People who have one value in the chosen column, but several recordings."""
+    by_stretch: int
+    """People who have one recording."""
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """Unseen people enrol themselves. Any other label is learnt from the training split."""
+
+    label: str
+    enrol_by: str = "session"
+
+    @property
+    def of_people(self) -> bool:
+        return self.label == "subject"
+
+    @property
+    def headline(self) -> tuple[str, bool]:
+        """The metric that judges a model, and whether higher is better."""
+        return ("equal_error_rate", False) if self.of_people else ("balanced_accuracy", True)
+
+    def self_enrolled(self, corpus: Corpus) -> bool:
+        return self.of_people and corpus.held_out == "subject"
+
+    def needed(self, training: Corpus, scored: Corpus) -> Corpus:
+        """The training windows whose vectors it takes to score others."""
+        return training.subset(np.arange(0)) if self.self_enrolled(scored) else training
+
+    def sides(self, own: Embedded, training: Embedded) -> tuple[Embedded, Embedded]:
+        """The probes, and the windows that are enrolled."""
+        if not self.self_enrolled(own.corpus):
+            return own, training
+        enrolment = self.enrolment(own.corpus)
+        return own.subset(enrolment.probes), own.subset(enrolment.enrols)
+
+    def trials(self, own: Embedded, training: Embedded) -> Trials:
+        return self.between(*self.sides(own, training))
+
+    def between(self, probes: Embedded, enrolled: Embedded) -> Trials:
+        owners, labels = (side.corpus.labels(self.label) for side in (probes, enrolled))
+        return metrics.cosine_trials(probes.vectors, owners, enrolled.vectors, labels)
+
+    def probe(self, training: Embedded) -> Probe:
+        return Probe.fit(training.vectors, training.corpus.labels(self.label))
+
+    def judge(self, own: Embedded, training: Embedded) -> tuple[dict[str, float], Array]:
+        """The figures, and each window's cross-entropy of its own label."""
+        if self.of_people:
+            figures = recognition_figures(self.trials(own, training))
+            return figures, self._recognition_losses(own, training)
+        probe, labels = self.probe(training), own.corpus.labels(self.label)
+        _, true, probabilities = probe.against(own.vectors, labels)
+        losses = -np.log(probabilities[np.arange(len(true)), true].clip(min=1e-6))
+        return class_figures(
+            true, probabilities.argmax(1), class_columns(true, probabilities)
+        ), losses
+
+    def enrolment(self, corpus: Corpus) -> Enrolment:
+        """By a person's first value of `enrol_by`, else first recording, else first stretch."""
+        known = {"session", "recording", "dataset"}.union(*(e.row.labels for e in corpus.entries))
+        if self.enrol_by not in known:
+            raise EegloomError(
+                f"embedder.enrol_by is '{self.enrol_by}', but no recording in {corpus.folder.name} "
+                f"has a value in such a column. {suggestion(self.enrol_by, known)}"
+            )
+        people, columns = corpus.labels("subject"), (self.enrol_by, "recording")
+        values, fallbacks = [corpus.labels(column) for column in columns], [0, 0, 0]
+        enrols, probes = np.zeros((2, len(corpus)), bool)
+        for own in (np.flatnonzero(people == person) for person in np.unique(people)):
+            for level, column in enumerate(values):
+                if len(distinct := set(column[own]) - {""}) > 1:
+                    enrols[own] = column[own] == min(distinct, key=natural_order)
+                    probes[own] = ~enrols[own] & (column[own] != "")
+                    fallbacks[level] += 1
+                    break
+            else:
+                count = max(1, int(_STRETCH_SHARE * len(own)))
+                enrols[own[:count]], probes[own[count:][-count:]] = True, True
+                fallbacks[2] += 1
+        if not probes.any():
+            raise EegloomError(
+                f"Each person in {corpus.folder.name} has one window, which leaves none to "
+                "recognise them by. Add recordings, or lower preprocess.window_s."
+            )
+        return Enrolment(enrols, probes, *fallbacks[1:])
+
+    def _recognition_losses(self, own: Embedded, training: Embedded) -> Array:
+        """Windows that enrol get theirs with the sides swapped."""
+        if not self.self_enrolled(own.corpus):
+            return _cross_entropy(self.between(own, training))
+        losses, enrols = np.zeros(len(own.corpus)), self.enrolment(own.corpus).enrols
+        for side in (enrols, ~enrols):
+            losses[~side] = _cross_entropy(self.between(own.subset(~side), own.subset(side)))
+        return losses
+
+
+def recognition_figures(trials: Trials, weights: Array | None = None) -> dict[str, float]:
+    """`weights` are the probes'. An impostor trial also counts as often as its target does."""
+    weights = np.ones(len(trials.scores)) if weights is None else weights
+    curve = metrics.error_curve(trials, trial_weights(trials, weights))
+    return {
+        "equal_error_rate": metrics.equal_error_rate(curve),
+        "auroc": metrics.auroc(curve),
+        "false_rejects_at_1_percent": metrics.false_rejects_at(curve, 0.01),
+        "top1": metrics.weighted_mean(metrics.top1_hits(trials), weights),
+    }
+
+
+def trial_weights(trials: Trials, weights: Array) -> Array:
+    targets = np.where(trials.genuine.any(0), (trials.genuine * weights[:, None]).max(0), 1)
+    return np.asarray(weights[:, None] * np.where(trials.genuine, 1, targets))
+
+
+def class_columns(true: Array, probabilities: Array) -> list[Trials]:
+    return [Trials(column[:, None], true[:, None] == n) for n, column in enumerate(probabilities.T)]
+
+
+def class_figures(
+    true: Array, predicted: Array, columns: list[Trials], weights: Array | None = None
 ) -> dict[str, float]:
-    if label == "subject":
-        trials = label_trials(vectors, corpus, label, training_vectors, training)
-        return {"equal_error_rate": equal_error_rate(trials), "top1": top1(trials)}
-    probe = LogisticRegression(class_weight="balanced", max_iter=1000)
-    predicted = probe.fit(training_vectors, training.labels(label)).predict(vectors)
-    return {"balanced_accuracy": balanced_accuracy(corpus.labels(label), predicted)}
-
-
-def label_trials(
-    vectors: Array, corpus: Corpus, label: str, training_vectors: Array, training: Corpus
-) -> Trials:
-    """Unseen people are enrolled from their own windows, and anything else from training's."""
-    if label == "subject" == corpus.held_out:
-        return cosine_trials(vectors, corpus.labels(label), enrolment(corpus)[0])
-    labels = np.concatenate([training.labels(label), corpus.labels(label)])
-    enrols = np.arange(len(labels)) < len(training)
-    return cosine_trials(np.concatenate([training_vectors, vectors]), labels, enrols)
-
-
-def window_losses(
-    vectors: Array, corpus: Corpus, label: str, training_vectors: Array, training: Corpus
-) -> Array:
-    """Each window's cross-entropy of its own label, with other windows enrolled."""
-    labels = corpus.labels(label)
-    if label != "subject" or corpus.held_out != "subject":
-        return _cross_entropy(label_trials(vectors, corpus, label, training_vectors, training))
-    losses, enrols = np.zeros(len(corpus)), enrolment(corpus)[0]
-    for side in (enrols, ~enrols):
-        if side.any():
-            losses[~side] = _cross_entropy(cosine_trials(vectors, labels, side))
-    return losses
+    counts = metrics.confusion(true, predicted, len(columns), weights)
+    return {
+        "balanced_accuracy": metrics.balanced_accuracy(counts),
+        "kappa": metrics.kappa(counts),
+        "auroc": metrics.mean_auroc(columns, weights),
+    }
 
 
 def _cross_entropy(trials: Trials) -> Array:
@@ -56,22 +171,3 @@ def _cross_entropy(trials: Trials) -> Array:
     own = (trials.scores * trials.genuine).sum(1, keepdims=True)
     others = np.where(trials.genuine, 0, np.exp((trials.scores - own) / _TEMPERATURE))
     return np.asarray(np.log1p(others.sum(1)))
-
-
-def enrolment(corpus: Corpus) -> tuple[Array, int]:
-    """Which windows enrol, and how many people had one recording for enrolment and probes alike.
-
-    A person enrols by their first session, else their first recording, else its first half.
-    """
-    people, sessions = corpus.labels("subject"), corpus.labels("session")
-    enrols, halved = np.zeros(len(corpus), bool), 0
-    for person in np.unique(people):
-        own = np.flatnonzero(people == person)
-        for groups in (sessions[own], corpus.table["entry"][own]):
-            if (first := groups == groups[0]).sum() < len(own):
-                enrols[own[first]] = True
-                break
-        else:
-            enrols[own[: (len(own) + 1) // 2]] = True
-            halved += 1
-    return enrols, halved

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from eegloom.core.console import log
+from eegloom.core.console import warn_once
 from eegloom.core.errors import EegloomError, suggestion
 from eegloom.corpus.repair import MAX_SHARE
 from eegloom.corpus.store import EVENT, Corpus
@@ -59,7 +59,7 @@ def labelled(corpus: Corpus, label: str, channels: tuple[str, ...], split: str) 
         (~fits, "too many, and are left out"),
     ):
         if count := len(np.unique(corpus.table["entry"][which])):
-            log.warning("Of the embedder's channels, %d %s recordings lack %s.", count, split, fate)
+            warn_once(f"Of the embedder's channels, {count} {split} recordings lack {fate}.")
     kept = corpus.subset(fits)
     if (count := len(np.unique(kept.labels(label)))) < 2:
         raise EegloomError(

@@ -1,130 +1,107 @@
-"""The train_embedder stage: the embedder's objective, as a task for the training loop."""
+"""The train_embedder stage: from labelled windows to an embedder, and on to its int8 twin."""
 
+import copy
 from collections import Counter
-from dataclasses import replace
-from typing import get_args
+from dataclasses import dataclass, field, replace
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from eegloom.core.arrays import Array
 from eegloom.corpus.repair import channel_covariance
 from eegloom.corpus.store import Corpus
-from eegloom.embedder.fusion import Fusion
-from eegloom.embedder.network import Embedder, EmbedderConfig, Trunks
-from eegloom.embedder.objective import Head, MaskedSupConLoss
-from eegloom.embedder.sampling import BalancedBatches
-from eegloom.embedder.scoring import headline, score, window_losses
-from eegloom.embedder.selection import choose_channels
-from eegloom.embedder.settings import EmbedderSettings, EmbedderShape, TrunkName
-from eegloom.embedder.trunks import Encoded
+from eegloom.embedder.network import Embedder, EmbedderConfig, Int8
+from eegloom.embedder.sampling import Sampler
+from eegloom.embedder.selection import choose_channels, labelled
+from eegloom.embedder.settings import EmbedderSettings, EmbedderShape
+from eegloom.embedder.task import Int8Learning, MetricLearning
+from eegloom.embedder.trunks import Encoded, OwnTrunks
 from eegloom.tokenizer.network import Tokenizer
+from eegloom.tokenizer.start import seen_in
 from eegloom.training.hooks import KeepBest
 from eegloom.training.loop import Job, train
-from eegloom.training.ranks import gathered, own_share
-from eegloom.training.task import Batch, Figures, State, Task
+from eegloom.training.ranks import rank
+from eegloom.training.task import State
 
 _COVARIANCE_WINDOWS = 1000
+_INT8_RATE_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Own:
+    """A Python user's parts. Hooks go in the `Job`."""
+
+    trunks: OwnTrunks = field(default_factory=dict)
+    """They are fused with those of the settings."""
+    loss: nn.Module | None = None
+    """From (vectors, labels), and a miner's tuples if there is one, to a scalar."""
+    sampler: type[Sampler] | None = None
 
 
 def train_embedder(
-    training: Corpus, validation: Corpus, tokenizer: Tokenizer, settings: EmbedderSettings, job: Job
+    training: Corpus,
+    validation: Corpus,
+    tokenizer: Tokenizer,
+    settings: EmbedderSettings,
+    job: Job,
+    own: Own | None = None,
 ) -> tuple[Embedder, State]:
     """Return the embedder that scored best on `validation`."""
-    label, channels = settings.label, choose_channels(training, settings.label)
+    own = own or Own()
     torch.manual_seed(job.seed)
-    embedder = new_embedder(tokenizer, channels, settings, training)
-    training = embedder.windows_of(training, "training").usable()
-    training = training.at_most_per_person(settings.windows_per_person)
-    sample = replace(training, covariance=None).at_most(_COVARIANCE_WINDOWS)
-    embedder.covariance.copy_(torch.from_numpy(channel_covariance(sample.batches(channels))))
-    training = replace(training, covariance=embedder.covariance.numpy())
-    validation = embedder.windows_of(validation, "validation")
-    task = MetricLearning(embedder.trunks, training, validation, settings, job.seed)
-    job = replace(job, hooks=[KeepBest(*headline(label)), *job.hooks])
-    state = train(task, settings, job, title="Training the embedder")
-    embedder.fusion.fit(
-        label, embedder.trunks.see(task.reference), embedder.trunks.see(task.validation)
-    )
-    return embedder.cpu().eval(), state
+    embedder = new_embedder(tokenizer, settings, training, own.trunks)
+    task = MetricLearning(embedder, training, validation, settings, job.seed, own.loss, own.sampler)
+    state = _fit(task, embedder, settings, job, "Training the embedder")
+    if settings.int8:
+        rate = settings.learning_rate * _INT8_RATE_SHARE
+        changes = {
+            "steps": settings.int8_steps,
+            "epochs": None,
+            "learning_rate": rate,
+            "patience": None,
+        }
+        changes["validate_every"] = min(settings.validate_every, -(-settings.int8_steps // 3))
+        tuning, twin = settings.model_copy(update=changes), copy.deepcopy(embedder)
+        int8 = Int8Learning(twin, training, validation, tuning, job.seed, own.loss, own.sampler)
+        int8.start_from(task)
+        _fit(int8, twin, tuning, replace(job, folder=job.folder / "int8"), "Fine-tuning for int8")
+        if rank() == 0:
+            embedder.int8 = Int8(twin.onnx, twin.decision)
+    return embedder, state
 
 
 def new_embedder(
-    tokenizer: Tokenizer, channels: tuple[str, ...], settings: EmbedderSettings, training: Corpus
+    tokenizer: Tokenizer, settings: EmbedderSettings, training: Corpus, own_trunks: OwnTrunks
 ) -> Embedder:
+    channels = choose_channels(training, settings.label)
     spellings = Counter(p for e in training.entries for p in zip(e.channels, e.spelt, strict=True))
     commonest = dict(pair for pair, _ in reversed(spellings.most_common()))
-    shape = EmbedderShape(**settings.model_dump(include=set(EmbedderShape.model_fields)))
-    embedder = Embedder(
-        EmbedderConfig(
-            shape=shape,
-            channels=channels,
-            spelt=tuple(commonest[name] for name in channels),
-            label=settings.label,
-            tokenizer=tokenizer.config.model_copy(update={"seen": ()}),
-        )
+    windows = labelled(training, settings.label, channels, "training").usable()
+    windows = windows.at_most_per_person(settings.windows_per_person)
+    config = EmbedderConfig(
+        classes=0 if settings.label == "subject" else len(set(windows.labels(settings.label))),
+        shape=EmbedderShape(**settings.model_dump(include=set(EmbedderShape.model_fields))),
+        own_trunks=tuple(own_trunks),
+        channels=channels,
+        spelt=tuple(commonest[name] for name in channels),
+        trained_on=seen_in([training]),
+        tokenizer=tokenizer.config.model_copy(update={"seen": (), "trained_on": ()}),
+        **settings.model_dump(include=set(EmbedderConfig.model_fields)),
     )
+    embedder = Embedder(config, own_trunks)
     for view in embedder.trunks.values():
-        if isinstance(view, Encoded):
+        if isinstance(view, Encoded) and settings.pretrained:
             view.encoder.load_state_dict(tokenizer.encoder.state_dict())
+    covariance = channel_covariance(windows.at_most(_COVARIANCE_WINDOWS).batches(channels))
+    embedder.covariance.copy_(torch.from_numpy(covariance))
     return embedder
 
 
-class MetricLearning(Task):
-    """The loss sees only views with weights. The fixed ones would solve its task for them."""
-
-    def __init__(
-        self,
-        trunks: Trunks,
-        training: Corpus,
-        validation: Corpus,
-        settings: EmbedderSettings,
-        seed: int,
-    ) -> None:
-        super().__init__()
-        self.trunks, self.corpus, self.label, self.seed = trunks, training, settings.label, seed
-        self.batches = BalancedBatches(
-            training, settings.label, settings.batch_size, settings.windows_per_label, seed
-        )
-        self.batches_per_pass = self.batches.per_pass
-        self.reference = training.at_most(settings.whitening_windows)
-        self.validation = validation.at_most(settings.validation_windows)
-        self.learned = [name for name, view in trunks.items() if list(view.parameters())]
-        self.head = Head({name: trunks.widths[name] for name in self.learned})
-        self.loss = MaskedSupConLoss(settings.temperature)
-
-    def batch(self, index: int) -> Batch:
-        windows, labels = self.batches.draw(index)
-        slide = np.random.default_rng([self.seed, index, 1]).random(len(windows))
-        own = own_share(len(windows))
-        signals = self.corpus.read(windows[own], self.trunks.channels, slide[own])
-        return {"signals": torch.from_numpy(signals), "labels": torch.from_numpy(labels)}
-
-    def forward(self, batch: Batch) -> dict[str, Tensor]:
-        # The loss sees the whole batch, however many processes share it.
-        views = {name: gathered(self.trunks[name](batch["signals"])) for name in self.learned}
-        return {"loss": self.loss(self.head(views), batch["labels"])}
-
-    def validate(self) -> tuple[Figures, Tensor]:
-        training, validation = self.trunks.see(self.reference), self.trunks.see(self.validation)
-        fusion = Fusion(self.trunks.widths).fit(self.label, training, validation)
-        vectors, seen = fusion(validation.views).numpy(), fusion(training.views).numpy()
-        figures = score(vectors, self.validation, self.label, seen, self.reference)
-        metric, higher_is_better = headline(self.label)
-        error = 1 - figures[metric] if higher_is_better else figures[metric]
-        shares = zip(fusion.whitenings, fusion.shares.tolist(), strict=True)
-        figures |= {"error": error} | {f"{name}_share": share for name, share in shares}
-        losses = window_losses(vectors, self.validation, self.label, seen, self.reference)
-        return figures, torch.from_numpy(losses)
-
-    def validation_labels(self) -> dict[str, Array]:
-        return self.validation.columns()
-
-    def parts(self) -> dict[str, nn.Module]:
-        """A trunk that is switched off is an empty part, so that settings may still name it."""
-        parts = dict.fromkeys([*get_args(TrunkName), "encoder"], nn.Module())
-        parts |= {name: self.trunks[name] for name in self.learned}
-        if isinstance(view := parts["tokenizer"], Encoded):
-            parts["encoder"] = view.encoder
-        return parts | {"head": self.head}
+def _fit(
+    task: MetricLearning, embedder: Embedder, settings: EmbedderSettings, job: Job, title: str
+) -> State:
+    best = KeepBest(settings.best_by, settings.highest_is_best, settings.patience)
+    state = train(task, settings, replace(job, hooks=[best, *job.hooks]), title=title)
+    embedder.fusion, *embedded = task.fused()
+    embedder.decide(*embedded)
+    embedder.cpu().eval()
+    return state

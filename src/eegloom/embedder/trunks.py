@@ -1,13 +1,19 @@
-"""The trunks. Each gives views: modules from (window, channel, sample) to (window, `outputs`)."""
+"""The trunks. Each gives views: modules from (window, channel, sample) to (window, feature)."""
+
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
 
+from eegloom.core.errors import EegloomError
 from eegloom.embedder.settings import EmbedderShape
 from eegloom.embedder.spectrum import Amplitude, Bands, Correlation, Filtered
 from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.tokenizer.network import new_encoder
 from eegloom.training.ranks import SharedBatchNorm
+
+OwnTrunks = Mapping[str, Callable[[int], nn.Module]]
+"""By name, what builds a view from the number of channels."""
 
 _ENERGY_FLOOR = 1e-4
 
@@ -17,7 +23,6 @@ class Patterns(nn.Module):
 
     def __init__(self, channels: int, filters: int) -> None:
         super().__init__()
-        self.outputs = filters
         self.patterns = nn.Sequential(
             nn.Conv1d(channels, filters, 16, stride=4, bias=False),
             SharedBatchNorm(filters),
@@ -37,7 +42,6 @@ class Encoded(nn.Module):
 
     def __init__(self, config: TokenizerConfig, channels: tuple[str, ...], outputs: int) -> None:
         super().__init__()
-        self.outputs = len(channels) * outputs
         self.encoder = new_encoder(config)
         self.narrow = nn.Linear(config.shape.width, outputs)
         self.register_buffer("electrodes", config.electrode_rows(channels), persistent=False)
@@ -47,13 +51,10 @@ class Encoded(nn.Module):
         return torch.flatten(self.narrow(encoded.mean(2)).float(), 1)
 
 
-View = Amplitude | Correlation | Filtered | Patterns | Encoded
-
-
 def build_views(
-    shape: EmbedderShape, channels: tuple[str, ...], tokenizer: TokenizerConfig
-) -> dict[str, View]:
-    count, views = len(channels), dict[str, View]()
+    shape: EmbedderShape, channels: tuple[str, ...], tokenizer: TokenizerConfig, own: OwnTrunks
+) -> dict[str, nn.Module]:
+    count, views = len(channels), dict[str, nn.Module]()
     rate_hz = tokenizer.preprocess.rate_hz
     if "time" in shape.trunks:
         views["time"] = Patterns(count, shape.time_filters)
@@ -61,10 +62,25 @@ def build_views(
         bands = Bands(shape.bands, shape.highest_hz, rate_hz)
         views["spectrum"] = Filtered(count, shape.spatial_filters, bands)
         views["amplitude"] = Amplitude(count, bands)
+        if shape.phase:
+            views["phase"] = Filtered(count, shape.spatial_filters, bands, phase_only=True)
         if count > 1:
             views["correlation"] = Correlation(
                 count, Bands(shape.correlation_bands, shape.highest_hz, rate_hz)
             )
     if "tokenizer" in shape.trunks:
         views["tokenizer"] = Encoded(tokenizer, channels, shape.tokenizer_outputs)
+    for name in own.keys() & views.keys():
+        raise EegloomError(f"The embedder has a view named '{name}' already. Rename your trunk.")
+    if not (views := views | {name: build(count) for name, build in own.items()}):
+        raise EegloomError("embedder.trunks is empty. Name time, spectrum or tokenizer.")
     return views
+
+
+def required(names: Sequence[str], given: OwnTrunks) -> OwnTrunks:
+    if missing := [name for name in names if name not in given]:
+        raise EegloomError(
+            f"This model was trained with trunks of its own ({', '.join(missing)}), and a model "
+            "stores no code. Pass them: eegloom.load(MODEL, trunks={NAME: CLASS})."
+        )
+    return {name: given[name] for name in names}

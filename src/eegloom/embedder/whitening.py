@@ -13,25 +13,33 @@ from eegloom.core.arrays import Array
 
 class Whitening(nn.Module):
     centre: Tensor
-    matrix: Tensor
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.register_buffer("centre", torch.zeros(width))
-        self.register_buffer("matrix", torch.eye(width))
+        self.project = nn.utils.skip_init(nn.Linear, width, width, bias=False).requires_grad_(False)
+        nn.init.eye_(self.project.weight)
 
     def forward(self, features: Tensor) -> Tensor:
         """(window, width) to unit vectors of the same shape."""
-        return F.normalize((features - self.centre) @ self.matrix)
+        return F.normalize(self.project(features - self.centre))
 
-    def fit(self, features: Tensor, labels: Array) -> Self:
-        """Whiten by the within-label covariance, shrunk as Ledoit and Wolf do."""
+    def fit(self, features: Tensor, labels: Array, *, between: float = 0, ridge: float = 0) -> Self:
+        """Whiten by the within-label covariance, shrunk as Ledoit and Wolf do.
+
+        A share of the covariance `between` labels, and a `ridge` in units of the mean variance, may
+        be added to it.
+        """
         names, numbers = np.unique(labels, return_inverse=True)
         owners = torch.from_numpy(numbers)
         sums = features.new_zeros(len(names), features.shape[1]).index_add_(0, owners, features)
-        covariance = shrunk_covariance(features - (sums / owners.bincount()[:, None])[owners])
-        self.centre.copy_(features.mean(0))
-        self.matrix.copy_(torch.linalg.inv(torch.linalg.cholesky(covariance)).T)
+        means = sums / owners.bincount()[:, None]
+        covariance = shrunk_covariance(features - means[owners])
+        covariance.diagonal().add_(ridge * covariance.diagonal().mean())
+        offsets = (means - means.mean(0)).double()
+        covariance.addmm_(offsets.T, offsets, alpha=between / len(means))
+        self.centre.copy_(means.mean(0))
+        self.project.weight.copy_(torch.linalg.inv(torch.linalg.cholesky(covariance)))
         return self
 
 

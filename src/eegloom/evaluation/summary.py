@@ -1,62 +1,61 @@
 """The result of a run, in a few lines for a terminal."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from eegloom.core.errors import EegloomError
+from eegloom.evaluation import wording
+from eegloom.evaluation.wording import METRICS, SYSTEMS, figure
 
-_NAMES = {
-    "equal_error_rate": "Equal error rate",
-    "top1": "Top-1 accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-}
+_BRIEF = ("equal_error_rate", "top1", "balanced_accuracy", "kappa")
 _NEXT = """\
 Next:
-  dvc metrics show    every stage's figures
-  dvc plots show      curves and pictures, as a web page
-  eegloom ui          runs and model versions in MLflow
+  outputs/report.html    the whole result, as one page
+  eegloom ui             runs and model versions in MLflow
   eegloom embed FILE --model outputs/model --out vectors
   eegloom init STUDY --data FOLDER    a study of other recordings"""
 
 
 def summary(metrics_folder: Path) -> str:
-    test, audit = (_read(metrics_folder / f"{s}.json") for s in ("validate", "audit_codebook"))
-    model, baseline = test["model"], test["baseline"]
-    errors = audit["sample_error"]
-    kind = "SIMULATED " * test["simulated"] + ("person" if test["people"] == 1 else "people")
+    test, audit = (read_json(metrics_folder / f"{s}.json") for s in ("validate", "audit_codebook"))
+    errors, shown = audit["sample_error"], [name for name in _BRIEF if name in test["model"]]
+    rows = {s: [figure(m, test[s][m]) for m in shown] for s in SYSTEMS if s in test}
     lines = [
-        f"Telling '{test['label']}' apart, held out by {test['held_out']} "
-        f"({test['windows']} test windows of {test['people']} {kind}):",
-        f"  {'':20}{'eegloom':>8}{'baseline':>10}  (whitened log spectra)",
-        *(f"  {_NAMES[name]:20}{model[name]:8.1%}{baseline[name]:10.1%}" for name in model),
+        f"{wording.setting(test)}:",
+        *_table([METRICS[name] for name in shown], rows),
+        wording.verdict(test)[1],
         f"Codebook: {audit['used_codes']} of {audit['codes']} codes used, "
         f"perplexity {audit['perplexity']:.0f}, amplitude error {errors['tokenizer']:.3f} "
         f"(k-means: {errors['kmeans']:.3f}).",
     ]
-    if _baseline_wins(model, baseline):
-        lines.append("The baseline wins: this model is no better than plain spectra.")
-    if halved := test.get("people_with_one_recording"):
-        lines.append(f"{halved} people were enrolled and probed in one recording, which flatters.")
-    if seen := test["people_seen_in_pretraining"]:
-        lines.append(
-            f"Warning: the tokenizer was pretrained on {seen} of the test people, which flatters."
-        )
-    if test["simulated"]:
-        lines.append("The recordings are simulated, so these figures say nothing about real EEG.")
-    return "\n".join([*lines, "", _NEXT])
+    return "\n".join([*lines, *wording.caveats(test), "", _NEXT])
 
 
-def _baseline_wins(model: Mapping[str, float], baseline: Mapping[str, float]) -> bool:
-    if "equal_error_rate" in model:
-        return baseline["equal_error_rate"] < model["equal_error_rate"]
-    return baseline["balanced_accuracy"] > model["balanced_accuracy"]
+def folds_summary(result: Mapping[str, Any]) -> str:
+    mean, folds = result["mean"], result["folds"]
+    metric, tests = wording.headline(mean), [*folds, mean]
+    rows = {s: [figure(metric, test[s][metric]) for test in tests] for s in SYSTEMS if s in mean}
+    lines = [
+        f"{wording.setting(mean)}. {METRICS[metric]}:",
+        *_table([*(f"Fold {number}" for number in range(len(folds))), "Mean"], rows),
+    ]
+    return "\n".join([*lines, wording.verdict(mean)[1], *wording.caveats(mean)])
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise EegloomError(
             f"{path} does not exist yet. Run `dvc repro` or `dvc pull` in the study."
         )
     return dict(json.loads(path.read_text(encoding="utf-8")))
+
+
+def _table(header: Sequence[str], rows: Mapping[str, Sequence[str]]) -> list[str]:
+    lines = {"": header} | {SYSTEMS[system]: cells for system, cells in rows.items()}
+    return [
+        f"  {name:20}"
+        + "".join(c.rjust(max(len(h), 6) + 3) for c, h in zip(cells, header, strict=True))
+        for name, cells in lines.items()
+    ]

@@ -1,73 +1,133 @@
 """The validate stage: the one look at the test people."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from eegloom import plots
+from eegloom.core.arrays import Network
+from eegloom.core.storage import write_csv, write_json
 from eegloom.corpus.store import Corpus
-from eegloom.embedder.network import Embedder
-from eegloom.embedder.scoring import enrolment, headline, label_trials, score
-from eegloom.embedder.whitening import Whitening
-from eegloom.evaluation.baselines import log_spectra
-from eegloom.metrics import error_curve
-from eegloom.tokenizer.config import TokenizerConfig, marks_of
+from eegloom.embedder.probe import Decision
+from eegloom.embedder.scoring import Embedded, Protocol
+from eegloom.evaluation import baselines, pictures
+from eegloom.evaluation.estimates import by_group, difference, estimates, resampled
+from eegloom.evaluation.outcomes import Classification, Outcome, Recognition
+from eegloom.evaluation.settings import EvaluationSettings
+from eegloom.evaluation.wording import BASELINES
+from eegloom.model import Model
+from eegloom.tokenizer.config import is_among
+from eegloom.training.curves import check_columns
 
 
 @dataclass(frozen=True)
 class Validation:
     metrics: dict[str, Any]
-    figure: Figure
+    """Each system's figures, and what they were measured on."""
+    details: dict[str, Any]
+    """The same with intervals, and by group."""
+    figures: dict[str, Figure]
+    answers: dict[str, Any]
+    """Columns with a row for each probe."""
+
+    def save(self, folder: Path, *, simulated: bool) -> None:
+        write_json(folder / "validation.json", {"simulated": simulated} | self.details)
+        rows = zip(*self.answers.values(), strict=True)
+        cells = [
+            dict(zip(self.answers, row, strict=True)) | {"simulated": simulated} for row in rows
+        ]
+        write_csv(folder / "predictions.csv", cells)
+        for name, figure in self.figures.items():
+            plots.save(figure, folder / f"{name}.png", simulated=simulated)
 
 
 def validate(
-    embedder: Embedder, training: Corpus, test: Corpus, *, fitted_windows: int
+    model: Model, training: Corpus, validation: Corpus, test: Corpus, settings: EvaluationSettings
 ) -> Validation:
-    """Score every test window, noisy ones too. Whatever is fitted sees `training` only."""
-    label, channels = embedder.config.label, embedder.config.channels
-    training = embedder.windows_of(training, "training").usable().at_most(fitted_windows)
+    """Score every test window, noisy ones too. Nothing is fitted on them."""
+    embedder, resamples = model.embedder, settings.resamples
+    protocol, metric = embedder.protocol, embedder.protocol.headline[0]
     test = embedder.windows_of(test, "test")
+    check_columns(settings.groups, test.columns(), "evaluation.groups")
+    training, validation = embedder.fitting_windows(training, validation)
+    needed = protocol.needed(training, test)
 
-    training_spectra = log_spectra(training, channels)
-    whiten = Whitening(training_spectra.shape[1]).fit(training_spectra, training.labels(label))
-    # Unseen people enrol themselves, so nothing needs the training windows' vectors.
-    needed = 0 if label == "subject" == test.held_out else len(training)
-    training = training.subset(np.arange(needed))
-    vectors = {
-        "baseline": (
-            whiten(log_spectra(test, channels)).numpy(),
-            whiten(training_spectra[:needed]).numpy(),
-        ),
-        "model": (embedder.vectors(test).numpy(), embedder.vectors(training).numpy()),
+    outcomes, figures = dict[str, Outcome](), {}
+    for name, network, decision in _systems(model, training, validation):
+        own, seen = (Embedded.by(network, corpus, model.channels) for corpus in (test, needed))
+        outcomes[name] = _outcome(protocol, own, seen, decision)
+        if name == "model":
+            figures["map"] = pictures.embedding_map(own, protocol.label)
+
+    ours = outcomes["model"]
+    details: dict[str, Any] = {
+        "resampled": resampled(ours.probes),
+        "systems": {name: estimates(outcome, resamples) for name, outcome in outcomes.items()},
+        "model_minus": {n: difference(ours, outcomes[n], metric, resamples) for n in BASELINES},
+        "groups": {column: by_group(ours, column, resamples) for column in settings.groups},
     }
-    scores = {
-        name: score(own, test, label, seen, training) for name, (own, seen) in vectors.items()
+    metrics: dict[str, Any] = {
+        name: {key: estimate["value"] for key, estimate in own.items()}
+        for name, own in details["systems"].items()
     }
-    metrics: dict[str, Any] = scores | {
-        "label": label,
+    metrics |= _circumstances(model, test)
+    if isinstance(ours, Classification):
+        details["confusion"] = {
+            "classes": ours.classes.tolist(),
+            "counts": ours.confusion().tolist(),
+        }
+        if pair := ours.calibrated(settings.calibration_trials):
+            details["calibration"] = {
+                "trials": settings.calibration_trials,
+                "before": estimates(pair[0], resamples)[metric],
+                "after": estimates(pair[1], resamples)[metric],
+                "gain": difference(pair[1], pair[0], metric, resamples),
+            }
+    where = {name: ours.probes.labels(name) for name in ("subject", "recording")}
+    where |= {"start_s": ours.probes.table["start_s"], "clean": ours.probes.clean}
+    return Validation(metrics, details, figures | pictures.of(outcomes), where | ours.answers())
+
+
+def _systems(
+    model: Model, training: Corpus, validation: Corpus
+) -> Iterator[tuple[str, Network, Decision | None]]:
+    """One at a time, so that only one's matrices are in memory."""
+    embedder = model.embedder
+    yield "model", embedder.vectors, embedder.decision
+    if embedder.int8:
+        yield "int8", embedder.int8.vectors, embedder.int8.decision
+    yield "baseline", baselines.log_spectra(embedder, training), None
+    yield "tangent_space", baselines.tangent_space(embedder, training), None
+    yield "untrained", baselines.untrained(embedder, training, validation), None
+
+
+def _outcome(
+    protocol: Protocol, test: Embedded, training: Embedded, saved: Decision | None
+) -> Outcome:
+    if protocol.of_people:
+        return Recognition.of(protocol, test, training, saved.threshold if saved else None)
+    return Classification.of(protocol, test, (saved and saved.probe) or protocol.probe(training))
+
+
+def _circumstances(model: Model, test: Corpus) -> dict[str, Any]:
+    embedder, seen = model.embedder, set(model.tokenizer.config.seen)
+    met = {entry.row.person for entry in test.entries if is_among(entry, test.held_out, seen)}
+    facts = {
+        "label": embedder.config.label,
         "held_out": test.held_out,
         "people": len(set(test.labels("subject"))),
         "windows": len(test),
         "clean_windows": int(test.clean.sum()),
+        "threshold": embedder.decision.threshold,
+        "people_seen_in_pretraining": len(met),
     }
-    if label != "subject":
-        metric = headline(label)[0]
-        heights = {name: {"balanced accuracy": figures[metric]} for name, figures in scores.items()}
-        return Validation(metrics, plots.bars("The test split", "Balanced accuracy", heights))
-    curves = {
-        name: error_curve(label_trials(own, test, label, seen, training))
-        for name, (own, seen) in vectors.items()
-    }
-    if test.held_out == "subject":
-        metrics["people_with_one_recording"] = enrolment(test)[1]
-    return Validation(metrics, plots.error_curves(curves))
-
-
-def seen_in_pretraining(tokenizer: TokenizerConfig, test: Corpus) -> int:
-    """Test people whom a reused tokenizer has met. Names count only where people are held out."""
-    seen, first = set(tokenizer.seen), 0 if test.held_out == "subject" else 1
-    return len(
-        {entry.row.person for entry in test.entries if seen.intersection(marks_of(entry)[first:])}
-    )
+    if embedder.protocol.self_enrolled(test):
+        enrolment = embedder.protocol.enrolment(test)
+        facts["people_with_one_session"] = enrolment.by_recording
+        facts["people_with_one_recording"] = enrolment.by_stretch
+    if embedder.int8:
+        facts["onnx_bytes"] = {"float": len(embedder.onnx), "int8": len(embedder.int8.onnx)}
+    return facts

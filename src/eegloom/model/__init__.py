@@ -1,6 +1,7 @@
 """The saved model: preprocessing, tokenizer and embedder, and what it returns."""
 
 from eegloom.model.bundle import Model
+from eegloom.model.gallery import Gallery, Identity, Match
 from eegloom.model.results import Decoded, Embeddings, Tokens
 
-__all__ = ["Decoded", "Embeddings", "Model", "Tokens"]
+__all__ = ["Decoded", "Embeddings", "Gallery", "Identity", "Match", "Model", "Tokens"]

@@ -1,15 +1,19 @@
 """The saved bundle: preprocessing, tokenizer and embedder, applied to new recordings."""
 
-from collections.abc import Callable, Iterable, Sequence
+import copy
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import safetensors.torch
 import torch
 
-from eegloom.core.arrays import Array
-from eegloom.core.console import log
+from eegloom.core.arrays import applied
+from eegloom.core.console import warn_once
 from eegloom.core.errors import EegloomError
 from eegloom.core.section import assign, checked
 from eegloom.core.storage import Stored
@@ -17,6 +21,8 @@ from eegloom.corpus.opened import Source, opened
 from eegloom.corpus.repair import repaired
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.embedder.network import Embedder
+from eegloom.embedder.trunks import OwnTrunks
+from eegloom.model.engines import Engine, Engines
 from eegloom.model.results import Decoded, Embeddings, Tokens
 from eegloom.recordings.channels import as_spelt, modern_name
 from eegloom.recordings.source import MAX_DAYS
@@ -33,32 +39,46 @@ class ModelConfig(Stored):
 
 
 class Model:
-    """A source is a file, or microvolts with their `rate_hz` and `channels`.
+    """A source is a file, an MNE Raw or Epochs, or microvolts with their `rate_hz` and `channels`.
 
     An array is (channel, sample), or (window, channel, sample) with windows of the model's length.
     With `preprocessed`, it is taken as filtered and resampled already.
     """
 
     def __init__(
-        self, config: ModelConfig, tokenizer: Tokenizer, embedder: Embedder | None
+        self,
+        config: ModelConfig,
+        tokenizer: Tokenizer,
+        embedder: Embedder | None,
+        engine: Engine = "torch",
     ) -> None:
         self.config, self.tokenizer, self._embedder = config, tokenizer.eval(), embedder
+        self._engines = Engines(engine, self.tokenizer, embedder)
+        self._may_need_dataset = bool(config.preprocess.datasets)
 
     @classmethod
-    def bundle(cls, tokenizer: Tokenizer, embedder: Embedder | None = None) -> Self:
+    def bundle(
+        cls, tokenizer: Tokenizer, embedder: Embedder | None = None, engine: Engine = "torch"
+    ) -> Self:
         trained_on = tokenizer.config
         config = ModelConfig(preprocess=trained_on.preprocess, simulated=trained_on.simulated)
-        return cls(config, tokenizer, embedder)
+        return cls(config, tokenizer, embedder, engine)
 
     @classmethod
-    def load(cls, folder: Path, device: str = "auto") -> Self:
+    def load(
+        cls,
+        folder: Path,
+        device: str = "auto",
+        engine: Engine = "torch",
+        trunks: OwnTrunks | None = None,
+    ) -> Self:
         """A tokenizer's folder gives a model that tokenizes and decodes only."""
         where = choose_device(device)
         if (folder / "tokenizer.json").is_file():
-            return cls.bundle(Tokenizer.load(folder).to(where))
+            return cls.bundle(Tokenizer.load(folder).to(where), engine=engine)
         config = ModelConfig.load(folder)
         tokenizer = Tokenizer.load(folder / "tokenizer").to(where)
-        return cls(config, tokenizer, Embedder.load(folder / "embedder").to(where))
+        return cls(config, tokenizer, Embedder.load(folder / "embedder", trunks).to(where), engine)
 
     def save(self, folder: Path) -> None:
         self.tokenizer.save(folder / "tokenizer")
@@ -80,24 +100,46 @@ class Model:
         """The channels that `embed` needs. `tokenize` takes any."""
         return self.embedder.config.channels
 
+    @property
+    def dimensions(self) -> int:
+        return self.embedder.fusion.outputs
+
+    @property
+    def threshold(self) -> float:
+        """The cosine with an enrolled label that gave equal errors in validation."""
+        return self._engines.decision(self.embedder).threshold
+
+    @property
+    def trained_on(self) -> set[str]:
+        """Hashes of the people and the signals that shaped its weights."""
+        return {*self.tokenizer.config.trained_on, *self.embedder.config.trained_on}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Vectors compare only if their models have the same one."""
+        weights = {name: own.cpu().contiguous() for name, own in self.embedder.state_dict().items()}
+        content = self.onnx() if self._engines.name == "int8" else safetensors.torch.save(weights)
+        return hashlib.sha256(content).hexdigest()
+
+    def onnx(self) -> bytes:
+        """The embedder as an ONNX file: the int8 one, if that is the engine."""
+        return self._engines.onnx(self.embedder)
+
     def with_settings(self, *, dataset: str | None = None, **changes: Any) -> Self:
         """The same weights, for files that need a dataset's preprocess settings or other ones."""
         settings = self.config.preprocess.for_named_dataset(dataset)
-        if dataset is None and settings.datasets and not changes:
-            log.warning(
-                "The datasets %s have settings of their own, which --dataset applies.",
-                ", ".join(settings.datasets),
-            )
         for name in changes.keys() & {"window_s", "rate_hz", "scale_uv"}:
             raise EegloomError(
                 f"preprocess.{name} cannot change, as the model was trained with it."
             )
         values = settings.model_dump(mode="json")
         assign(values, changes)
-        config = self.config.model_copy(
+        changed = copy.copy(self)
+        changed._may_need_dataset = dataset is None and self._may_need_dataset
+        changed.config = self.config.model_copy(
             update={"preprocess": checked(PreprocessSettings, values, "preprocess")}
         )
-        return type(self)(config, self.tokenizer, self._embedder)
+        return changed
 
     def embed(
         self,
@@ -106,19 +148,29 @@ class Model:
         rate_hz: float | None = None,
         channels: Sequence[str] | None = None,
         preprocessed: bool = False,
-        events: bool = False,
+        events: bool | str | PathLike[str] = False,
+        start_s: Sequence[float] | None = None,
+        stride_s: float | None = None,
     ) -> Embeddings:
-        """With `events`, a vector for each trial of the model's classes, or else of any."""
-        embedder = self.embedder
-        with opened(
-            source, self.config.preprocess, rate_hz, channels, preprocessed, events
-        ) as given:
-            clean = given.require(self.channels)
-            covariance = embedder.covariance.cpu().numpy()
+        """With `events`, or a file of them, a vector for each trial of the model's classes, or
+        else of any. With `start_s`, one for each of those times.
+        """
+        embedder, settings = self.embedder, self._settings(source, stride_s)
+        network, covariance = self._engines.embedding(embedder), embedder.covariance.cpu().numpy()
+        with opened(source, settings, rate_hz, channels, preprocessed, events, start_s) as given:
+            clean, windows = given.require(self.channels), given.windows
             batches = (repaired(batch, covariance) for batch in given.batches(self.channels))
-            vectors = self._applied(embedder, batches, len(given.windows))
-        simulated = given.simulated or self.config.simulated
-        return Embeddings(vectors, given.windows.start_s, clean, given.windows.classes, simulated)
+            vectors = applied(network, batches, len(windows))
+        probe = self._engines.decision(embedder).probe
+        return Embeddings(
+            embeddings=vectors,
+            start_s=windows.start_s,
+            clean=clean,
+            labels=windows.classes,
+            simulated=given.simulated or self.config.simulated,
+            classes=tuple(probe.classes.tolist()) if probe else None,
+            probabilities=probe.probabilities(vectors) if probe else None,
+        )
 
     def tokenize(
         self,
@@ -127,17 +179,16 @@ class Model:
         rate_hz: float | None = None,
         channels: Sequence[str] | None = None,
         preprocessed: bool = False,
+        stride_s: float | None = None,
     ) -> Tokens:
-        with opened(source, self.config.preprocess, rate_hz, channels, preprocessed) as given:
+        settings = self._settings(source, stride_s)
+        with opened(source, settings, rate_hz, channels, preprocessed) as given:
             montage = given.signal.montage
             names = tuple(
                 map(self.tokenizer.config.name_of, as_spelt(montage.channels, montage.recorded))
             )
-            electrodes = self.tokenizer.config.electrode_rows(names).to(device_of(self.tokenizer))
-            tokens = self._applied(
-                lambda x: self.tokenizer.tokenize(x, electrodes),
-                given.batches(names),
-                len(given.windows),
+            tokens = applied(
+                self._engines.tokenizing(names), given.batches(names), len(given.windows)
             )
         return Tokens(
             tokens, given.windows.start_s, names, given.simulated or self.config.simulated
@@ -168,19 +219,14 @@ class Model:
             simulated=tokens.simulated or self.config.simulated,
         )
 
-    @torch.no_grad()
-    def _applied(
-        self, network: Callable[[torch.Tensor], torch.Tensor], batches: Iterable[Array], count: int
-    ) -> Array:
-        """Into one array made at once, as many small ones would pin far more memory."""
-        device, results, done = device_of(self.tokenizer), np.empty(0), 0
-        for batch in batches:
-            result = network(torch.from_numpy(batch).to(device)).cpu().numpy()
-            if not done:
-                results = np.empty((count, *result.shape[1:]), result.dtype)
-            results[done : done + len(result)] = result
-            done += len(result)
-        return results
+    def _settings(self, source: Source, stride_s: float | None) -> PreprocessSettings:
+        if self._may_need_dataset and isinstance(source, str | PathLike):
+            warn_once(
+                f"The datasets {', '.join(self.config.preprocess.datasets)} have settings of their "
+                "own. --dataset, or with_settings(dataset=...), applies them."
+            )
+        own = self if stride_s is None else self.with_settings(stride_s=stride_s)
+        return own.config.preprocess
 
 
 def _check_fit(given: Tokens, shape: TokenizerShape) -> None:

@@ -4,15 +4,17 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import ClassVar, Self
-from zipfile import BadZipFile
+from zipfile import is_zipfile
 
 import edfio
 import numpy as np
 
-from eegloom.core.arrays import Array
+from eegloom.core.arrays import Array, loaded_arrays, save_arrays
 from eegloom.core.errors import EegloomError
-from eegloom.core.storage import atomic
+from eegloom.core.storage import atomic, escaped
 from eegloom.recordings.formats.edf import SIMULATOR_MARK
+
+_DECODED = "decoded-from-tokens"
 
 
 class _Arrays:
@@ -20,9 +22,7 @@ class _Arrays:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write every field, and the format's version, to an .npz file."""
-        fields = {name: value for name, value in vars(self).items() if value is not None}
-        with atomic(Path(path)) as draft, draft.open("wb") as file:
-            np.savez(file, version=self.VERSION, **fields)
+        save_arrays(path, self.VERSION, vars(self))
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,29 @@ class Embeddings(_Arrays):
     """(window,) each trial's class. They are empty unless the windows were cut at events."""
     simulated: bool
     """The recording is simulated, or the model was trained on simulated ones."""
+    classes: tuple[str, ...] | None = None
+    probabilities: Array | None = None
+    """(window, class) by the model's probe. A model of people has none."""
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """As .npz, or as a .parquet or .csv table with a row for each window."""
+        if (kind := Path(path).suffix.lower()) not in (".parquet", ".csv"):
+            super().save(path)
+            return
+        import pyarrow as pa  # Slow to import.
+        from pyarrow import csv, parquet
+
+        labels = [escaped(name) if kind == ".csv" else name for name in self.labels.tolist()]
+        columns = {"start_s": self.start_s, "clean": self.clean, "label": labels}
+        columns["simulated"] = np.full(len(labels), self.simulated)
+        if self.classes and self.probabilities is not None:
+            columns |= {
+                f"p_{c}": p for c, p in zip(self.classes, self.probabilities.T, strict=True)
+            }
+        columns |= {f"e{number}": values for number, values in enumerate(self.embeddings.T)}
+        table = pa.table(columns, metadata={"eegloom.version": str(self.VERSION)})
+        with atomic(Path(path)) as draft:
+            (csv.write_csv if kind == ".csv" else parquet.write_table)(table, str(draft))
 
 
 @dataclass(frozen=True)
@@ -48,19 +71,10 @@ class Tokens(_Arrays):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        try:
-            with np.load(path) as saved:
-                if saved.get("version", 1) > cls.VERSION:
-                    raise EegloomError(f"{path} was written by a newer eegloom. Install that one.")
-                channels = tuple(map(str, saved["channels"]))
-                return cls(
-                    saved["tokens"], saved["start_s"], channels, bool(saved.get("simulated"))
-                )
-        except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
-            raise EegloomError(
-                f"{path} is no .npz file with tokens, start_s and channels. `eegloom tokenize` "
-                "writes one."
-            ) from error
+        expected = "a file from `eegloom tokenize`, with tokens, start_s and channels"
+        with loaded_arrays(path, cls.VERSION, expected) as saved:
+            channels = tuple(map(str, saved["channels"]))
+            return cls(saved["tokens"], saved["start_s"], channels, bool(saved.get("simulated")))
 
 
 @dataclass(frozen=True)
@@ -80,6 +94,8 @@ class Decoded(_Arrays):
         kind = Path(path).suffix.lower()
         if kind not in (".npz", ".edf"):
             raise EegloomError(f"{path} must end in .edf, for the waveform, or .npz, for spectra.")
+        if Path(path).exists() and not _was_decoded(Path(path)):
+            raise EegloomError(f"{path} exists, and `decode` did not write it. Name another file.")
         if kind == ".npz":
             super().save(path)
             return
@@ -117,10 +133,20 @@ class Decoded(_Arrays):
         return edfio.Edf(
             signals,
             recording=edfio.Recording(
-                equipment_code=SIMULATOR_MARK if self.simulated else "eegloom"
+                equipment_code=SIMULATOR_MARK if self.simulated else "eegloom",
+                additional=[_DECODED],
             ),
             annotations=[edfio.EdfAnnotation(a, b - a, "BAD_gap") for a, b in gaps.tolist()],
         )
+
+
+def _was_decoded(path: Path) -> bool:
+    if is_zipfile(path):
+        with np.load(path) as saved:
+            return "amplitude" in saved
+    with path.open("rb") as file:
+        header = file.read(256)
+    return not header or _DECODED.encode() in header
 
 
 def _edf_label(name: str) -> str:

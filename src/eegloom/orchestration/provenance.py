@@ -38,6 +38,13 @@ def declared(stage: str) -> Declared:
         )
 
 
+def input_hash(stage: str, path: str) -> str:
+    """As dvc.lock has it, since a worker may not have the input itself."""
+    with Repo() as repo:
+        deps = repo.stage.get_target(stage).deps
+        return next((d.hash_info.value or "" for d in deps if Path(d.def_path) == Path(path)), "")
+
+
 def output_hashes(stage: str) -> dict[str, str]:
     with Repo() as repo:
         return {out.def_path: out.get_hash().value for out in repo.stage.get_target(stage).outs}

@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 
 from dvc.repo import Repo
@@ -54,6 +54,10 @@ def create_study(
         settings = overridden(
             settings, [f"tokenizer.from={json.dumps(str(Path(earlier).resolve()))}"]
         )
+    start_study(study, settings, data)
+
+
+def start_study(study: Path, settings: Settings, data: Path | None = None) -> None:
     folder, outside = study / settings.data.path, _is_outside(study, settings)
     if outside and data and data.resolve() != folder.resolve():
         raise EegloomError(
@@ -90,6 +94,10 @@ def add_recordings(study: Path, folder: Path, pattern: str | None, dataset: str 
         )
     if not (manifest := study / settings.data.path / MANIFEST).exists():
         raise EegloomError(f"{manifest} is missing. Run `dvc pull` before adding to it.")
+    if not pattern and settings.data.pattern:
+        with suppress(EegloomError):  # A folder that does not fit may describe itself otherwise.
+            describe(folder, settings.data.pattern)
+            pattern = settings.data.pattern
     _bring_in(folder, pattern, dataset, study, settings)
     _version(study, settings)
     commit(

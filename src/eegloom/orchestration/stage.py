@@ -16,6 +16,7 @@ from eegloom.core.processes import end_with, sigterm_interrupts
 from eegloom.core.storage import atomic, write_json
 from eegloom.orchestration.provenance import (
     declared,
+    input_hash,
     output_hashes,
     pipeline_run,
     processes_up_to_dvc,
@@ -44,6 +45,17 @@ class Stage:
     @property
     def plots(self) -> Path:
         return OUTPUTS / "plots" / self.name
+
+    def origin(self) -> dict[str, str]:
+        """The commit and the data that it ran on, in words for a reader."""
+        tags = self.recorder.record.shared_tags
+        found = {
+            "Commit": tags.get("mlflow.source.git.commit", "none"),
+            "Changed since": ", ".join(tags.get("git.changed_files", "").splitlines()),
+            "Hash of the recordings": input_hash("preprocess", self.settings.data.path),
+        }
+        hashes = {f"Hash of {p}": md5 for p, md5 in self.inputs.items() if "outputs/corpus" in p}
+        return {name: value for name, value in found.items() if value} | hashes
 
     def report(self, metrics: Mapping[str, Any], *, simulated: bool) -> None:
         """Write the stage's metrics, and pass them and its plots on to MLflow."""

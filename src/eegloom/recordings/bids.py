@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from eegloom.core.errors import EegloomError
-from eegloom.recordings.manifest import Row
+from eegloom.recordings.manifest import SPLITS, YES, Row
 from eegloom.recordings.table import naming, read_table
 
 DESCRIPTION = "dataset_description.json"
@@ -32,14 +32,15 @@ def bids_rows(root: Path) -> list[Row]:
                 for k, v in (about | entities).items()
                 if k not in ("participant_id", *_OWN_COLUMNS)
             }
-            rows.append(
-                Row(
-                    path=path.relative_to(root).as_posix(),
-                    subject=subject,
-                    session=session,
-                    labels=labels,
-                )
-            )
+            split = about.get("split", "").lower()  # The tree may mean something else by it.
+            own = {
+                "path": path.relative_to(root).as_posix(),
+                "subject": subject,
+                "session": session,
+                "split": split if split in SPLITS else "",
+                "exclude": about.get("exclude", "").lower() in YES,
+            }
+            rows.append(Row.model_validate(own | {"labels": labels}))
     if not rows:
         raise EegloomError(f"{root} is a BIDS tree, but has no sub-*/eeg/*_eeg files.")
     return rows

@@ -17,6 +17,7 @@ TRIGGER_LABEL = re.compile(r"^(status|trig|sti\b|stim|marker|event)|trig(ger)?$"
 _BAD = re.compile(r"bad([ _]|$)", re.IGNORECASE)
 _BOUNDARY = re.compile(r"(edge[ _]?)?(boundary)?$|new segment", re.IGNORECASE)
 _PIECE = 2**20
+_UNKNOWN = ("", "n/a", "nan")
 
 
 def trigger_events(
@@ -53,19 +54,25 @@ def read_events(path: Path, rate_hz: float, first_sample: int) -> list[Event]:
         table = read_table(path, naming("onset"), "a column named onset")
         header = [name.lower() for name in table.header]
         cells = (dict(zip(header, row, strict=False)) for _, row in table.rows())
-        return [event for row in cells if row["onset"] != "n/a" and (event := _event(row)).codes]
+        return [
+            event
+            for row in cells
+            if row["onset"].lower() not in _UNKNOWN and (event := _event(row)).codes
+        ]
     except (EegloomError, ValueError, KeyError, AttributeError) as error:
         raise EegloomError(f"its events file {path.name} cannot be read: {error}") from error
 
 
 def _event(row: Mapping[str, str]) -> Event:
-    known = {name: cell for name, cell in row.items() if cell not in ("", "n/a")}
+    known = {name: cell for name, cell in row.items() if cell.lower() not in _UNKNOWN}
     codes = (
         known[n] for n in ("trial_type", "value", "description", "label", "event") if n in known
     )
     onset_s, duration_s = (
         float(c.replace(",", ".")) for c in (row["onset"], known.get("duration", "0"))
     )
+    if not np.isfinite([onset_s, duration_s]).all():
+        raise EegloomError(f"an event at {onset_s} s lasts {duration_s} s")
     return Event(onset_s, tuple(codes), duration_s)
 
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from eegloom.core.errors import EegloomError
+from eegloom.core.errors import EegloomError, naming
 from eegloom.recordings.bids import DESCRIPTION, bids_rows
 from eegloom.recordings.formats.text import is_signal_table
-from eegloom.recordings.manifest import MANIFEST, Row, read_manifest
+from eegloom.recordings.manifest import MANIFEST, Row, read_manifest, row_of
 
 _ENDINGS = (
     ".edf",
@@ -52,6 +52,11 @@ def describe(folder: Path, pattern: str | None = None) -> tuple[list[Row], bool]
     return [_guess(path) for path in paths], True
 
 
+def is_bundle(name: str) -> bool:
+    """Some formats are folders."""
+    return name.lower().endswith((".mff", ".mefd"))
+
+
 def _matching(folder: Path, pattern: str) -> list[Row]:
     """`{name}` takes a column's value, and `*` anything, both within one folder."""
     expression, seen = "", set()
@@ -71,9 +76,8 @@ def _matching(folder: Path, pattern: str) -> list[Row]:
     paths, rows = list(_paths(folder)), []
     for path in paths:
         if match := re.fullmatch(expression, path, re.IGNORECASE):
-            labels = match.groupdict()
-            own = {n: labels.pop(n) for n in ("subject", "session", "dataset") if n in labels}
-            rows.append(Row.model_validate(own | {"path": path, "labels": labels}))
+            with naming(path):
+                rows.append(row_of(match.groupdict() | {"path": path}))
     if not rows:
         raise EegloomError(f"No file in {folder} fits {pattern}. It has: {', '.join(paths[:3])}")
     return rows
@@ -99,9 +103,9 @@ def _is_recording(path: Path) -> bool:
 
 
 def _paths(folder: Path) -> Iterator[str]:
-    """Every file that is not hidden, in order. Some formats are folders, and count as files."""
+    """Every file that is not hidden, in order. Bundles count as files."""
     for parent, children, files in os.walk(folder):
-        bundles = [name for name in children if name.lower().endswith((".mff", ".mefd"))]
+        bundles = [name for name in children if is_bundle(name)]
         children[:] = sorted(
             n for n in children if n not in bundles and not n.startswith((".", "__MACOSX"))
         )

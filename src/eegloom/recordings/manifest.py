@@ -1,7 +1,7 @@
 """`recordings.csv`: which files there are, whose they are, and their labels."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Literal, get_args
 
@@ -16,7 +16,7 @@ Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 
 _REQUIRED = ("path", "subject")
-_YES = ("1", "true", "yes", "y", "x")
+YES = ("1", "true", "yes", "y", "x")
 _NO = ("", "0", "false", "no", "n")
 
 
@@ -112,16 +112,20 @@ def _row(columns: list[str], cells: list[str]) -> Row:
     values = dict.fromkeys(columns, "") | dict(zip(columns, cells, strict=False))
     if values.pop("", "") or any(cells[len(columns) :]):
         raise EegloomError("it has a cell under no column name. Quote values that hold a comma.")
+    return row_of(values)
+
+
+def row_of(cells: Mapping[str, str]) -> Row:
+    """From the text under each column, however it was come by."""
+    values = dict(cells)
     for name in _REQUIRED:
         if not values[name]:
             raise EegloomError(f"{name} is empty. Fill it in, or remove the row.")
     if (split := values.pop("split", "").lower()) not in ("", *SPLITS):
         raise EegloomError(f"split is {split!r}. {suggestion(split, SPLITS)}")
-    if (exclude := values.pop("exclude", "").lower()) not in (*_YES, *_NO):
+    if (exclude := values.pop("exclude", "").lower()) not in (*YES, *_NO):
         raise EegloomError(f"exclude is {exclude!r}. Write yes or no.")
     values["path"] = str(PurePosixPath(values["path"].replace("\\", "/")))
     known = {n: values.pop(n, "") for n in (*_REQUIRED, "dataset", "session", "events")}
     labels = {column: value for column, value in values.items() if value}
-    return Row.model_validate(
-        known | {"split": split, "exclude": exclude in _YES, "labels": labels}
-    )
+    return Row.model_validate(known | {"split": split, "exclude": exclude in YES, "labels": labels})

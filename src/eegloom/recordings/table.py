@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,7 @@ MAX_BYTES = 500_000_000
 
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_LINES = 50
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d\s.,:eE+-]*")
 
 
 @dataclass(frozen=True)
@@ -41,19 +43,30 @@ def naming(*columns: str) -> Callable[[list[str]], bool]:
     return lambda header: any(name.lower() in columns for name in header)
 
 
-def read_table(path: Path, is_header: Callable[[list[str]], bool], expected: str) -> Table:
-    """Pass over title rows, up to the first line that `is_header`. `expected` describes one."""
+def read_table(
+    path: Path, is_header: Callable[[list[str]], bool], expected: str, *, of_numbers: bool = False
+) -> Table:
+    """Pass over title rows, up to the first line that `is_header`. `expected` describes one.
+
+    A title can look like the header `of_numbers`, so there the last above the numbers is taken.
+    """
     if (size := path.stat().st_size) > MAX_BYTES:
         raise EegloomError(
             f"it has {size / 1e6:.0f} MB, but the limit for text is {MAX_BYTES / 1e6:.0f} MB. "
             "Split it, or convert it to EDF"
         )
-    return parse_table(path.read_bytes(), is_header, expected)
+    return parse_table(path.read_bytes(), is_header, expected, of_numbers=of_numbers)
 
 
-def parse_table(content: bytes, is_header: Callable[[list[str]], bool], expected: str) -> Table:
+def parse_table(
+    content: bytes,
+    is_header: Callable[[list[str]], bool],
+    expected: str,
+    *,
+    of_numbers: bool = False,
+) -> Table:
     text = _decode(content).replace("\r\n", "\n").replace("\r", "\n")
-    start = 0
+    start, found = 0, None
     for number, line in enumerate(text.split("\n", _MAX_TITLE_LINES)[:_MAX_TITLE_LINES], 1):
         start += len(line) + 1
         delimiter = max(_DELIMITERS, key=line.count)
@@ -62,9 +75,14 @@ def parse_table(content: bytes, is_header: Callable[[list[str]], bool], expected
         except csv.Error:
             continue
         header = [cell.strip() for cell in cells]
-        if is_header(header):
-            return Table(header, delimiter, text[start:], number, text[: start - len(line) - 1])
-    raise EegloomError(f"it has no header with {expected}")
+        numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in header)
+        if found and (not of_numbers or 2 * numbers > len(header)):
+            break
+        if is_header(header) and not (found and numbers):
+            found = Table(header, delimiter, text[start:], number, text[: start - len(line) - 1])
+    if found is None:
+        raise EegloomError(f"it has no header with {expected}")
+    return found
 
 
 def _decode(content: bytes) -> str:

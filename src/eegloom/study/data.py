@@ -2,12 +2,13 @@
 
 import filecmp
 import os
+import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from eegloom.core.console import progress
+from eegloom.core.console import log, progress
 from eegloom.core.errors import EegloomError, bulleted
 from eegloom.core.storage import atomic
 from eegloom.recordings.companions import files_of
@@ -53,7 +54,7 @@ def plan_addition(
     # A folder that the study began with, and that has grown, keeps its place.
     began_here = not known or any(_same(folder / r.path, data / _inside(r.path)) for r in given)
     prefix = "" if began_here else f"{folder.resolve().name}/"
-    rows, copies, clashes = {row.path: row for row in known}, {}, []
+    rows, copies, clashes, differing = {row.path: row for row in known}, {}, [], []
     for row in given:
         events = folder / row.events_file if row.events_file else None
         for source in files_of(folder / row.path, events):
@@ -66,11 +67,28 @@ def plan_addition(
         parts = [prefix + _inside(os.path.relpath(events, folder))] if events else []
         parts += [f"{code}={name}" for code, name in row.event_classes.items()]
         changes = {"path": path, "dataset": row.dataset or dataset, "events": "; ".join(parts)}
-        rows.setdefault(path, row.model_copy(update=changes))
+        if rows.setdefault(path, new := row.model_copy(update=changes)) != new:
+            differing.append(path)
     if clashes:
         heading = "These files differ, and none was copied. Rename the new files or their folder:"
         raise EegloomError(bulleted(heading, clashes))
+    if differing:
+        heading = f"The study keeps its own rows for these. To change them, edit {data / MANIFEST}:"
+        log.warning(bulleted(heading, differing))
+    _warn_of_namesakes(known, given)
     return Addition(data, list(rows.values()), copies)
+
+
+def _warn_of_namesakes(known: list[Row], given: list[Row]) -> None:
+    def plain(subject: str) -> str:
+        return re.sub(r"^(subject|subj|sub|s|p)?[-_ ]?0*(?=\d)", "", subject.casefold())
+
+    subjects = {row.subject for row in known}
+    spellings = {plain(subject): subject for subject in sorted(subjects)}
+    new = sorted({row.subject for row in given} - subjects)
+    if pairs := [f"{s} and {spellings[plain(s)]}" for s in new if plain(s) in spellings]:
+        heading = "These count as different people. If they are not, they leak across the split:"
+        log.warning(bulleted(heading, pairs))
 
 
 def _likely_dataset(known: list[Row], given: list[Row], folder: Path) -> str:

@@ -9,8 +9,9 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError
+from eegloom.core.errors import EegloomError, suggestion
 from eegloom.corpus.splits import assign_splits
+from eegloom.corpus.store import EVENT
 from eegloom.recordings.companions import files_of
 from eegloom.recordings.manifest import SPLITS, Row
 from eegloom.recordings.read import read_recording
@@ -20,7 +21,13 @@ _SAMPLE = 5
 
 
 def show_splits(rows: Sequence[Row], settings: Settings, ledger: Path) -> None:
-    by, splits = settings.split.by, assign_splits(rows, settings.split, ledger)
+    columns = {"subject", "session", "dataset", "recording", EVENT}.union(*(r.labels for r in rows))
+    if (label := settings.embedder.label) not in columns:
+        raise EegloomError(
+            f"embedder.label is '{label}', but no recording has a value in such a column. "
+            f"{suggestion(label, columns)}"
+        )
+    by, splits = settings.split.by, assign_splits(rows, settings.split, ledger, may_move=False)
     for dataset in sorted({row.dataset for row in rows}):
         own = [row for row in rows if row.dataset == dataset and not row.exclude]
         counts = Counter(split for unit, split in splits.items() if unit.dataset == dataset)

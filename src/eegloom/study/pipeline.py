@@ -52,4 +52,4 @@ def check_pins(dependencies: Iterable[str]) -> None:
 
 
 def _installed(part: str) -> str:
-    return digest(_PACKAGE / part, "*.py")
+    return digest(_PACKAGE / part, "*.py", "*.html")

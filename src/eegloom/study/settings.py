@@ -6,6 +6,7 @@ from eegloom.audit.settings import AuditSettings
 from eegloom.core.section import Section
 from eegloom.corpus.settings import DataSettings, PreprocessSettings, SplitSettings
 from eegloom.embedder.settings import EmbedderSettings
+from eegloom.evaluation.settings import EvaluationSettings
 from eegloom.tokenizer.settings import TokenizerSettings
 from eegloom.tracking.settings import TrackingSettings
 from eegloom.training.settings import RuntimeSettings
@@ -20,5 +21,6 @@ class Settings(Section):
     tokenizer: TokenizerSettings = TokenizerSettings()
     audit: AuditSettings = AuditSettings()
     embedder: EmbedderSettings = EmbedderSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
     runtime: RuntimeSettings = RuntimeSettings()
     tracking: TrackingSettings = TrackingSettings()

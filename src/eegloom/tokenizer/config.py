@@ -1,7 +1,7 @@
 """What a saved tokenizer says of itself."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import ClassVar
 
 import torch
@@ -26,6 +26,8 @@ class TokenizerConfig(Stored):
     simulated: bool
     seen: tuple[str, ...] = ()
     """Hashes of the people and the signals that it was trained or validated on."""
+    trained_on: tuple[str, ...] = ()
+    """Those of them that shaped its weights."""
 
     @property
     def bins(self) -> int:
@@ -49,3 +51,8 @@ def marks_of(entry: Entry) -> list[str]:
     """A person is known by name, and a signal by content, since another study may name it anew."""
     names = ("/".join(entry.row.person), entry.file)
     return [hashlib.sha256(name.encode()).hexdigest()[:12] for name in names]
+
+
+def is_among(entry: Entry, held_out: str, marks: Set[str]) -> bool:
+    """Names count only where people are held out."""
+    return not marks.isdisjoint(marks_of(entry)[held_out != "subject" :])

@@ -38,8 +38,9 @@ def pretrain_tokenizer(
         weights = safetensors.torch.save({k: v.clone() for k, v in start.state_dict().items()})
         job = replace(job, folder=job.folder / hashlib.sha256(weights).hexdigest()[:16])
     state = train(task, settings, job, title="Pretraining the tokenizer")
+    trained_on = seen_in([training] if state.step else [], start.config.trained_on)
     seen = seen_in([training, validation], start.config.seen)
-    tokenizer = rebuilt(start.cpu(), levels=settings.levels, seen=seen)
+    tokenizer = rebuilt(start.cpu(), levels=settings.levels, seen=seen, trained_on=trained_on)
     fit_waveform(tokenizer, training.usable().at_most_per_person(settings.windows_per_person))
     return tokenizer, state
 

@@ -6,6 +6,25 @@ from torch import Tensor
 _WINDOW_AXES = (1, 2, 3)
 
 
+def fourier(segments: Tensor, bins: slice = slice(None)) -> Tensor:
+    """(..., sample) to (..., bin, real and imaginary)."""
+    if not torch.compiler.is_exporting():
+        return torch.view_as_real(torch.fft.rfft(segments)[..., bins])
+    # ONNX Runtime's own transform is slow unless the length is a power of two.
+    length = segments.shape[-1]
+    turns = (torch.arange(length)[:, None] * torch.arange(length // 2 + 1)[bins]) % length
+    angles = turns.float() * (-2 * torch.pi / length)
+    basis = torch.stack([angles.cos(), angles.sin()], dim=-1).flatten(1)
+    return torch.unflatten(segments @ basis, -1, (-1, 2))
+
+
+def magnitude(parts: Tensor) -> Tensor:
+    """Of (..., real and imaginary). Complex numbers are faster, but do not export."""
+    if torch.compiler.is_exporting():
+        return (parts[..., 0].square() + parts[..., 1].square()).sqrt()
+    return torch.view_as_complex(parts).abs()
+
+
 def patch_spectra(signals: Tensor, rate_hz: int) -> Tensor:
     """(window, channel, sample) to complex (window, channel, patch, bin), one bin a hertz."""
     return torch.as_tensor(torch.fft.rfft(signals.float().unflatten(-1, (-1, rate_hz))))
@@ -18,7 +37,7 @@ def mirrored(amplitude: Tensor) -> Tensor:
 
 def standardised(amplitude: Tensor) -> Tensor:
     """Standardise (window, channel, patch, bin) over each window's two-sided spectra."""
-    count = amplitude[0, ..., 1:].numel() * 2
+    count = amplitude.shape[1] * amplitude.shape[2] * (amplitude.shape[3] - 1) * 2
     centred = amplitude - _two_sided_mean(amplitude)[:, None, None, None]
     variance = _two_sided_mean(centred.square()) * (count / (count - 1))
     return centred / variance.sqrt().clamp(min=1e-6)[:, None, None, None]

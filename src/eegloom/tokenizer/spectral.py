@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from eegloom.tokenizer.config import TokenizerConfig
-from eegloom.tokenizer.spectra import phase_error, standardised
+from eegloom.tokenizer.spectra import fourier, magnitude, phase_error, standardised
 from eegloom.tokenizer.transformer import Block, Places
 from eegloom.training.ranks import SharedBatchNorm
 
@@ -57,10 +57,10 @@ class Encoder(_Transformer):
 
     def forward(self, signals: Tensor, electrodes: Tensor) -> Tensor:
         """(window, channel, sample) to (window, channel, patch, width)."""
-        spectra = self.config.spectra(signals)
-        amplitude = spectra.abs()
+        spectra = fourier(signals.float().unflatten(-1, (-1, self.config.preprocess.rate_hz)))
+        amplitude = magnitude(spectra)
         # Only slow waves hold their phase long enough for one code a second to carry it.
-        slow = torch.view_as_real(spectra[..., :_PHASE_BINS]).flatten(-2)
+        slow = spectra[..., :_PHASE_BINS, :].flatten(-2)
         slow = slow / slow.square().mean((1, 2, 3), keepdim=True).sqrt().clamp(min=1e-6)
         features = [standardised(amplitude), (amplitude + 0.1).log() / 4, slow / 4]
         return self.transform(torch.cat(features, dim=-1), electrodes)

@@ -12,10 +12,10 @@ class Curves(Hook):
     recorder: Recorder
 
     def after_log(self, task: Task, state: State, figures: Figures) -> None:
-        self._add("training", state.step, figures)
+        self._add(f"{task.prefix}training", state.step, figures)
 
     def after_validation(self, task: Task, state: State, figures: Figures) -> None:
-        self._add("validation", state.step, figures)
+        self._add(f"{task.prefix}validation", state.step, figures)
 
     def _add(self, kind: str, step: int, figures: Figures) -> None:
         self.recorder.add_point(

@@ -21,10 +21,13 @@ class Candidate(Section):
     """A model to register, and its claim to be champion."""
 
     metric: str
-    score: float
+    score: float | None
+    """None if it has trained on too many of the validation people."""
     higher_is_better: bool
     validation_data: str
-    """A hash. Scores are compared only on the same data."""
+    """A hash of the validation recordings. Scores are compared only on the same ones."""
+    corpus: str = ""
+    """Where they are. On other recordings than the champion's, it is scored anew there."""
 
 
 class Record(Stored):

@@ -34,6 +34,10 @@ class Recorder:
     def add_artifacts(self, folder: Path) -> None:
         shutil.copytree(folder, self._folder / ARTIFACTS, dirs_exist_ok=True)
 
+    def add_artifact(self, file: Path) -> None:
+        (self._folder / ARTIFACTS).mkdir(exist_ok=True)
+        shutil.copy(file, self._folder / ARTIFACTS)
+
     def add_model(self, folder: Path, candidate: Candidate) -> None:
         shutil.copytree(folder, self._folder / MODEL, dirs_exist_ok=True)
         self.update(candidate=candidate)

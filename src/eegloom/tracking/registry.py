@@ -39,10 +39,13 @@ def register(client: MlflowClient, run: str, folder: Path, record: Record) -> No
     else:
         _log_pyfunc(client, run, folder)
         tags = {"digest": content, "simulated": record.shared_tags.get("simulated")}
+        claim = record.candidate.model_dump(exclude={"corpus"}, exclude_none=True)
         source = f"{client.get_run(run).info.artifact_uri}/model"
-        entry = client.create_model_version(name, source, run, tags | record.candidate.model_dump())
+        entry = client.create_model_version(name, source, run, tags | claim)
     champion = client.get_model_version(name, aliases[CHAMPION]) if CHAMPION in aliases else None
-    if champion is None or _beats(record.candidate, champion):
+    if champion is None or (
+        champion.version != entry.version and _beats(client, record.candidate, folder, champion)
+    ):
         client.set_registered_model_alias(name, CHAMPION, entry.version)
         champion = entry
     log.info(
@@ -62,12 +65,9 @@ def download(uri: str, folder: Path) -> Path:
         )
     try:
         with connected() as client:
-            root = mlflow.artifacts.download_artifacts(
-                _source(client, uri), dst_path=str(folder), tracking_uri=client.tracking_uri
-            )
+            return _fetched(client, _source(client, uri), folder)
     except MlflowException as error:
         raise EegloomError(f"Cannot fetch {uri}: {error.message:.300}") from error
-    return Path(root) / "artifacts" / "model"
 
 
 def _source(client: MlflowClient, uri: str) -> str:
@@ -82,15 +82,36 @@ def _source(client: MlflowClient, uri: str) -> str:
     return str(client.get_model_version(name, which).source)
 
 
-def _beats(candidate: Candidate, champion: ModelVersion) -> bool:
+def _beats(client: MlflowClient, claim: Candidate, folder: Path, champion: ModelVersion) -> bool:
     tags = champion.tags
-    if (tags.get("validation_data"), tags.get("metric")) != (
-        candidate.validation_data,
-        candidate.metric,
-    ):
-        return False
-    gain = candidate.score - float(tags["score"])
-    return gain > 0 if candidate.higher_is_better else gain < 0
+    same = (tags.get("validation_data"), tags.get("metric")) == (
+        claim.validation_data,
+        claim.metric,
+    )
+    if same and claim.score is not None and "score" in tags:
+        gain = claim.score - float(tags["score"])
+        return gain > 0 if claim.higher_is_better else gain < 0
+    from eegloom.evaluation.duel import duel  # It needs torch, and most deliveries do not.
+
+    with tempfile.TemporaryDirectory() as scratch:
+        bundle = _fetched(client, str(champion.source), Path(scratch))
+        try:
+            ours, theirs = duel(folder, bundle, Path(claim.corpus))
+        except EegloomError as error:
+            log.warning(
+                "The champion stays, as the two models do not compare: %s. MLflow can move the "
+                "alias by hand.",
+                str(error).rstrip("."),
+            )
+            return False
+    return ours > theirs
+
+
+def _fetched(client: MlflowClient, source: str, folder: Path) -> Path:
+    root = mlflow.artifacts.download_artifacts(
+        source, dst_path=str(folder), tracking_uri=client.tracking_uri
+    )
+    return Path(root) / "artifacts" / "model"
 
 
 def _log_pyfunc(client: MlflowClient, run: str, folder: Path) -> None:

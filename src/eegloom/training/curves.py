@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from eegloom.core.arrays import Array
+from eegloom.core.arrays import Array, loaded_arrays, save_arrays
 from eegloom.core.errors import EegloomError, suggestion
-from eegloom.core.storage import atomic, damaged
+from eegloom.core.storage import atomic
 
 VERSION = 1
 
@@ -44,21 +44,13 @@ class History:
             "losses": self.losses,
             "names": list(self.columns),
         }
-        with atomic(path) as draft, draft.open("wb") as file:
-            np.savez_compressed(file, version=VERSION, simulated=self.simulated, **own | columns)
+        save_arrays(path, VERSION, own | columns | {"simulated": self.simulated})
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        try:
-            with np.load(path) as saved:
-                if saved["version"] > VERSION:
-                    raise EegloomError(f"{path} was written by a newer eegloom. Install that one.")
-                columns = {
-                    str(name): saved[f"{_COLUMN}{n}"] for n, name in enumerate(saved["names"])
-                }
-                return cls(saved["steps"], saved["losses"], columns, bool(saved["simulated"]))
-        except (OSError, ValueError, KeyError) as error:
-            raise damaged(path) from error
+        with loaded_arrays(path, VERSION, "the validation history of a finished stage") as saved:
+            columns = {str(name): saved[f"{_COLUMN}{n}"] for n, name in enumerate(saved["names"])}
+            return cls(saved["steps"], saved["losses"], columns, bool(saved["simulated"]))
 
     def rows(self, columns: Sequence[str]) -> list[dict[str, Any]]:
         check_columns(columns, self.columns)
@@ -108,9 +100,11 @@ class History:
             figure.savefig(draft, dpi=110)
 
 
-def check_columns(wanted: Sequence[str], known: Mapping[str, Array]) -> None:
+def check_columns(
+    wanted: Sequence[str], known: Mapping[str, Array], source: str = "The grouping"
+) -> None:
     for column in set(wanted) - known.keys():
         raise EegloomError(
-            f"The validation windows have no column '{column}' to group by. "
+            f"{source} names '{column}', but these windows have no such column. "
             f"{suggestion(column, known)}"
         )

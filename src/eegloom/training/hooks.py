@@ -21,7 +21,7 @@ class KeepBest(Hook):
             raise EegloomError(
                 f"Validation has no metric '{self.metric}'. {suggestion(self.metric, figures)}"
             )
-        scored = [row for row in state.validation if not math.isnan(row[self.metric])]
+        scored = [row for row in state.validation if math.isfinite(row[self.metric])]
         if not scored:
             return
         choose = max if self.higher_is_better else min

@@ -54,7 +54,7 @@ def train(task: Task, settings: TrainingSettings, job: Job, *, title: str = "Tra
     ):
         while not state.finished:
             torch.manual_seed(_step_seed(job.seed, state.step, rank()))
-            run.stepper.step(list(islice(batches, settings.accumulate)), state.step, state.steps)
+            run.stepper.step(list(islice(batches, settings.accumulate)), state)
             state.step += 1
             advance()
             for hook in job.hooks:
@@ -79,7 +79,7 @@ class _Run:
         self.state = State(settings.total_steps(batches), settings.epoch_steps(batches))
         self.state.window_labels = task.validation_labels()
         if self.state.window_labels:
-            check_columns(settings.validation_groups, self.state.window_labels)
+            check_columns(settings.validation_groups, self.state.window_labels, "validation_groups")
         self.saved_at = time.monotonic()
         self._last_log = (0, self.saved_at)
 

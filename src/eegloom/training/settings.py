@@ -9,6 +9,8 @@ from eegloom.core.section import Section
 
 Device = Literal["auto", "cuda", "mps", "cpu"]
 Precision = Literal["auto", "float32", "bfloat16", "float16"]
+Optimizer = Literal["adamw", "adam", "sgd"]
+Schedule = Literal["cosine", "constant", "epoch", "plateau"]
 
 
 class PartSettings(Section):
@@ -19,7 +21,13 @@ class PartSettings(Section):
     weight_decay_scale: NonNegativeFloat = 1.0
     """The part's weight decay, as a multiple of the model's."""
     frozen: bool = False
-    """Keep the part's weights as they start."""
+    """Keep the part's weights and batch-norm statistics as they start."""
+    optimizer: Optimizer | None = None
+    """The part's own optimizer."""
+    schedule: Schedule | None = None
+    """The part's own schedule."""
+    clip_norm: PositiveFloat | None = None
+    """Clip the part's gradients to this norm, apart from the others."""
 
 
 class TrainingSettings(Section):
@@ -35,20 +43,30 @@ class TrainingSettings(Section):
     """Train on at most this many of a person's windows, evenly spread."""
     accumulate: PositiveInt = 1
     """Batches whose gradients make one step."""
+    optimizer: Optimizer = "adamw"
+    """adamw, adam, or sgd with a momentum of 0.9."""
     learning_rate: PositiveFloat = 2e-3
     """The peak rate."""
+    schedule: Schedule = "cosine"
+    """After warm-up: cosine by step, constant, or a cut after each epoch or on each plateau."""
     warmup_share: float = Field(0.05, ge=0, le=1)
     """Share of the steps over which the rate rises to its peak."""
     final_rate_share: float = Field(0.01, ge=0, le=1)
-    """The last step's rate, as a share of the peak. A cosine leads there."""
+    """The cosine's last rate, and the lowest that cuts reach, as a share of the peak."""
+    rate_cut: float = Field(0.5, gt=0, le=1)
+    """A cut multiplies the rate by this."""
+    plateau_validations: PositiveInt = 2
+    """A plateau is this many validations with no new lowest loss."""
     weight_decay: NonNegativeFloat = 0.01
-    """AdamW's decay, applied to matrices only."""
+    """The optimizer's decay, applied to matrices only."""
     final_weight_decay: NonNegativeFloat | None = None
     """If set, the decay follows a cosine to this value."""
     clip_norm: PositiveFloat | None = 3.0
     """Gradients with a larger norm are scaled down to it."""
     parts: dict[str, PartSettings] = Field(default_factory=dict)
     """Overrides by the name of a part of the model."""
+    freeze_batch_norm: bool = False
+    """Keep every batch norm's statistics, gain and bias as they start."""
     precision: Precision = "auto"
     """auto is bfloat16 where the hardware has it, float16 on other CUDA cards, else float32."""
     log_every: PositiveInt = 20

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from eegloom.core.errors import EegloomError, suggestion
 from eegloom.training import schedule
 from eegloom.training.hardware import choose_dtype
+from eegloom.training.parts import plan_training
 from eegloom.training.ranks import gathered, summed, world_size
-from eegloom.training.settings import PartSettings, TrainingSettings
-from eegloom.training.task import Batch, Figures, Trainable
+from eegloom.training.settings import TrainingSettings
+from eegloom.training.task import Batch, Figures, State, Trainable
 
 _NO_FAILURE = 2**62
 
@@ -24,25 +24,27 @@ class Stepper:
     def __init__(self, task: Trainable, settings: TrainingSettings, device: torch.device) -> None:
         self.task, self.settings, self.device = task, settings, device
         self.dtype = choose_dtype(settings.precision, device)
-        self.optimizer = torch.optim.AdamW(_groups(task, settings), betas=(0.9, 0.99), fused=True)
+        self.plan = plan_training(task, settings)
         self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
         self._shared = (
             DistributedDataParallel(task, broadcast_buffers=False) if world_size() > 1 else task
         )
-        self._weights = [weight for weight in task.parameters() if weight.requires_grad]
         self._good_buffers = [buffer.clone() for buffer in task.buffers()]
         self._failure = torch.full((), _NO_FAILURE, device=device)
         self._sums: dict[str, Tensor] = {}
         self._summed_steps = 0
 
-    def step(self, batches: Sequence[Batch], step: int, steps: int) -> None:
-        rate = schedule.learning_rate(self.settings, step, steps)
-        decay = schedule.weight_decay(self.settings, step, steps)
-        for group in self.optimizer.param_groups:
+    def step(self, batches: Sequence[Batch], state: State) -> None:
+        decay = schedule.weight_decay(self.settings, state.step, state.steps)
+        for group in self._groups():
+            rate = schedule.learning_rate(self.settings, state, group["schedule"])
             group["lr"] = rate * group["rate_scale"]
             group["weight_decay"] = decay * group["decay_scale"]
+        self.task.before_step(state)
+        for batch_norm in self.plan.still:
+            batch_norm.eval()
 
-        first_index = step * len(batches)
+        first_index = state.step * len(batches)
         for index, batch in enumerate(batches, first_index):
             with self._exchanging_gradients(batch is batches[-1]):
                 terms = self._forward(batch)
@@ -51,16 +53,19 @@ class Stepper:
             for name, term in terms.items():
                 self._add(name, term / len(batches))
 
-        self.scaler.unscale_(self.optimizer)
-        norm = nn.utils.clip_grad_norm_(self._weights, self.settings.clip_norm or torch.inf)
+        for optimizer in self.plan.optimizers:
+            self.scaler.unscale_(optimizer)
+        norms = [nn.utils.clip_grad_norm_(weights, limit) for weights, limit in self.plan.clipped]
+        norm = torch.stack([own.to(self.device) for own in norms]).norm()
         overflow = ~norm.isfinite()
         if not self.scaler.is_enabled():  # With a loss scaler, overflow only skips the step.
             self._note_failure(overflow, first_index)
         failed = self._failure != _NO_FAILURE
-        # Fused optimizers read this flag on the device, and then change nothing.
-        self.optimizer.found_inf = (failed | overflow).float()  # type: ignore[attr-defined]
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+        for optimizer in self.plan.optimizers:
+            # Fused optimizers read this flag on the device, and then change nothing.
+            optimizer.found_inf = (failed | overflow).float()  # type: ignore[attr-defined]
+            optimizer.step()
+            optimizer.zero_grad()
         self.scaler.update()
         for good, buffer in zip(self._good_buffers, self.task.buffers(), strict=True):
             torch.where(failed, good, buffer, out=good)
@@ -74,7 +79,7 @@ class Stepper:
         ).tolist()
         figures = dict(zip(self._sums, means, strict=True))
         self._sums, self._summed_steps = {}, 0
-        groups = self.optimizer.param_groups
+        groups = self._groups()
         return figures | {
             "highest_rate": max(group["lr"] for group in groups),
             "lowest_rate": min(group["lr"] for group in groups),
@@ -93,7 +98,7 @@ class Stepper:
     def state_dict(self) -> dict[str, Any]:
         return {
             "task": self.task.state_dict(),
-            "optimizer": self.optimizer.state_dict(),
+            "optimizers": [optimizer.state_dict() for optimizer in self.plan.optimizers],
             "scaler": self.scaler.state_dict(),
             "sums": self._sums,
             "summed_steps": self._summed_steps,
@@ -101,12 +106,16 @@ class Stepper:
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         self.task.load_state_dict(saved["task"])
-        self.optimizer.load_state_dict(saved["optimizer"])
+        for optimizer, own in zip(self.plan.optimizers, saved["optimizers"], strict=True):
+            optimizer.load_state_dict(own)
         if saved["scaler"]:
             self.scaler.load_state_dict(saved["scaler"])
         self._good_buffers = [buffer.clone() for buffer in self.task.buffers()]
         self._sums = {name: total.to(self.device) for name, total in saved["sums"].items()}
         self._summed_steps = saved["summed_steps"]
+
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for optimizer in self.plan.optimizers for group in optimizer.param_groups]
 
     def _forward(self, batch: Batch) -> dict[str, Tensor]:
         batch = {name: value.to(self.device, non_blocking=True) for name, value in batch.items()}
@@ -125,28 +134,3 @@ class Stepper:
 
     def _add(self, name: str, value: Tensor) -> None:
         self._sums[name] = self._sums.get(name, 0) + value.detach().float()
-
-
-def _groups(task: Trainable, settings: TrainingSettings) -> list[dict[str, Any]]:
-    """Group weights by their part's settings. Biases and gains are never decayed."""
-    parts = task.parts()
-    owners: dict[nn.Parameter, PartSettings] = {}
-    for name in settings.parts.keys() - parts.keys():
-        raise EegloomError(
-            f"parts names '{name}', which the model lacks. {suggestion(name, parts)}"
-        )
-    for name, module in parts.items():  # Where parts nest, the later one decides.
-        if name in settings.parts:
-            owners |= dict.fromkeys(module.parameters(), settings.parts[name])
-    groups: dict[tuple[float, float], list[nn.Parameter]] = {}
-    for weight in task.parameters():
-        part = owners.get(weight, PartSettings())
-        if weight.requires_grad_(weight.requires_grad and not part.frozen).requires_grad:
-            scales = part.rate_scale, part.weight_decay_scale * (weight.ndim > 1)
-            groups.setdefault(scales, []).append(weight)
-    if not groups:
-        raise EegloomError("parts freezes the whole model. Unfreeze a part, or set steps to 0.")
-    return [
-        {"params": weights, "rate_scale": rate_scale, "decay_scale": decay_scale}
-        for (rate_scale, decay_scale), weights in groups.items()
-    ]

@@ -22,6 +22,9 @@ class Trainable(nn.Module, ABC):
     def parts(self) -> dict[str, nn.Module]:
         """The modules that settings may name, by name."""
 
+    def before_step(self, state: "State") -> None:
+        """For whatever follows a schedule of its own."""
+
     def interval_figures(self) -> Figures:
         """Anything else to log about the steps since the last call."""
         return {}
@@ -31,6 +34,8 @@ class Task(Trainable):
     """A model with its objective and its data."""
 
     batches_per_pass: int
+    prefix = ""
+    """Tells its curves from those of another task of the same stage."""
 
     @abstractmethod
     def batch(self, index: int) -> Batch:
@@ -70,6 +75,10 @@ class State:
     @property
     def finished(self) -> bool:
         return self.stopped or self.step >= self.steps
+
+    @property
+    def progress(self) -> float:
+        return self.step / max(self.steps, 1)
 
     def due(self, every: int) -> bool:
         return self.finished or self.step % every == 0

@@ -11,14 +11,15 @@ from eegloom.recordings.source import Segment
 _GAP_S = 0.1
 _BLOCK = 256
 _SLOWEST_HZ = 50
+_RATE_TOLERANCE = 0.1
 
 
-def in_seconds(times: Array) -> Array:
-    """From 0. A step too long for EEG in seconds is one in milli-, micro- or nanoseconds."""
+def in_seconds(times: Array, per_second: int | None = None) -> Array:
+    """From 0. With no unit, a step too long for EEG is one in milli-, micro- or nanoseconds."""
     if not np.isfinite(times).all():
         raise EegloomError(f"sample {np.argmin(np.isfinite(times)) + 1} has no timestamp")
-    seconds = times - times[0]
-    while _period(seconds) > 1 / _SLOWEST_HZ:
+    seconds = _between_ticks(times - times[0]) / (per_second or 1)
+    while _period(seconds) > 1 / _SLOWEST_HZ and not per_second:
         seconds = seconds / 1000
     return np.asarray(seconds)
 
@@ -35,9 +36,19 @@ def fit_clock(
     else:
         edges |= set(_lasting_jumps(seconds, sorted(edges)))
     spans = list(pairwise(sorted(edges)))
-    if rate_hz is None:
-        longest = seconds[slice(*max(spans, key=lambda span: span[1] - span[0]))]
-        rate_hz = round(1 / float(np.polyfit(np.arange(len(longest)), longest, 1)[0]), 2)
+    longest = seconds[slice(*max(spans, key=lambda span: span[1] - span[0]))]
+    if np.ptp(longest) == 0 and rate_hz is None:
+        raise EegloomError("its timestamps do not increase")
+    if np.ptp(longest) > 0:
+        timed_hz = round(1 / float(np.polyfit(np.arange(len(longest)), longest, 1)[0]), 2)
+        # Over a few seconds, wireless timestamps are too uneven to contradict a stated rate.
+        if rate_hz and np.ptp(longest) > 3 and abs(timed_hz / rate_hz - 1) > _RATE_TOLERANCE:
+            raise EegloomError(
+                f"its timestamps give {timed_hz:g} Hz, but its header or preprocess.file_rate_hz "
+                f"says {rate_hz:g} Hz. Correct the one that is wrong"
+            )
+        rate_hz = rate_hz or timed_hz
+    assert rate_hz
 
     segments: list[Segment] = []
     starts_s = [
@@ -48,6 +59,18 @@ def fit_clock(
         clock_s = max(float(start_s - starts_s[0]), earliest_s)
         segments.append(Segment(clock_s, (stop - start) / rate_hz, start / rate_hz))
     return rate_hz, segments
+
+
+def _between_ticks(times: Array) -> Array:
+    """A clock of whole seconds repeats its value. Count on from each of its ticks."""
+    ticks = np.flatnonzero(np.diff(times)) + 1
+    if len(ticks) < 2 or np.median(np.diff(ticks)) < _SLOWEST_HZ:
+        return times
+    period = np.median(np.diff(times[ticks]) / np.diff(ticks))
+    samples = np.arange(len(times))
+    latest = ticks[np.maximum(np.searchsorted(ticks, samples, side="right") - 1, 0)]
+    counted = times[latest] + (samples - latest) * period
+    return np.asarray(counted - counted[0])
 
 
 def _period(seconds: Array) -> float:

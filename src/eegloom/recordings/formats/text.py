@@ -17,7 +17,7 @@ from eegloom.recordings.source import Channel, Event, Segment, Source, check_siz
 from eegloom.recordings.table import Table, parse_table, read_table
 from eegloom.recordings.units import microvolts_per
 
-_TIME = re.compile(r"(time ?stamps?|times?|seconds|t)[ _]?[(\[]?(?P<unit>m?s(ec)?)?[)\]]?", re.I)
+_TIME = re.compile(r"(time ?stamps?|times?|seconds|t)[ _]?[(\[]?(m?s(ec)?)?[)\]]?", re.I)
 _COUNTER = re.compile(r"sample([ _]?(index|number))?|(eeg\.)?counter|index", re.I)
 _NUMBERED = re.compile(r"(exg channel|channel|ch|eeg|e)[ _]?\d+", re.I)
 _WITH_UNIT = re.compile(r"(.*?)\s*[(\[](\w+)[)\]]")
@@ -27,7 +27,7 @@ _MIN_SAMPLES = 16
 
 
 def read_text(path: Path, options: ReadingOptions) -> Source:
-    table = read_table(path, _is_header, "a time column or electrode names")
+    table = read_table(path, _is_header, "a time column or electrode names", of_numbers=True)
     check_size(len(table.header), 0)
     named = [_label_and_unit(name) for name in table.header]
     time, counter = (
@@ -92,6 +92,8 @@ def _label_and_unit(name: str) -> tuple[str, str]:
 
 def _seconds(times: Array, name: str) -> Array | None:
     """None for a column that counts by ones, which could be samples as well as milliseconds."""
+    if unit := re.search(r"[ _(\[](m?s)(ec)?\W?$", name, re.I):
+        return in_seconds(times, per_second=1000 if unit[1].lower() == "ms" else 1)
     if np.mean(np.diff(times) == 1) > 0.9 and "ms" not in name.lower():
         return None
     return in_seconds(times)

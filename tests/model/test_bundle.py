@@ -1,5 +1,7 @@
 import shutil
+import sys
 
+import mne
 import numpy as np
 import pytest
 
@@ -9,7 +11,16 @@ from eegloom.core.digest import digest
 from eegloom.corpus.filtering import Filter
 from eegloom.recordings.read import read_recording
 from eegloom.recordings.simulator import simulate_cohort
-from tests.support import corpora_of, noise, tiny_settings, train_model, write_edf
+from tests.support import (
+    corpora_of,
+    noise,
+    raw_of,
+    run,
+    tiny_settings,
+    train_model,
+    vectors_of,
+    write_edf,
+)
 
 
 def both(model, microvolts, rate_hz=250, channels=None):
@@ -56,7 +67,7 @@ def test_the_order_of_channels_does_not_matter(model):
 def test_a_loaded_model_treats_a_file_as_training_did(model, model_folder, cohort, corpora):
     corpus = corpora["test"]
     result = eegloom.load(model_folder, device="cpu").embed(cohort / corpus.entries[0].row.path)
-    np.testing.assert_allclose(result.embeddings, model.embedder.vectors(corpus)[:3], atol=1e-5)
+    np.testing.assert_allclose(result.embeddings, vectors_of(model.embedder, corpus)[:3], atol=1e-5)
     assert (result.start_s.tolist(), result.simulated) == ([0, 4, 8], True)
 
 
@@ -64,7 +75,7 @@ def test_preprocessed_windows_are_not_filtered_again(model, corpora):
     corpus = corpora["test"]
     windows = corpus.read(np.arange(5), model.channels) * 100
     result = model.embed(windows, rate_hz=200, channels=model.channels, preprocessed=True)
-    np.testing.assert_allclose(result.embeddings, model.embedder.vectors(corpus)[:5], atol=1e-4)
+    np.testing.assert_allclose(result.embeddings, vectors_of(model.embedder, corpus)[:5], atol=1e-4)
 
 
 def test_a_noisy_window_is_flagged_but_still_embedded(model):
@@ -118,7 +129,7 @@ def test_a_saved_model_repeats_every_step_of_its_study(cohort, tmp_path):
     result = model.embed(cohort / corpus["test"].entries[0].row.path)
     assert (model.channels, result.start_s[:3].tolist()) == (("C3", "C4", "O1", "Oz"), [0, 1.5, 3])
     np.testing.assert_allclose(
-        result.embeddings, model.embedder.vectors(corpus["test"])[:7], atol=1e-4
+        result.embeddings, vectors_of(model.embedder, corpus["test"])[:7], atol=1e-4
     )
 
 
@@ -152,3 +163,57 @@ def test_damaged_weights_are_refused(model_folder, tmp_path):
     weights.write_bytes(weights.read_bytes()[:-9])
     with pytest.raises(EegloomError, match=r"weights\.safetensors is missing or damaged"):
         eegloom.load(copy)
+
+
+def test_mne_objects_give_the_vectors_of_their_samples(model):
+    signal = noise(len(model.channels), 12, 250)
+    raw = raw_of(signal, model.channels, 250)
+    np.testing.assert_allclose(model.embed(raw).embeddings, both(model, signal)[0], atol=1e-4)
+    epochs = mne.Epochs(raw, [[0, 0, 1], [1500, 0, 2]], {"a": 1, "b": 2}, 0, 4, None)
+    trials, windows = model.embed(epochs, events=True), epochs.get_data(units="uV")
+    np.testing.assert_allclose(trials.embeddings, both(model, windows)[0], atol=1e-4)
+    assert (trials.labels.tolist(), len(model.tokenize(epochs).tokens)) == (["a", "b"], 2)
+    with pytest.raises(EegloomError, match="The Epochs: its windows have 501 samples"):
+        model.embed(epochs.load_data().crop(0, 2))
+
+
+def test_windows_lie_at_a_stride_or_at_given_times(model, cohort):
+    path = cohort / "sim000_session1_rest.edf"
+    strided = model.embed(path, stride_s=2)
+    assert (
+        strided.start_s.tolist()
+        == model.tokenize(path, stride_s=2).start_s.tolist()
+        == [0, 2, 4, 6, 8]
+    )
+    np.testing.assert_allclose(
+        model.embed(path, start_s=[6]).embeddings, strided.embeddings[3:4], atol=1e-5
+    )
+    with pytest.raises(EegloomError, match="runs from 0 to 12 s"):
+        model.embed(path, start_s=[4, 9])
+
+
+def test_decoding_overwrites_only_its_own_files(model, cohort, tmp_path):
+    tokens = model.tokenize(recording := shutil.copy(cohort / "sim000_session1_rest.edf", tmp_path))
+    tokens.save(tmp_path / "tokens.npz")
+    decoded = model.decode(tokens)
+    for path in (recording, tmp_path / "tokens.npz"):
+        with pytest.raises(EegloomError, match="did not write it"):
+            decoded.save(path)
+    decoded.save(tmp_path / "spectra.npz")
+    decoded.save(tmp_path / "spectra.npz")
+
+
+def test_using_a_model_imports_no_pipeline_library(model_folder, cohort):
+    code = (
+        f"import eegloom, sys; eegloom.load({str(model_folder)!r})"
+        ".embed('sim000_session1_rest.edf');"
+        "print(*sys.modules)"
+    )
+    loaded = set(run(cohort, sys.executable, "-c", code).split())
+    assert "torch" in loaded
+    assert not loaded & {"mlflow", "dvc", "prefect", "sklearn", "onnxruntime"}
+
+
+def test_every_public_name_exists():
+    assert all(callable(getattr(eegloom, name)) for name in eegloom.__all__)
+    assert not hasattr(eegloom, "Embedder")

@@ -1,39 +1,16 @@
-"""The command line. Each command imports what it needs when it runs, so that help is instant."""
+"""Commands that make a study, run it and look at it."""
 
 import json
-from collections import Counter
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-import eegloom
-from eegloom.core.console import log, progress, talking_to_user
-from eegloom.core.errors import EegloomError, bulleted, naming
-from eegloom.core.startup import collect_garbage_rarely
+from eegloom.cli.options import AsJson, Assignments, Dataset, Pattern
+from eegloom.core.console import log
+from eegloom.core.errors import EegloomError, naming
 
-if TYPE_CHECKING:
-    from eegloom.model import Model
-
-app = typer.Typer(
-    help=eegloom.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
-)
-
-Files = Annotated[list[Path], typer.Argument(help="Recordings.", show_default=False)]
-ModelOption = Annotated[
-    str, typer.Option("--model", help="A model's folder, or a URI like models:/NAME@champion.")
-]
-Out = Annotated[Path, typer.Option("--out", help="The folder for the results.")]
-Assignments = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
-]
-Pattern = Annotated[
-    str | None, typer.Option(help='Without a recordings.csv: names like "{subject}_{session}.edf".')
-]
-Dataset = Annotated[str | None, typer.Option(help="Apply this dataset's own preprocess settings.")]
-Device = Annotated[str, typer.Option(help="auto, cuda, mps or cpu.")]
+app = typer.Typer()
 
 
 @app.command(epilog="Example: eegloom init study --data recordings --set embedder.label=state")
@@ -105,7 +82,7 @@ def fetch(
 @app.command(epilog="Example: eegloom inspect night.edf --set preprocess.unit=mV")
 def inspect(
     file: Annotated[Path, typer.Argument(help="A recording.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     dataset: Dataset = None,
     assignments: Assignments = None,
 ) -> None:
@@ -118,50 +95,6 @@ def inspect(
     with naming(file):
         found = inspect(file, settings.preprocess.for_named_dataset(dataset))
     typer.echo(json.dumps(found, indent=2) if as_json else as_text(found))
-
-
-@app.command(epilog="Example: eegloom embed *.edf --model outputs/model --out vectors")
-def embed(
-    files: Files,
-    model: ModelOption,
-    out: Out,
-    events: Annotated[
-        bool, typer.Option("--events", help="One vector for each trial, with its class in labels.")
-    ] = False,
-    dataset: Dataset = None,
-    assignments: Assignments = None,
-    device: Device = "auto",
-) -> None:
-    """Write a vector for each window to OUT/<stem>.npz: embeddings, start_s, clean."""
-    _convert(files, out, partial(_model(model, device, dataset, assignments).embed, events=events))
-
-
-@app.command(epilog="Example: eegloom tokenize *.edf --model outputs/model --out tokens")
-def tokenize(
-    files: Files,
-    model: ModelOption,
-    out: Out,
-    dataset: Dataset = None,
-    assignments: Assignments = None,
-    device: Device = "auto",
-) -> None:
-    """Write a code for each second of each channel to OUT/<stem>.npz: tokens, start_s, channels."""
-    _convert(files, out, _model(model, device, dataset, assignments).tokenize)
-
-
-@app.command(epilog="Example: eegloom decode tokens/a.npz --model outputs/model --out a.edf")
-def decode(
-    tokens: Annotated[Path, typer.Argument(help="A file from `eegloom tokenize`.")],
-    model: ModelOption,
-    out: Annotated[Path, typer.Option(help="FILE.edf for the waveform, or FILE.npz for spectra.")],
-    device: Device = "auto",
-) -> None:
-    """Turn tokens back into spectra or, with several levels, into the waveform."""
-    if out.exists() and out.samefile(tokens):
-        raise EegloomError(f"--out {out} would overwrite the tokens. Name another file.")
-    decoded = eegloom.load(model, device=device).decode(tokens)
-    decoded.save(out)
-    log.info("Wrote %s%s.", out, " (simulated)" * decoded.simulated)
 
 
 @app.command(epilog="Example: eegloom import-labram vqnsp.pth --out labram")
@@ -203,6 +136,18 @@ def summary() -> None:
     from eegloom.evaluation.summary import summary
 
     typer.echo(summary(Path("outputs/metrics")))
+
+
+@app.command(epilog="Example: eegloom crossvalidate --folds 3")
+def crossvalidate(
+    folds: Annotated[int, typer.Option(min=2, help="Everyone is tested in one of them.")] = 3,
+    out: Annotated[Path, typer.Option(help="For the folds' studies.")] = Path("crossvalidation"),
+) -> None:
+    """Run this study's whole pipeline once for each fold of its people. A rerun resumes."""
+    from eegloom.evaluation.summary import folds_summary
+    from eegloom.orchestration.folds import crossvalidate
+
+    typer.echo(folds_summary(crossvalidate(Path(), folds, out)))
 
 
 @app.command(epilog="Example: eegloom ui --port 5001")
@@ -286,39 +231,3 @@ def simulate(
         raise EegloomError(f"{folder} is not empty. Name a new folder.")
     simulate_cohort(folder, people=people, seconds=seconds, seed=seed)
     log.info("Wrote %d simulated people to %s.", people, folder)
-
-
-def _model(name: str, device: str, dataset: str | None, assignments: list[str] | None) -> "Model":
-    from eegloom.study.params import parsed
-
-    changes = {k.removeprefix("preprocess."): v for k, v in parsed(assignments or []).items()}
-    return eegloom.load(name, device=device).with_settings(dataset=dataset, **changes)
-
-
-def _convert(files: list[Path], out: Path, convert: Callable[[Path], Any]) -> None:
-    """A file that cannot be used stops no other."""
-    files = list({file.resolve(): file for file in files}.values())
-    stems = Counter(file.stem.casefold() for file in files)
-    if clashing := [str(file) for file in files if stems[file.stem.casefold()] > 1]:
-        heading = "These files would overwrite each other's results. Give each its own --out:"
-        raise EegloomError(bulleted(heading, clashing))
-    problems, simulated = [], False
-    with progress("Files", len(files)) as advance:
-        for file in files:
-            try:
-                result = convert(file)
-                result.save(out / f"{file.stem}.npz")
-                simulated |= result.simulated
-            except EegloomError as error:
-                problems.append(str(error))
-            advance()
-    note = " They come from simulated data or a model trained on it." if simulated else ""
-    log.info("Wrote %d of %d files to %s.%s", len(files) - len(problems), len(files), out, note)
-    if problems:
-        raise EegloomError(bulleted("These could not be used:", problems))
-
-
-def main() -> None:
-    collect_garbage_rarely()
-    with talking_to_user():
-        app(prog_name="eegloom")

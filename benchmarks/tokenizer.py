@@ -1,6 +1,6 @@
-"""The cpu preset on fold 0 of eegmat or muse: both models, on the test people.
+"""The cpu preset on fold 0 of eegmat or muse: the tokenizer on the test people, and the time.
 
-python -m benchmarks.quality FOLDER NEW_SCRATCH_FOLDER [KEY=VALUE ...]
+python -m benchmarks.tokenizer FOLDER NEW_SCRATCH_FOLDER [KEY=VALUE ...]
 
 Eight levels are fitted. The first is the same as with one, so one run gives both errors.
 """
@@ -9,7 +9,8 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.public import metrics, run_fold
+from benchmarks.public import study_of
+from benchmarks.studies import run
 from benchmarks.timing import machine
 from eegloom.audit.fidelity import fidelity, fit_baselines
 from eegloom.corpus.store import Corpus
@@ -19,19 +20,17 @@ from eegloom.tokenizer.start import rebuilt
 
 
 def main(source: Path, scratch: Path, assignments: list[str]) -> None:
-    outputs, seconds = run_fold(source, 0, scratch.resolve(), ["tokenizer.levels=8", *assignments])
-    model, scores = Model.load(outputs / "model", "cpu"), metrics(outputs, "validate")
+    started = time.monotonic()
+    study = study_of(source, scratch, assignments=["tokenizer.levels=8", *assignments])
+    run(study, "dvc", "repro")
+    seconds, outputs = time.monotonic() - started, study / "outputs"
+    model = Model.load(outputs / "model", "cpu")
     training, test = (Corpus.open(outputs / "corpus" / split) for split in ("train", "test"))
     tokenizer = model.tokenizer
     kept = fidelity(tokenizer, test, fit_baselines(training, tokenizer.config, patches=100_000))
     errors = {name: own["all"] for name, own in kept["amplitude_error"].items()}
     usage = reconstruct(tokenizer, test).figures()
     print(f"{machine()}; the pipeline took {seconds:.0f} s. Targets are for eegmat.")
-    print(
-        f"Equal error rate: {scores['model']['equal_error_rate']:.1%}, baseline "
-        f"{scores['baseline']['equal_error_rate']:.1%}"
-    )
-    print(f"Top-1: {scores['model']['top1']:.1%}, baseline {scores['baseline']['top1']:.1%}")
     print(
         f"Amplitude error: {errors['tokenizer']:.4f}, k-means {errors['kmeans']:.4f}, mean "
         f"spectrum {errors['mean_spectrum']:.3f} (target 0.130)"

@@ -1,0 +1,22 @@
+"""The command line. Each command imports what it needs when it runs, so that help is instant."""
+
+import typer
+
+import eegloom
+from eegloom.cli import study, using
+from eegloom.core.console import talking_to_user
+from eegloom.core.startup import collect_garbage_rarely
+
+app = typer.Typer(
+    help=eegloom.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+for commands, heading in ((study.app, "Studies"), (using.app, "Using a model")):
+    for command in commands.registered_commands:
+        command.rich_help_panel = heading
+    app.add_typer(commands)
+
+
+def main() -> None:
+    collect_garbage_rarely()
+    with talking_to_user():
+        app(prog_name="eegloom")

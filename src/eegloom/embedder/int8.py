@@ -1,0 +1,160 @@
+"""Layers that train as if they were int8, and export as ONNX's integer operators.
+
+Weights and activations are both stored unsigned around 128, since products with signed weights
+overflow on x86 processors that lack VNNI. Spectra, norms and attention stay in float.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from eegloom.training.ranks import gathered
+
+_LEVELS = 127
+_ZERO = 128
+_RANGE_RMS = 8  # An artefact would otherwise leave ordinary EEG only a few levels.
+_MOMENTUM = 0.05
+
+
+class Observer(nn.Module):
+    """Rounds to int8. It learns its step from what it sees, but only while `observing`."""
+
+    step: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("step", torch.zeros(()))
+        self.observing = False
+
+    def forward(self, values: Tensor) -> Tensor:
+        if self.observing:
+            seen = values.detach().float()
+            peak, power = gathered(torch.stack([seen.abs().max(), seen.square().mean()])[None]).T
+            step = peak.max().minimum(_RANGE_RMS * power.mean().sqrt()).clamp(min=1e-8) / _LEVELS
+            self.step.copy_(torch.where(self.step > 0, self.step.lerp(step, _MOMENTUM), step))
+        return _rounded(values.float(), self.step.clone())
+
+
+class FakeInt8(nn.Module):
+    """A Linear or Conv1d with rounded inputs and weights. A convolution's outputs are, too."""
+
+    def __init__(self, layer: nn.Linear | nn.Conv1d) -> None:
+        super().__init__()
+        self.layer, self.inputs = layer, Observer()
+        self.outputs = Observer() if isinstance(layer, nn.Conv1d) else nn.Identity()
+
+    def weight_steps(self) -> Tensor:
+        """One for each output, shaped to divide the weight."""
+        weight = self.layer.weight.detach()
+        return weight.abs().amax(tuple(range(1, weight.ndim)), True).clamp(min=1e-12) / _LEVELS
+
+    def forward(self, values: Tensor) -> Tensor:
+        layer, values = self.layer, self.inputs.forward(values)
+        weight = _rounded(layer.weight, self.weight_steps())
+        if isinstance(layer, nn.Linear):
+            return F.linear(values, weight, layer.bias)
+        shape: Any = layer.stride, layer.padding, layer.dilation, layer.groups
+        values = self.outputs.forward(F.conv1d(values, weight, None, *shape))
+        return values if layer.bias is None else values + layer.bias[:, None]
+
+
+class RealInt8(nn.Module):
+    """A `FakeInt8` as ONNX operators. It can be exported, and not run."""
+
+    weight: Tensor
+    weight_steps: Tensor
+    input_step: Tensor
+    output_step: Tensor
+    zero: Tensor
+
+    def __init__(self, fake: FakeInt8) -> None:
+        super().__init__()
+        layer, steps = fake.layer, fake.weight_steps()
+        weight = ((layer.weight.detach() / steps).round() + _ZERO).to(torch.uint8)
+        self.bias = layer.bias
+        self.register_buffer("weight_steps", steps.flatten())
+        self.register_buffer("input_step", fake.inputs.step)
+        self.register_buffer("zero", torch.tensor(_ZERO, dtype=torch.uint8))
+        self.convolution: dict[str, Any] = {}
+        if isinstance(layer, nn.Conv1d) and isinstance(fake.outputs, Observer):
+            self.register_buffer("output_step", fake.outputs.step)
+            self.convolution = {
+                "strides": layer.stride,
+                "pads": layer.padding * 2,
+                "dilations": layer.dilation,
+                "group": layer.groups,
+            }
+        self.register_buffer("weight", weight if self.convolution else weight.T.contiguous())
+
+    def forward(self, values: Tensor) -> Tensor:
+        zero, weight, shape = self.zero, self.weight, values.shape
+        whole = _operator("QuantizeLinear", [values, self.input_step, zero], torch.uint8, shape)
+        if not self.convolution:
+            shape = torch.Size([*shape[:-1], weight.shape[1]])
+            sums = _operator("MatMulInteger", [whole, weight, zero, zero], torch.int32, shape)
+            values = sums.float() * (self.input_step * self.weight_steps)
+            return values if self.bias is None else values + self.bias
+        (stride,), (pad, _), (dilation,), _ = self.convolution.values()
+        length = (shape[2] + 2 * pad - dilation * (weight.shape[2] - 1) - 1) // stride + 1
+        shape, steps = torch.Size([shape[0], len(weight), length]), [self.output_step, zero]
+        operands = [whole, self.input_step, zero, weight, self.weight_steps, zero, *steps]
+        whole = _operator("QLinearConv", operands, torch.uint8, shape, self.convolution)
+        values = _operator("DequantizeLinear", [whole, *steps], torch.float32, shape)
+        return values if self.bias is None else values + self.bias[:, None]
+
+
+def fake_int8(network: nn.Module) -> None:
+    """In place. The layers must observe some data before their first use."""
+    for name, child in network.named_children():
+        plain_padding = (
+            isinstance(child, nn.Conv1d)
+            and child.padding_mode == "zeros"
+            and not isinstance(child.padding, str)
+        )
+        if isinstance(child, nn.Linear | nn.Conv1d) and (type(child) is nn.Linear or plain_padding):
+            setattr(network, name, FakeInt8(child).to(child.weight.device).train(child.training))
+        elif not isinstance(
+            child, FakeInt8 | nn.TransformerEncoderLayer
+        ):  # It reads their weights.
+            fake_int8(child)
+
+
+def real_int8(network: nn.Module) -> None:
+    """In place."""
+    for name, child in network.named_children():
+        if isinstance(child, FakeInt8):
+            setattr(network, name, RealInt8(child))
+        else:
+            real_int8(child)
+
+
+@contextmanager
+def observing(network: nn.Module, *, enabled: bool = True) -> Iterator[None]:
+    observers = [module for module in network.modules() if isinstance(module, Observer)]
+    for observer in observers:
+        observer.observing = enabled
+    try:
+        yield
+    finally:
+        for observer in observers:
+            observer.observing = False
+
+
+def _rounded(values: Tensor, step: Tensor) -> Tensor:
+    """Gradients pass straight through the rounding."""
+    levels = (values / step).clamp(-_ZERO, _LEVELS)
+    return (levels + (levels.round() - levels).detach()) * step
+
+
+def _operator(
+    name: str,
+    operands: list[Tensor],
+    dtype: torch.dtype,
+    shape: torch.Size,
+    attributes: dict[str, Any] | None = None,
+) -> Tensor:
+    return torch.onnx.ops.symbolic(name, operands, attributes, dtype=dtype, shape=shape)

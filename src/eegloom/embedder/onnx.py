@@ -1,0 +1,74 @@
+"""A network as an ONNX file, and that file in ONNX Runtime."""
+
+import copy
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from eegloom.core.arrays import Array
+from eegloom.core.errors import EegloomError
+from eegloom.core.storage import atomic, damaged
+from eegloom.embedder.int8 import real_int8
+
+_FILE = "embedder.onnx"
+
+
+def exported(network: nn.Module, channels: int, samples: int, output: str) -> bytes:
+    """Its input is `signals`: float32 (window, channel, sample), with any number of windows."""
+    real_int8(network := copy.deepcopy(network).cpu().eval())
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.onnx.export(
+            network.eval(),
+            (torch.zeros(3, channels, samples),),
+            input_names=["signals"],
+            output_names=[output],
+            dynamic_shapes=({0: torch.export.Dim("windows")},),
+            optimize=False,  # It would store what ONNX Runtime can work out when it loads.
+            verbose=False,
+        )
+    assert program
+    model = program.model_proto
+    # The exporter notes each node's source, with the paths of this installation.
+    del model.graph.value_info[:]
+    graph = model.graph
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
+        del part.metadata_props[:]
+    return bytes(model.SerializeToString())
+
+
+def save(content: bytes, folder: Path) -> None:
+    with atomic(folder / _FILE) as draft:
+        draft.write_bytes(content)
+
+
+def load(folder: Path) -> bytes:
+    if not (path := folder / _FILE).is_file():
+        raise damaged(path)
+    return path.read_bytes()
+
+
+class Runtime:
+    """Runs an exported network on the CPU, with as many threads as torch has."""
+
+    def __init__(self, content: bytes) -> None:
+        import onnxruntime  # Most uses of a model never need it.
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        try:
+            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        except Exception as error:  # Its errors share no narrower class.
+            raise EegloomError(
+                f"ONNX Runtime cannot run the model, whose {_FILE} may be damaged: {error!s:.300}"
+            ) from error
+
+    def __call__(self, signals: Array) -> Array:
+        return np.asarray(self._session.run(None, {"signals": signals})[0])

@@ -1,0 +1,93 @@
+"""The recordings that a command is given, as files and as folders."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from eegloom.core.console import log, progress
+from eegloom.core.errors import EegloomError, bulleted
+from eegloom.corpus.store import EVENT
+from eegloom.model.bundle import Model
+from eegloom.model.gallery import Gallery
+from eegloom.recordings.folders import describe, is_bundle
+from eegloom.recordings.manifest import Row
+
+
+@dataclass(frozen=True)
+class Input:
+    path: Path
+    stem: Path
+    """Its result's place in the output folder, with no ending."""
+    row: Row | None = None
+    """What its folder says of it."""
+    events: Path | None = None
+    guessed: bool = False
+    """The row comes from the file's name alone."""
+
+    @property
+    def name(self) -> str:
+        return str(self.path.resolve())
+
+
+def inputs_of(paths: Sequence[Path], pattern: str | None = None) -> list[Input]:
+    """Each once. A folder is read as `init` reads it, and keeps its subfolders."""
+    found: dict[str, Input] = {}
+    for path in paths:
+        own = [Input(path, Path(path.stem))]
+        if path.is_dir() and not is_bundle(path.name):
+            rows, guessed = describe(path, pattern)
+            own = [_listed(path, row, guessed) for row in rows if not row.exclude]
+        found |= {given.name: given for given in own}
+    return list(found.values())
+
+
+def refuse_clashes(inputs: Sequence[Input], out: Path, ending: str) -> None:
+    stems = Counter(str(given.stem).casefold() for given in inputs)
+    if clashing := [str(given.path) for given in inputs if stems[str(given.stem).casefold()] > 1]:
+        heading = "These files would overwrite each other's results. Give each its own --out:"
+        raise EegloomError(bulleted(heading, clashing))
+    results = {str((out / f"{given.stem}{ending}").resolve()) for given in inputs}
+    if lost := [str(given.path) for given in inputs if given.name in results]:
+        raise EegloomError(bulleted("Results would overwrite these. Name another --out:", lost))
+
+
+def each(inputs: Sequence[Input], work: Callable[[Input], object]) -> list[str]:
+    """A file that cannot be used stops no other. Return what was wrong with each such file."""
+    problems = []
+    with progress("Files", len(inputs), shown=len(inputs) > 1) as advance:
+        for given in inputs:
+            try:
+                work(given)
+            except EegloomError as error:
+                problems.append(str(error))
+            advance()
+    return problems
+
+
+def suited(model: Model, given: Input, dataset: str | None, changes: dict[str, object]) -> Model:
+    """With the settings of the recording's dataset, the classes of its events, and `changes`."""
+    if given.row and given.row.event_classes:
+        changes = {"events": given.row.event_classes} | changes
+    if dataset is None and given.row and given.row.dataset in model.config.preprocess.datasets:
+        dataset = given.row.dataset
+    return model.with_settings(dataset=dataset, **changes) if dataset or changes else model
+
+
+def enrol(gallery: Gallery, model: Model, given: Input, column: str, name: str | None) -> None:
+    """Under `name`, else under its value in `column`. Trials go under their own classes."""
+    if column == EVENT and not name:
+        gallery.add(given.name, model.embed(given.path, events=given.events or True))
+        return
+    if not (label := name or (given.row.label(column) if given.row else "")):
+        log.warning("%s has no %s, so it is only searched. --name gives one.", given.path, column)
+    gallery.add(given.name, model.embed(given.path), label)
+
+
+def _listed(folder: Path, row: Row, guessed: bool) -> Input:
+    path = Path(row.path)
+    inside = not path.is_absolute() and ".." not in path.parts
+    events = folder / row.events_file if row.events_file else None
+    return Input(
+        folder / path, (path.parent if inside else Path()) / path.stem, row, events, guessed
+    )

@@ -1,0 +1,22 @@
+"""A model's claim to be champion. It rests on validation people, never on the test score."""
+
+import math
+from pathlib import Path
+
+from eegloom.evaluation.duel import claim
+from eegloom.model import Model
+from eegloom.tracking.record import Candidate
+
+
+def candidate(model: Model, corpus: Path) -> Candidate:
+    (metric, higher_is_better), (score, mark) = (
+        model.embedder.protocol.headline,
+        claim(model, corpus),
+    )
+    return Candidate(
+        metric=metric,
+        score=None if math.isnan(score) else score,
+        higher_is_better=higher_is_better,
+        validation_data=mark,
+        corpus=str(corpus.resolve()),
+    )

@@ -1,0 +1,152 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.metrics import balanced_accuracy_score
+
+import eegloom
+from eegloom.embedder.scoring import Protocol
+from eegloom.evaluation import wording
+from eegloom.evaluation.estimates import difference, estimates
+from eegloom.evaluation.outcomes import Classification
+from eegloom.model import Model
+from eegloom.recordings.manifest import read_manifest, write_manifest
+from eegloom.recordings.simulator import simulate_cohort
+from tests.support import corpora_of, validated
+
+
+@pytest.fixture(scope="module")
+def larger(tmp_path_factory):
+    """With labels that mean nothing beside the true ones. Those of people are their sessions'."""
+    folder, random = tmp_path_factory.mktemp("larger"), np.random.default_rng(0)
+    simulate_cohort(folder / "data", people=36, seconds=12)
+    rows = read_manifest(folder / "data")
+    shuffled = random.permutation([row.labels["state"] for row in rows])
+    changes = [
+        {
+            "labels": row.labels | {"shuffled": state},
+            "split": "test" * (int(row.subject[-3:]) >= 20),
+        }
+        for row, state in zip(rows, shuffled.tolist(), strict=True)
+    ]
+    write_manifest(
+        folder / "data", [r.model_copy(update=c) for r, c in zip(rows, changes, strict=True)]
+    )
+    return corpora_of(folder / "data", folder / "corpus")
+
+
+def test_people_get_every_figure_with_an_interval_beside_three_baselines(trained, model, larger):
+    result = validated(model, trained(on=larger)[0], larger)
+    systems, groups = result.details["systems"], result.details["groups"]
+    assert list(systems) == ["model", "baseline", "tangent_space", "untrained"]
+    assert set(systems["model"]) - set(systems["baseline"]) == {"false_accepts", "false_rejects"}
+    for figures in systems.values():
+        assert all(own["low"] <= own["value"] <= own["high"] for own in figures.values())
+        assert figures["auroc"]["high"] > figures["auroc"]["low"] > 0.6
+    assert (len(groups["subject"]), len(groups["dataset"])) == (16, 2)
+    hits = result.answers["true"] == result.answers["predicted"]
+    assert hits.mean() == pytest.approx(result.metrics["model"]["top1"])
+    person = result.answers["true"][-1]
+    own = groups["subject"][person]["figures"]["top1"]["value"]
+    assert own == pytest.approx(hits[result.answers["true"] == person].mean())
+
+
+def test_the_saved_probe_gives_the_predictions_that_were_scored(trained, model, larger, tmp_path):
+    embedder = trained("label=state", on=larger)[0]
+    result = validated(model, embedder, larger, "calibration_trials=2")
+    result.save(tmp_path, simulated=True)
+    with (tmp_path / "predictions.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    accuracy = balanced_accuracy_score(
+        *([row[key] for row in rows] for key in ("true", "predicted"))
+    )
+    assert accuracy == pytest.approx(result.metrics["model"]["balanced_accuracy"])
+    assert result.details["systems"]["model"]["balanced_accuracy"]["low"] > 0.5
+    assert np.sum(result.details["confusion"]["counts"]) == len(rows) == len(larger["test"])
+    assert result.details["calibration"]["trials"] == 2
+
+    Model.bundle(model.tokenizer, embedder).save(tmp_path / "model")
+    path = larger["test"].folder.parents[1] / "data" / rows[0]["recording"]
+    embedded = eegloom.load(tmp_path / "model").embed(path)
+    assert embedded.classes == ("rest", "task")
+    np.testing.assert_allclose(
+        embedded.probabilities[:, 1], [float(r["p_task"]) for r in rows[:3]], atol=1e-3
+    )
+
+
+def test_shuffled_classes_score_at_chance(trained, model, larger):
+    metrics = validated(model, trained("label=shuffled", on=larger)[0], larger).metrics
+    for system in ("model", *wording.BASELINES):
+        assert metrics[system]["balanced_accuracy"] == pytest.approx(0.5, abs=0.13)
+
+
+def test_shuffled_people_score_at_chance(model, larger):
+    entries = larger["test"].entries
+    owners = np.random.default_rng(0).permutation(len(entries))
+    mixed = [
+        e.model_copy(update={"row": entries[n].row}) for e, n in zip(entries, owners, strict=True)
+    ]
+    corpora = larger | {"test": replace(larger["test"], entries=mixed)}
+    figures = validated(model, model.embedder, corpora).metrics["model"]
+    assert figures["equal_error_rate"] == pytest.approx(0.5, abs=0.1)
+
+
+def test_with_recordings_held_out_people_are_enrolled_from_training(
+    trained, model, cohort, tmp_path
+):
+    corpora = corpora_of(cohort, tmp_path / "corpus", by="recording")
+    metrics = validated(model, trained(on=corpora)[0], corpora).metrics
+    assert (metrics["held_out"], metrics["people"], metrics["windows"]) == ("recording", 10, 30)
+    assert metrics["model"]["top1"] > 0.2, "chance is 0.1"
+
+
+def test_enrolment_is_by_the_column_else_by_recording_else_by_separated_stretches(corpora):
+    corpus, enrol = corpora["test"], Protocol("subject").enrolment
+    backwards = corpus.subset(np.arange(len(corpus))[::-1])
+    np.testing.assert_array_equal(enrol(backwards).enrols, backwards.labels("session") == "1")
+    by_state = Protocol("subject", "state").enrolment(corpus)
+    np.testing.assert_array_equal(by_state.probes, corpus.labels("state") == "task")
+    first = corpus.subset(corpus.labels("session") == "1")
+    np.testing.assert_array_equal(enrol(first).enrols, first.labels("state") == "rest")
+    assert (enrol(first).by_recording, enrol(first).by_stretch) == (2, 0)
+    single = enrol(first.subset(np.arange(3)))
+    assert (single.enrols.tolist(), single.probes.tolist(), single.by_stretch) == (
+        [1, 0, 0],
+        [0, 0, 1],
+        1,
+    )
+
+
+def classified(corpus, chance_of_task):
+    true = (corpus.labels("state") == "task").astype(int)
+    chances = np.stack([1 - chance_of_task, chance_of_task], 1)
+    return Classification(corpus, np.array(["rest", "task"]), true, chances)
+
+
+def test_calibration_removes_a_persons_bias_and_is_scored_on_later_trials_only(corpora):
+    corpus = corpora["test"]
+    before, after = classified(corpus, 0.7 + 0.2 * (corpus.labels("state") == "task")).calibrated(2)
+    assert len(after.probes) == len(corpus) - 2 * 2 * 2
+    assert difference(after, before, "balanced_accuracy", 20)["value"] == 0.5
+
+
+def test_intervals_resample_people_and_not_windows(corpora):
+    corpus = corpora["train"]
+    fails = np.isin(people := corpus.labels("subject"), np.unique(people)[:3])
+    outcome = classified(corpus, ((corpus.labels("state") == "task") ^ fails).astype(float))
+    own = estimates(outcome, 400)["balanced_accuracy"]
+    assert (own["value"], own["low"], own["high"]) == pytest.approx((0.5, 1 / 6, 5 / 6))
+
+
+@pytest.mark.parametrize(
+    ("label", "metric", "said"),
+    [
+        ("subject", "equal_error_rate", "A baseline wins (band covariances)"),
+        ("state", "balanced_accuracy", "A baseline wins (untrained network)"),
+    ],
+)
+def test_the_verdict_names_a_baseline_that_wins(label, metric, said):
+    values = {"model": 0.2, "baseline": 0.2, "tangent_space": 0.1, "untrained": 0.3}
+    wins, sentence = wording.verdict({"label": label} | {s: {metric: v} for s, v in values.items()})
+    assert (wins, sentence.startswith(said)) == (False, True)

@@ -1,0 +1,61 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from eegloom import EegloomError, Embeddings, Gallery, Model
+
+
+def at(*degrees, stride_s=4):
+    angles, count = np.deg2rad(degrees), len(degrees)
+    vectors = np.stack([np.cos(angles), np.sin(angles)], 1)
+    return Embeddings(
+        vectors, stride_s * np.arange(count), np.ones(count, bool), np.full(count, ""), False
+    )
+
+
+@pytest.fixture
+def gallery(model, tmp_path):
+    """As it comes back from its file."""
+    gallery = Gallery(model)
+    gallery.add("a.edf", at(180), "replaced")
+    gallery.add("a.edf", at(-10, 0, 10), "a")
+    gallery.add("b.edf", at(80, 100), "b")
+    gallery.add("unlabelled.edf", at(181, 182, 183, 150, 184, stride_s=1))
+    gallery.save(tmp_path / "gallery.npz")
+    return Gallery.load(tmp_path / "gallery.npz", model)
+
+
+def test_most_windows_decide_and_a_stranger_is_unknown(gallery, model):
+    assert (gallery.labels, len(gallery)) == (["a", "b"], 3)
+    known = gallery.identify(at(90, 90, 0))
+    assert (known.name, known.score, known.threshold) == ("b", pytest.approx(1), model.threshold)
+    stranger = gallery.identify(at(215))
+    assert (stranger.name, stranger.nearest) == (None, "b")
+    assert gallery.identify(at(215), threshold=-1).name == "b"
+
+
+def test_trials_are_enrolled_under_their_own_classes(model):
+    gallery = Gallery(model)
+    gallery.add("run.edf", replace(at(0, 90), labels=np.array(["left", "right"])))
+    assert gallery.identify(at(90)).name == "right"
+
+
+def test_matches_overlap_neither_each_other_nor_the_query(gallery):
+    found = [(m.recording, m.start_s) for m in gallery.search(at(180), top=3)]
+    assert found == [("unlabelled.edf", 0), ("unlabelled.edf", 4), ("b.edf", 4)]
+    assert [m.start_s for m in gallery.search(at(-10), top=2, within="a.edf")] == [4, 8]
+
+
+@pytest.mark.usefixtures("gallery")
+def test_another_models_gallery_and_a_newer_or_damaged_one_are_refused(model, trained, tmp_path):
+    path = tmp_path / "gallery.npz"
+    with pytest.raises(EegloomError, match="made with another model"):
+        Gallery.load(path, Model.bundle(model.tokenizer, trained("time_filters=4")[0]))
+    with np.load(path) as saved:
+        np.savez(tmp_path / "newer.npz", **dict(saved) | {"version": 2})
+    with pytest.raises(EegloomError, match="format version 2"):
+        Gallery.load(tmp_path / "newer.npz", model)
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(EegloomError, match="is damaged"):
+        Gallery.load(path, model)

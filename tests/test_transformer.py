@@ -1,0 +1,44 @@
+import mne
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+
+from eegloom import EegloomError, EmbeddingTransformer
+from tests.support import noise, sine
+
+
+@pytest.fixture(scope="module")
+def windows(model):
+    """Microvolts, and which have a rhythm."""
+    rhythmic = np.arange(16) % 2
+    signals = [
+        noise(len(model.channels), 4, seed=n) + on * sine(20, 200, 4)
+        for n, on in enumerate(rhythmic)
+    ]
+    return np.stack(signals), rhythmic
+
+
+def test_epochs_and_arrays_cross_validate_alike_in_a_pipeline(model, model_folder, windows):
+    microvolts, rhythmic = windows
+    epochs = mne.EpochsArray(microvolts / 1e6, mne.create_info(list(model.channels), 200, "eeg"))
+    chances = [
+        cross_val_predict(
+            make_pipeline(step, LogisticRegression()), given, rhythmic, cv=2, method="predict_proba"
+        )
+        for step, given in (
+            (EmbeddingTransformer(model_folder), epochs),
+            (EmbeddingTransformer(model), microvolts),
+            (EmbeddingTransformer(model, unit="V"), epochs.get_data()),
+        )
+    ]
+    np.testing.assert_allclose(chances[1:], [chances[0]] * 2, atol=1e-3)
+    np.testing.assert_array_equal(chances[0].argmax(1), rhythmic)
+
+
+def test_it_names_its_features_and_refuses_a_flat_array(model, windows):
+    step = EmbeddingTransformer(model).set_output(transform="pandas")
+    assert step.fit_transform(windows[0]).shape == (len(windows[0]), model.dimensions)
+    with pytest.raises(EegloomError, match=r"not \(window, channel, sample\)"):
+        step.transform(windows[0][0])
