@@ -24,9 +24,8 @@ def main(study: Path) -> None:
         f"Size: {large / 1e6:.2f} MB, then {small / 1e6:.2f} MB, {large / small:.2f}x (target 3x)"
     )
     before, after = (tested(study, embedder, network) for network in networks.values())
-    print(
-        f"{embedder.protocol.headline[0]}: {before:.2%}, then {after:.2%} (target within 0.5 points)"
-    )
+    metric = embedder.protocol.headline[0]
+    print(f"{metric}: {before:.2%}, then {after:.2%} (target within 0.5 points)")
     for size in (1, 64):
         batch = next(
             Corpus.open(study / "outputs/corpus/test").batches(embedder.config.channels, size)

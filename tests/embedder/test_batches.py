@@ -7,6 +7,9 @@ from eegloom.corpus.settings import PreprocessSettings
 from eegloom.embedder.augment import augmented
 from eegloom.embedder.sampling import BalancedBatches, hardest, kept_ranks
 from eegloom.embedder.settings import AugmentSettings, EmbedderSettings
+from eegloom.embedder.task import MetricLearning
+from eegloom.embedder.train import new_embedder
+from tests.support import tiny_settings
 
 
 def batches(corpus, size):
@@ -37,12 +40,18 @@ def test_the_hard_subset_is_each_labels_windows_nearest_the_other():
     assert degrees[chosen].tolist() == [50, 60, 40, 30]
 
 
-def test_a_pool_makes_batches_harder_and_leaves_batch_norm_to_the_chosen(trained):
-    easy, hard = (trained(f"hard_pool={n}", "learning_rate=1e-9", "best_by=top1") for n in (1, 3))
-    assert all(
-        h["loss"] > e["loss"] for e, h in zip(easy[1].training, hard[1].training, strict=True)
+def test_a_pool_is_seen_without_gradients_or_batch_norm_and_a_batch_of_it_is_trained_on(
+    corpora, model
+):
+    settings, corpus, passes = tiny_settings("embedder.hard_pool=3").embedder, corpora["train"], []
+    task = MetricLearning(
+        new_embedder(model.tokenizer, settings, corpus, {}), corpus, corpus, settings, 0
     )
-    assert hard[0].trunks["time"].patterns[1].num_batches_tracked == 6
+    task.trunks["time"].register_forward_hook(
+        lambda trunk, _, output: passes.append((len(output), output.requires_grad, trunk.training))
+    )
+    task(task.batch(0))
+    assert passes == [(48, False, False), (16, True, True)]
 
 
 def changed(**settings):

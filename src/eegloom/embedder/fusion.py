@@ -10,13 +10,12 @@ from typing import Self
 
 import numpy as np
 import torch
-from scipy.optimize import nnls
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.scoring import Embedded, Protocol
+from eegloom.embedder.shares import weighed
 from eegloom.embedder.whitening import Whitening
 from eegloom.metrics import Trials
 
@@ -27,13 +26,16 @@ Views = dict[str, Tensor]
 _BETWEEN_PEOPLE = 0.3
 # What varies within a class is mostly who it is, and a few dozen people show little of that.
 _RIDGE_FOR_CLASSES = 10
-# A few validation people say little about how views overlap, so that is only half believed.
-_OVERLAP_TRUST = 0.5
-# Nor do they weigh the views reliably. These shares count as much as so many of them.
-_USUAL_FOR_PEOPLE = {"amplitude": 0.5, "correlation": 0.2, "time": 0.05, "tokenizer": 0.05}
-_USUAL_FOR_CLASSES = {"amplitude": 1.0, "correlation": 0.05, "tokenizer": 0.05}
-_USUAL_FOR_OTHER_VIEWS = 0.2
-_WORTH_PEOPLE = 10
+# The weights of (people, classes) that hold unless validation shows better ones.
+_USUAL = {
+    "amplitude": (1, 1),
+    "correlation": (0.3, 0.05),
+    "covariance": (0.2, 0.1),
+    "spectrum": (0.2, 0.1),
+    "time": (0.03, 0.1),
+    "tokenizer": (0.03, 0.05),
+}
+_USUAL_FOR_OTHER_VIEWS = (0.2, 0.2)
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,8 @@ class Fusion(nn.Module):
     def forward(self, views: Views) -> Tensor:
         whitened = {name: whitening(views[name]) for name, whitening in self.whitenings.items()}
         if not self.classes:
-            weighed = [v * self.shares[n].sqrt() for n, v in enumerate(whitened.values())]
-            return torch.cat(weighed, dim=1)
+            parts = [v * self.shares[n].sqrt() for n, v in enumerate(whitened.values())]
+            return torch.cat(parts, dim=1)
         scores = torch.stack([self.scores[name](v) for name, v in whitened.items()], dim=-1)
         # With a constant beside them, a cosine also tells a sure window from an unsure one.
         return F.normalize(F.pad(scores @ self.shares, (0, 1), value=1.0))
@@ -83,13 +85,9 @@ class Fusion(nn.Module):
                 if self.classes
                 else protocol.trials(own, seen)
             )
-        usual = _USUAL_FOR_CLASSES if self.classes else _USUAL_FOR_PEOPLE
-        prior = np.array([usual.get(name, _USUAL_FOR_OTHER_VIEWS) for name in training.views])
-        # Where the same people are in every split, there is no scatter between people to fear.
-        people = len(set(own.corpus.labels("subject")))
-        worth = people if own.corpus.held_out == "subject" else max(people, 3 * _WORTH_PEOPLE)
-        shares = worth * discriminant_shares(trials) + _WORTH_PEOPLE * prior / prior.sum()
-        self.shares = torch.tensor(shares / shares.sum(), dtype=torch.float32)
+        usual = [_USUAL.get(n, _USUAL_FOR_OTHER_VIEWS)[bool(self.classes)] for n in training.views]
+        people = protocol.sides(own, seen)[0].corpus.labels("subject")
+        self.shares = torch.from_numpy(weighed(trials, people, np.array(usual))).float()
         return self
 
     def _class_trials(
@@ -101,16 +99,3 @@ class Fusion(nn.Module):
         self.scores[view].load_state_dict(state)
         genuine = own.corpus.labels(protocol.label)[:, None] == probe.classes
         return Trials(own.vectors @ weights.T + biases, genuine)
-
-
-def discriminant_shares(trials: list[Trials]) -> Array:
-    """Fisher's weights, none negative, for the views' scores. They sum to 1, or all are 0."""
-    scores, genuine = np.stack([t.scores.ravel() for t in trials], 1), trials[0].genuine.ravel()
-    if min(genuine.sum(), (~genuine).sum()) < 2:
-        return np.zeros(len(trials))
-    gap = scores[genuine].mean(0) - scores[~genuine].mean(0)
-    spread = np.atleast_2d(np.cov(scores[genuine].T) + np.cov(scores[~genuine].T))
-    spread = _OVERLAP_TRUST * spread + np.diag((1 - _OVERLAP_TRUST) * spread.diagonal() + 1e-9)
-    root = np.linalg.cholesky(spread)
-    weights = nnls(root.T, np.linalg.solve(root, gap))[0]
-    return np.asarray(weights / (weights.sum() or 1))

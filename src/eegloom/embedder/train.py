@@ -9,6 +9,7 @@ from torch import nn
 
 from eegloom.corpus.repair import channel_covariance
 from eegloom.corpus.store import Corpus
+from eegloom.embedder.covariance import Covariance
 from eegloom.embedder.network import Embedder, EmbedderConfig, Int8
 from eegloom.embedder.sampling import Sampler
 from eegloom.embedder.selection import choose_channels, labelled
@@ -87,12 +88,13 @@ def new_embedder(
         tokenizer=tokenizer.config.model_copy(update={"seen": (), "trained_on": ()}),
         **settings.model_dump(include=set(EmbedderConfig.model_fields)),
     )
-    embedder = Embedder(config, own_trunks)
+    embedder, sample = Embedder(config, own_trunks), windows.at_most(_COVARIANCE_WINDOWS)
     for view in embedder.trunks.values():
         if isinstance(view, Encoded) and settings.pretrained:
             view.encoder.load_state_dict(tokenizer.encoder.state_dict())
-    covariance = channel_covariance(windows.at_most(_COVARIANCE_WINDOWS).batches(channels))
-    embedder.covariance.copy_(torch.from_numpy(covariance))
+        if isinstance(view, Covariance):
+            view.fit(map(torch.from_numpy, sample.batches(channels)))
+    embedder.covariance.copy_(torch.from_numpy(channel_covariance(sample.batches(channels))))
     return embedder
 
 

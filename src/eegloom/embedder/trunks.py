@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from eegloom.core.errors import EegloomError
+from eegloom.embedder.covariance import Covariance
 from eegloom.embedder.settings import EmbedderShape
 from eegloom.embedder.spectrum import Amplitude, Bands, Correlation, Filtered
 from eegloom.tokenizer.config import TokenizerConfig
@@ -62,6 +63,7 @@ def build_views(
         bands = Bands(shape.bands, shape.highest_hz, rate_hz)
         views["spectrum"] = Filtered(count, shape.spatial_filters, bands)
         views["amplitude"] = Amplitude(count, bands)
+        views["covariance"] = Covariance(count, bands)
         if shape.phase:
             views["phase"] = Filtered(count, shape.spatial_filters, bands, phase_only=True)
         if count > 1:

@@ -47,9 +47,10 @@ def tangent_space(embedder: Embedder, training: Corpus) -> Network:
 
 
 def untrained(embedder: Embedder, training: Corpus, validation: Corpus) -> Network:
-    """The same network with random weights, the tokenizer's too. Only the fusion is fitted."""
+    """The same network with random weights, the tokenizer's too. Closed forms are fitted."""
     torch.manual_seed(0)
     twin = Embedder(embedder.config, embedder.own_trunks).to(embedder.covariance.device).eval()
+    twin.trunks.update({n: v for n, v in embedder.trunks.items() if not list(v.parameters())})
     twin.fusion.fit(embedder.protocol, twin.trunks.see(training), twin.trunks.see(validation))
     return twin.to(embedder.covariance.device).vectors
 
