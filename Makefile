@@ -5,18 +5,18 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 BIN := $(VENV)/bin
 
-.PHONY: run test test-cluster lint install
+.PHONY: run test test-long lint install
 
 run: install data
 	$(BIN)/dvc repro
 	@$(BIN)/eegloom summary
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/cluster
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/cluster --ignore tests/manual
 
-# Real servers, workers, ranks and kills, all on loopback.
-test-cluster: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/cluster
+# Real servers, workers, ranks and kills, all on loopback, and the manual's examples.
+test-long: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/cluster tests/manual
 
 lint: install
 	$(BIN)/ruff check .

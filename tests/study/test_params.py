@@ -3,26 +3,24 @@ import re
 import pytest
 
 from eegloom import EegloomError
-from eegloom.core.section import Section
 from eegloom.study.params import overridden, read_params, render
 from eegloom.study.presets import preset
 from eegloom.study.settings import Settings
+from tests.study import settings_page
 from tests.support import ROOT
-
-
-def setting_names(section):
-    for name, value in section:
-        yield from setting_names(value) if isinstance(value, Section) else [name]
 
 
 def test_the_repositorys_params_list_and_explain_every_setting():
     assert (ROOT / "params.yaml").read_text() == render(preset("demo"))
 
 
-def test_every_setting_is_used():
+def test_every_setting_is_documented_and_used():
+    assert settings_page.PAGE.read_text() == settings_page.page(), settings_page.__doc__
     sources = [*(ROOT / "src").rglob("*.py"), *(ROOT / "stages").glob("*.py")]
     read = set(re.findall(r"\.(\w+)", "".join(path.read_text() for path in sources)))
-    assert set(setting_names(Settings())) <= read
+    documented = set(re.findall(r"^\| `(\w+)` \| [`S]", settings_page.page(), re.MULTILINE))
+    assert len(documented) > 100
+    assert documented - read <= {"from"}, "which the code calls earlier"
 
 
 def test_overrides_survive_writing_and_reading(tmp_path):

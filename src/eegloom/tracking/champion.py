@@ -5,7 +5,7 @@ from pathlib import Path
 
 from eegloom.evaluation.duel import claim
 from eegloom.model import Model
-from eegloom.tracking.record import Candidate
+from eegloom.tracking.record import Candidate, Served
 
 
 def candidate(model: Model, corpus: Path) -> Candidate:
@@ -19,4 +19,9 @@ def candidate(model: Model, corpus: Path) -> Candidate:
         higher_is_better=higher_is_better,
         validation_data=mark,
         corpus=str(corpus.resolve()),
+        served=Served(
+            channels=model.channels,
+            rate_hz=model.config.preprocess.rate_hz,
+            dimensions=model.dimensions,
+        ),
     )

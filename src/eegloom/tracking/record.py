@@ -17,6 +17,14 @@ MODEL = "model"
 _POINTS = "points.jsonl"
 
 
+class Served(Section):
+    """What a served model takes and gives. MLflow reads -1 as any size."""
+
+    channels: tuple[str, ...] = ()
+    rate_hz: float = 200
+    dimensions: int = -1
+
+
 class Candidate(Section):
     """A model to register, and its claim to be champion."""
 
@@ -28,6 +36,7 @@ class Candidate(Section):
     """A hash of the validation recordings. Scores are compared only on the same ones."""
     corpus: str = ""
     """Where they are. On other recordings than the champion's, it is scored anew there."""
+    served: Served = Served()
 
 
 class Record(Stored):

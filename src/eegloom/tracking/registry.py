@@ -17,7 +17,7 @@ from eegloom.core.console import log
 from eegloom.core.digest import digest
 from eegloom.core.errors import EegloomError
 from eegloom.tracking.client import connected
-from eegloom.tracking.record import Candidate, Record
+from eegloom.tracking.record import Candidate, Record, Served
 from eegloom.tracking.settings import embedded_store, server_uri
 
 CHAMPION = "champion"
@@ -37,9 +37,9 @@ def register(client: MlflowClient, run: str, folder: Path, record: Record) -> No
     if same:
         entry = same[0]
     else:
-        _log_pyfunc(client, run, folder)
+        _log_pyfunc(client, run, folder, record.candidate.served)
         tags = {"digest": content, "simulated": record.shared_tags.get("simulated")}
-        claim = record.candidate.model_dump(exclude={"corpus"}, exclude_none=True)
+        claim = record.candidate.model_dump(exclude={"corpus", "served"}, exclude_none=True)
         source = f"{client.get_run(run).info.artifact_uri}/model"
         entry = client.create_model_version(name, source, run, tags | claim)
     champion = client.get_model_version(name, aliases[CHAMPION]) if CHAMPION in aliases else None
@@ -114,13 +114,13 @@ def _fetched(client: MlflowClient, source: str, folder: Path) -> Path:
     return Path(root) / "artifacts" / "model"
 
 
-def _log_pyfunc(client: MlflowClient, run: str, folder: Path) -> None:
+def _log_pyfunc(client: MlflowClient, run: str, folder: Path, served: Served) -> None:
     signature = ModelSignature(
-        inputs=Schema([TensorSpec(np.dtype("float32"), (-1, -1, -1))]),
-        outputs=Schema([TensorSpec(np.dtype("float32"), (-1, -1))]),
+        inputs=Schema([TensorSpec(np.dtype("float32"), (-1, len(served.channels) or -1, -1))]),
+        outputs=Schema([TensorSpec(np.dtype("float32"), (-1, served.dimensions))]),
         params=ParamSchema(
             [
-                ParamSpec("rate_hz", "double", 200.0),
+                ParamSpec("rate_hz", "double", served.rate_hz),
                 ParamSpec("preprocessed", "boolean", False),
             ]
         ),
@@ -132,6 +132,7 @@ def _log_pyfunc(client: MlflowClient, run: str, folder: Path) -> None:
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"model": str(folder)},
             signature=signature,
+            metadata={"channels": list(served.channels)},
             pip_requirements=[f"eegloom=={version('eegloom')}"],
         )
         client.log_artifacts(run, saved, "model")

@@ -1,0 +1,97 @@
+"""The manual's examples, in its order, on a small simulated cohort with tiny models.
+
+Blocks marked `console` need other hosts or take minutes, so only their commands are checked.
+CI runs the README's own `make run` and `make test`.
+"""
+
+import json
+import re
+import shlex
+import shutil
+import sys
+
+import httpx
+import numpy as np
+import pytest
+from typer.main import get_command
+
+import eegloom
+from eegloom.cli import app
+from tests.cluster.servers import answers, started
+from tests.support import ROOT, TINY, free_port, noise, run, set_flags, wait_for
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SMALL = f"""\
+eegloom() {{
+    if [ "$1" = init ]; then set -- "$@" {shlex.join(set_flags(TINY))}; fi
+    python -m eegloom "$@"
+}}
+"""
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [(language, code) for language, code in found if language in languages]
+
+
+def follow(page, folder):
+    for language, code in blocks(page, "sh", "python"):
+        command = (
+            ["bash", "-ec", SMALL + code] if language == "sh" else [sys.executable, "-c", code]
+        )
+        run(folder, *command)
+
+
+@pytest.fixture(scope="module")
+def study(cohort, tmp_path_factory):
+    """The README's, beside `recordings` and `new.edf`."""
+    home = tmp_path_factory.mktemp("home")
+    shutil.copytree(cohort, home / "recordings")
+    shutil.copy(cohort / "sim000_session2_task.edf", home / "new.edf")
+    (home / "eegloom/.venv/bin").mkdir(parents=True)
+    (home / "eegloom/.venv/bin/activate").touch()
+    follow(PAGES[0], home / "eegloom")
+    return home / "study"
+
+
+def test_the_readme_leads_to_a_vector_file_for_each_recording(study):
+    assert len(list((study / "vectors").glob("*.npz"))) == 40
+
+
+def test_the_served_champion_gives_the_librarys_vectors(study):
+    model, port = eegloom.load(study / "outputs/model"), free_port()
+    windows = noise(2 * len(model.channels), 4, 250).reshape(2, -1, 1000).astype(np.float32)
+    (command,) = (code for _, code in blocks(ROOT / "docs/using.md", "console"))
+    store, *words = shlex.split(command.splitlines()[0].replace("5002", str(port)))
+    with started(study, *words, **dict([store.split("=")])):
+        wait_for(lambda: answers(f"http://127.0.0.1:{port}/ping"), "the model's server")
+        body = {"inputs": windows.tolist(), "params": {"rate_hz": 250.0}}
+        answer = httpx.post(f"http://127.0.0.1:{port}/invocations", json=body, timeout=60)
+    expected = model.embed(windows, rate_hz=250, channels=model.channels).embeddings
+    np.testing.assert_allclose(answer.json()["predictions"], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.stem)
+def test_a_pages_examples_run_and_its_links_and_commands_exist(study, page):
+    follow(page, study)
+    commands, text = get_command(app).commands, page.read_text()
+    for target in re.findall(r"\]\(([^)#:]+)[)#]", text):
+        assert (page.parent / target).exists()
+    for name, rest in re.findall(r"(?:^|`)eegloom ([a-z-]+)([^`\n&#]*)", text, re.MULTILINE):
+        if name in commands or f"`eegloom {name}" in text:
+            options = {option for own in commands[name].params for option in own.opts}
+            assert set(re.findall(r"--[a-z0-9-]+", rest)) <= options
+
+
+def test_cross_validation_tests_everyone_once_and_a_rerun_trains_nothing(study):
+    said = run(study, "eegloom", "crossvalidate", "--folds", 2)
+    assert "Running stage" not in said, "the manual's example has run it"
+    assert re.search(r"Fold 0 +Fold 1 +Mean\n +eegloom( +[\d.]+%){3}", said)
+    tested = [
+        {entry["row"]["subject"] for entry in json.loads(index.read_text())["entries"]}
+        for index in study.glob("crossvalidation/*/study/outputs/corpus/test/corpus.json")
+    ]
+    assert (list(map(len, tested)), len(set.union(*tested))) == ([5, 5], 10)
+    result = json.loads((study / "crossvalidation/crossvalidation.json").read_text())
+    each = [fold["model"]["top1"] for fold in result["folds"]]
+    assert result["mean"]["model"]["top1"] == pytest.approx(np.mean(each))
