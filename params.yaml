@@ -30,7 +30,7 @@ preprocess:
   reference: "recorded"
   # Length of a window, in whole seconds.
   window_s: 4
-  # From one window's start to the next. Without it, windows run back to back.
+  # From one window's start to the next, in the corpus. Without it, they run back to back.
   stride_s: null
   # Every signal is resampled to this.
   rate_hz: 200

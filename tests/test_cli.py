@@ -61,11 +61,14 @@ def test_a_bad_file_is_named_and_stops_no_other(model_folder, cohort, tmp_path):
     assert (tmp_path / "sim000_session1_rest.npz").exists()
 
 
-def test_results_overwrite_neither_each_other_nor_a_recording(eegloom, cohort, tmp_path):
+def test_results_overwrite_neither_each_other_nor_a_users_file(eegloom, cohort, tmp_path):
     with pytest.raises(EegloomError, match="overwrite each other"):
         eegloom("embed", cohort / REST, shutil.copy(cohort / REST, tmp_path), "--out", "o")
+    for _ in range(2):
+        eegloom("embed", REST, "--out", ".", "--format", "csv")
+    (tmp_path / REST).with_suffix(".csv").write_text("onset,value\n1,a\n")
     with pytest.raises(EegloomError, match="Results would overwrite"):
-        eegloom("embed", "muse.csv", "--out", ".", "--format", "csv")
+        eegloom("embed", REST, "--out", ".", "--format", "csv")
     assert not (tmp_path / "o").exists()
 
 
@@ -77,7 +80,10 @@ def test_enrolled_people_are_identified_and_searched(eegloom, model, tmp_path):
 
     gallery = ["--gallery", "g.npz"]
     recorded("known/a.edf", 6, 0), recorded("known/b.edf", 25, 1)
-    eegloom("enroll", "known", "--pattern", "{subject}.edf", *gallery)
+    eegloom("enroll", "known/a.edf", "known/b.edf", "--pattern", "{subject}.edf", *gallery)
+    eegloom("enroll", "known/a.edf", *gallery)
+    with pytest.raises(EegloomError, match="Did you mean 'subject'"):
+        eegloom("enroll", "known", "--pattern", "{subject}.edf", "--label", "subjet", *gallery)
     new = [recorded(f"{hz}.edf", hz, seed=hz) for hz in (25, 6, 60)]
     strict = [*gallery, "--threshold", 0.9]
     answers = json.loads(eegloom("identify", *new, *strict, "--json"))

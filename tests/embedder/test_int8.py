@@ -1,6 +1,7 @@
 """One int8 model: its training, its files, and both in ONNX Runtime."""
 
 import shutil
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,10 @@ from eegloom.embedder.int8 import fake_int8, observing
 from eegloom.embedder.onnx import Runtime, exported
 from eegloom.embedder.task import Int8Learning, MetricLearning
 from eegloom.embedder.train import new_embedder, train_embedder
+from eegloom.embedder.trunks import Encoded
 from eegloom.model import Model
+from eegloom.tokenizer.settings import TokenizerShape
+from eegloom.tokenizer.start import new_tokenizer
 from eegloom.training.loop import Job
 from tests.support import tiny_settings, validated
 from tests.training.toy import Spy, same_weights
@@ -32,6 +36,10 @@ def quantized(corpora, model, tmp_path_factory):
     )
     Model.bundle(model.tokenizer, embedder).save(folder / "model")
     return folder / "model", spy
+
+
+def test_float_training_is_saved_before_fine_tuning_begins(quantized):
+    assert list(quantized[0].parent.glob("work/step-*6-*.pt"))
 
 
 def test_observers_freeze_after_a_third_and_batch_norm_after_two(quantized):
@@ -121,3 +129,25 @@ def test_validation_scores_the_stored_file_itself(quantized, corpora, tmp_path):
 def test_a_model_with_no_int8_form_says_how_to_get_one(model_folder):
     with pytest.raises(EegloomError, match=r"embedder\.int8=true"):
         eegloom.load(model_folder, engine="int8")
+
+
+def test_a_model_in_use_can_be_copied_and_saving_over_it_leaves_no_old_file(
+    quantized, model, cohort, tmp_path
+):
+    used = eegloom.load(shutil.copytree(quantized[0], tmp_path / "model"), engine="int8")
+    expected = used.embed(path := cohort / "sim000_session1_rest.edf").embeddings
+    np.testing.assert_array_equal(deepcopy(used).embed(path).embeddings, expected)
+    model.save(str(tmp_path / "model"))
+    assert not list(tmp_path.rglob("*.onnx"))
+
+
+def test_labrams_encoder_exports_for_any_number_of_windows_and_a_fixed_one_is_refused(corpora):
+    shape = TokenizerShape(architecture="labram", width=200, codes=8)
+    view = Encoded(new_tokenizer(corpora["train"], shape).config, ("C3", "C4"), 2).eval()
+    signals = torch.randn(5, 2, 400)
+    values = Runtime(exported(view, 2, 400, "values"))(signals.numpy())
+    np.testing.assert_allclose(values, view(signals).detach(), atol=1e-4)
+    view = nn.Identity()
+    view.forward = lambda signals: signals.view(len(signals), -1)
+    with pytest.raises(EegloomError, match="fixes the number of windows"):
+        exported(view, 2, 400, "values")

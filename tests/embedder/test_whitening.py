@@ -2,9 +2,7 @@ import numpy as np
 import torch
 from sklearn.covariance import ledoit_wolf
 
-from eegloom.embedder.fusion import discriminant_shares
 from eegloom.embedder.whitening import Whitening, shrunk_covariance
-from eegloom.metrics import Trials
 
 
 def test_shrinkage_is_scikit_learns():
@@ -21,9 +19,9 @@ def test_whitening_evens_out_the_spread_within_labels():
         np.random.default_rng(0).normal(size=(4000, 2)) @ [[3, 1], [0, 1]] + 9 * labels[:, None]
     )
     whitening = Whitening(2).fit(torch.from_numpy(features), labels)
-    np.testing.assert_allclose(
-        np.cov((features[::4] @ whitening.project.weight.numpy().T).T), np.eye(2), atol=0.1
-    )
+    whitened = whitening.project(whitening.squashed(torch.as_tensor(features).float()))
+    within = np.mean([np.cov(whitened[label::4].T.numpy()) for label in range(4)], axis=0)
+    np.testing.assert_allclose(within, np.eye(2), atol=0.1)
 
 
 def test_constant_features_are_whitened_without_nan():
@@ -31,9 +29,14 @@ def test_constant_features_are_whitened_without_nan():
     assert Whitening(3).fit(features, np.arange(4) % 2)(features).isfinite().all()
 
 
-def test_a_view_counts_by_how_well_it_separates():
-    random, genuine = np.random.default_rng(0), np.eye(60, dtype=bool)
-    views = [
-        Trials(random.normal(size=genuine.shape) + gap * genuine, genuine) for gap in (4, 2, -2)
+def test_a_table_of_features_is_whitened_better_from_few_windows():
+    torch.manual_seed(0)
+    mixing = torch.kron(
+        torch.eye(8) + 0.3 * torch.randn(8, 8), torch.eye(10) + 0.3 * torch.randn(10, 10)
+    )
+    few, many = (torch.randn(count, 80) @ mixing for count in (40, 2000))
+    spreads = [
+        Whitening(80).fit(few, np.zeros(40), rows=rows)(many).T.cov().square().sum()
+        for rows in (1, 8)
     ]
-    np.testing.assert_allclose(discriminant_shares(views), [2 / 3, 1 / 3, 0], atol=0.08)
+    assert spreads[1] < 0.8 * spreads[0]

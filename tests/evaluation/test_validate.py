@@ -6,10 +6,12 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 import eegloom
+from eegloom import EegloomError
 from eegloom.embedder.scoring import Protocol
 from eegloom.evaluation import wording
 from eegloom.evaluation.estimates import difference, estimates
-from eegloom.evaluation.outcomes import Classification
+from eegloom.evaluation.outcomes import Classification, Recognition
+from eegloom.metrics import Trials
 from eegloom.model import Model
 from eegloom.recordings.manifest import read_manifest, write_manifest
 from eegloom.recordings.simulator import simulate_cohort
@@ -107,6 +109,7 @@ def test_enrolment_is_by_the_column_else_by_recording_else_by_separated_stretche
     np.testing.assert_array_equal(enrol(backwards).enrols, backwards.labels("session") == "1")
     by_state = Protocol("subject", "state").enrolment(corpus)
     np.testing.assert_array_equal(by_state.probes, corpus.labels("state") == "task")
+    assert (enrol(corpus).by_recording, by_state.by_recording) == (0, 2)
     first = corpus.subset(corpus.labels("session") == "1")
     np.testing.assert_array_equal(enrol(first).enrols, first.labels("state") == "rest")
     assert (enrol(first).by_recording, enrol(first).by_stretch) == (2, 0)
@@ -150,3 +153,18 @@ def test_the_verdict_names_a_baseline_that_wins(label, metric, said):
     values = {"model": 0.2, "baseline": 0.2, "tangent_space": 0.1, "untrained": 0.3}
     wins, sentence = wording.verdict({"label": label} | {s: {metric: v} for s, v in values.items()})
     assert (wins, sentence.startswith(said)) == (False, True)
+
+
+def test_people_who_are_never_enrolled_are_refused_before_training(trained, corpora):
+    by_site = {name: replace(corpus, held_out="site") for name, corpus in corpora.items()}
+    with pytest.raises(EegloomError, match="nobody in validation is there"):
+        trained(on=by_site)
+
+
+def test_an_interval_from_a_sample_of_the_probes_keeps_every_impostor(corpora):
+    genuine = np.eye(72, 10_000, dtype=bool)
+    scores = np.random.default_rng(0).normal(size=genuine.shape) + 3.5 * genuine
+    outcome = Recognition(
+        corpora["train"], np.arange(10_000), Trials(scores, genuine), np.ones(72), None
+    )
+    assert estimates(outcome, 20)["top1"]["low"] < 0.6

@@ -126,7 +126,9 @@ def test_a_saved_model_repeats_every_step_of_its_study(cohort, tmp_path):
     corpus = corpora_of(cohort, tmp_path / "corpus", steps)
     train_model(corpus, tmp_path, tiny_settings()).save(tmp_path / "model")
     model = eegloom.load(tmp_path / "model", device="cpu")
-    result = model.embed(cohort / corpus["test"].entries[0].row.path)
+    path = cohort / corpus["test"].entries[0].row.path
+    assert model.embed(path).start_s[:3].tolist() == [0, 2, 4]
+    result = model.embed(path, stride_s=1.5)
     assert (model.channels, result.start_s[:3].tolist()) == (("C3", "C4", "O1", "Oz"), [0, 1.5, 3])
     np.testing.assert_allclose(
         result.embeddings, vectors_of(model.embedder, corpus["test"])[:7], atol=1e-4

@@ -85,3 +85,11 @@ def test_models_of_other_labels_or_signals_do_not_compare(
             model_folder,
             moved(cohort, corpora, tmp_path / "other", [], low_pass_hz=40),
         )
+
+
+def test_scores_on_other_events_never_count_as_on_the_same_data(cohort, corpora, model, tmp_path):
+    other = moved(cohort, corpora, tmp_path / "other", [], event_offset_s=1)
+    marks = {
+        candidate(model, own).validation_data for own in (other, corpora["train"].folder.parent)
+    }
+    assert len(marks) == 2

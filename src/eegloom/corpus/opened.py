@@ -147,10 +147,10 @@ def _from_mne(source: Any, settings: PreprocessSettings) -> Recording:
 
 def _check_length(samples: int, rate_hz: float, settings: PreprocessSettings) -> None:
     """Each of them must give one window. MNE's epochs include their last sample."""
-    if abs(samples - settings.window_s * rate_hz) > 1:
+    if not -0.5 < samples - settings.window_s * rate_hz <= 1:
         raise EegloomError(
             f"its windows have {samples} samples, but the model's {settings.window_s} s take "
-            f"{settings.window_s * rate_hz:g}. Crop them"
+            f"{settings.window_s * rate_hz:g}. Cut them to that"
         )
 
 

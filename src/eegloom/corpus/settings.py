@@ -27,7 +27,7 @@ class PreprocessSettings(ReadingOptions):
     window_s: int = 4
     """Length of a window, in whole seconds."""
     stride_s: float | None = Field(None, ge=0.05)
-    """From one window's start to the next. Without it, windows run back to back."""
+    """From one window's start to the next, in the corpus. Without it, they run back to back."""
     rate_hz: int = Field(200, ge=100, le=1000, multiple_of=4)
     """Every signal is resampled to this."""
     high_pass_hz: float = Field(0.1, ge=0.01)
@@ -105,12 +105,20 @@ class PreprocessSettings(ReadingOptions):
             )
         return self if name is None else self.for_dataset(name)
 
+    def back_to_back(self) -> Self:
+        """A stride makes more windows to train on. It is no part of what a window holds."""
+        datasets = {
+            name: {key: value for key, value in own.items() if key != "stride_s"}
+            for name, own in self.datasets.items()
+        }
+        return self.model_copy(update={"stride_s": None, "datasets": datasets})
+
     def gives_the_signals_of(self, other: Self) -> bool:
         """So that a model with these settings can be scored on a corpus with the others."""
         aside = {"stride_s", "store_as", "flat_uv", "peak_uv", "max_flagged_share", "datasets"}
-        shared = self.datasets.keys() & other.datasets.keys()
+        ours, theirs = self.back_to_back().datasets, other.back_to_back().datasets
         return self.model_dump(exclude=aside) == other.model_dump(exclude=aside) and all(
-            self.datasets[name] == other.datasets[name] for name in shared
+            ours[name] == theirs[name] for name in ours.keys() & theirs.keys()
         )
 
     @property

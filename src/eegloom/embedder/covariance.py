@@ -1,4 +1,4 @@
-"""The spectrum trunk's view of each classical band's covariance."""
+"""The spectrum trunk's view of each band's covariance, in tangent space."""
 
 from collections.abc import Iterable
 from itertools import pairwise
@@ -8,61 +8,71 @@ from torch import Tensor, nn
 
 from eegloom.embedder.spectrum import Bands
 
-_EDGES_HZ = (1, 4, 8, 13, 30, 45)
-_MAX_COMPONENTS = 20  # A dense cap's covariances would have more entries than there are windows.
-_ROOT_ITERATIONS = 10
+MAX_COMPONENTS = 20  # A dense cap's covariances would have more entries than there are windows.
+_MAX_FEATURES = 1260
+_MAX_BANDS = 20
+_RIDGE = 2.5e-4  # Of the trace. The weakest directions are mostly noise.
+_ITERATIONS = 15
 
 
 class Covariance(nn.Module):
-    """Its square root, relative to the mean in training, and the logarithm of its size.
-
-    The root works as the matrix logarithm does, but makes less of the weakest directions, which
-    are mostly noise. It also takes only matrix products, so it exports.
-    """
+    """The logarithm of each, relative to its mean in training. Few electrodes get many bands."""
 
     mixing: Tensor
     """(band, component, channel) whitens the mean."""
     entries: Tensor
     weights: Tensor
 
-    def __init__(self, channels: int, bands: Bands) -> None:
+    def __init__(self, channels: int, highest_hz: int, rate_hz: int) -> None:
         super().__init__()
-        highest = len(bands.pooling)
-        self.bands, self.edges = bands, [e - 1 for e in _EDGES_HZ if e < highest] + [highest]
-        size = min(channels, _MAX_COMPONENTS)
-        self.register_buffer("mixing", torch.eye(size, channels).repeat(len(self.edges) - 1, 1, 1))
+        size = min(channels, MAX_COMPONENTS)
         rows, columns = torch.triu_indices(size, size)
+        self.bands = Bands(min(_MAX_FEATURES // len(rows), _MAX_BANDS), highest_hz, rate_hz)
+        self.register_buffer(
+            "mixing", torch.eye(size, channels).repeat(len(self.bands.edges) - 1, 1, 1)
+        )
         self.register_buffer("entries", rows * size + columns, persistent=False)
         self.register_buffer("weights", torch.where(rows == columns, 1, 2**0.5), persistent=False)
 
     def fit(self, batches: Iterable[Tensor]) -> None:
-        """Each window counts alike, however large its artefacts."""
-        products = map(self._products, batches)
-        mean = torch.stack([(own / _size(own)).sum(0) for own in products]).sum(0)
-        values, vectors = torch.linalg.eigh((mean / _size(mean)).double())
-        whitening = vectors.mT / (values[..., None] + 1e-3).sqrt()
-        self.mixing.copy_(whitening[:, -self.mixing.shape[1] :])
+        """By the mean of logarithms, which artefacts hardly sway."""
+        total, count = torch.zeros(()), 0
+        for signals in batches:
+            total, count = total + logarithm(self._products(signals)).sum(0), count + len(signals)
+        values, vectors = torch.linalg.eigh(total.double() / count)
+        self.mixing.copy_((vectors.mT * (-values[..., None] / 2).exp())[:, -self.mixing.shape[1] :])
 
     def forward(self, signals: Tensor) -> Tensor:
-        relative = self.mixing @ self._products(signals) @ self.mixing.mT
-        size, count = _size(relative), relative.shape[-1]
-        identity = torch.eye(count, device=signals.device)
-        # Newton and Schulz's iteration, which needs eigenvalues of at most 1.
-        root, inverse = relative / (size * count), identity
-        for _ in range(_ROOT_ITERATIONS):
-            step = 1.5 * identity - 0.5 * inverse @ root
-            root, inverse = root @ step, step @ inverse
-        shape = 2 * count**0.5 * root + size.log() * identity
-        return (shape.flatten(2)[..., self.entries] * self.weights).flatten(1)
+        logs = logarithm(self.mixing @ self._products(signals) @ self.mixing.mT)
+        return (logs.flatten(2)[..., self.entries] * self.weights).flatten(1)
 
     def _products(self, signals: Tensor) -> Tensor:
         """(window, band, channel, channel)"""
         spectra = self.bands.spectra(signals)
-        parts = (spectra[..., low:high, :].flatten(2) for low, high in pairwise(self.edges))
-        return torch.stack([part @ part.mT for part in parts], dim=1)
+        parts = (spectra[..., a - 1 : b - 1, :].flatten(2) for a, b in pairwise(self.bands.edges))
+        products = torch.stack([part @ part.mT for part in parts], dim=1)
+        return products + (_RIDGE * _trace(products) + 1e-7) * _identity(products)
 
 
-def _size(matrices: Tensor) -> Tensor:
-    """The mean of the diagonal, shaped to divide them."""
-    diagonal = matrices.flatten(-2)[..., :: matrices.shape[-1] + 1]
-    return diagonal.mean(-1)[..., None, None] + 1e-8
+def logarithm(matrices: Tensor) -> Tensor:
+    """Of positive definite ones, by matrix products alone, since eigenvalues do not export.
+
+    Newton and Schulz's factors I + D, each used twice, take a matrix to I. So its logarithm is
+    minus twice the sum of theirs, and with D between 0 and 1/2 a cubic gives those to 3 digits.
+    """
+    trace, identity = _trace(matrices), _identity(matrices)
+    step, total = (identity - matrices / trace) / 2, trace.log() * identity
+    for _ in range(_ITERATIONS):
+        cube = (square := step @ step) @ step
+        total = total - 2 * (step - 0.485 * square + 0.2137 * cube)
+        step = 1.5 * square + cube
+    return total
+
+
+def _trace(matrices: Tensor) -> Tensor:
+    """Shaped to divide them."""
+    return matrices.flatten(-2)[..., :: matrices.shape[-1] + 1].sum(-1)[..., None, None]
+
+
+def _identity(matrices: Tensor) -> Tensor:
+    return torch.eye(matrices.shape[-1], device=matrices.device)

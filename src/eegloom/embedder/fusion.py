@@ -6,13 +6,14 @@ narrow, with a score for each class: a wide vector would mostly tell whose windo
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.scoring import Embedded, Protocol
 from eegloom.embedder.shares import weighed
@@ -24,18 +25,26 @@ Views = dict[str, Tensor]
 
 # A few traits tell the training people apart best, and would drown those that new people need.
 _BETWEEN_PEOPLE = 0.3
-# What varies within a class is mostly who it is, and a few dozen people show little of that.
-_RIDGE_FOR_CLASSES = 10
-# The weights of (people, classes) that hold unless validation shows better ones.
+
+
+class _Usual(NamedTuple):
+    """A view's weights, unless validation shows better ones, and its whitening for classes."""
+
+    for_people: float = 0.3
+    for_classes: float = 0.2
+    ridge: float = 3
+    """What varies within a class is mostly who it is, and a few dozen people show little of it."""
+
+
 _USUAL = {
-    "amplitude": (1, 1),
-    "correlation": (0.3, 0.05),
-    "covariance": (0.2, 0.1),
-    "spectrum": (0.2, 0.1),
-    "time": (0.03, 0.1),
-    "tokenizer": (0.03, 0.05),
+    "amplitude": _Usual(1, 1, ridge=0.5),
+    "covariance": _Usual(1.2, 0.7, ridge=30),
+    "correlation": _Usual(0.3, 0.1),
+    "spectrum": _Usual(0.3, 0.1),
+    "dynamics": _Usual(0.03, 0.7),
+    "time": _Usual(0.03, 0.1),
+    "tokenizer": _Usual(0.03, 0.05),
 }
-_USUAL_FOR_OTHER_VIEWS = (0.2, 0.2)
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,8 @@ class Seen:
 
     corpus: Corpus
     views: Views
+    rows: Mapping[str, int]
+    """Of each view's features, where they make a table."""
 
 
 class Fusion(nn.Module):
@@ -73,29 +84,38 @@ class Fusion(nn.Module):
     @torch.no_grad()
     def fit(self, protocol: Protocol, training: Seen, validation: Seen) -> Self:
         """Fit on training people. Weigh on validation people, as learned views overfit."""
-        trials, labels = [], training.corpus.labels(protocol.label)
-        terms = {"ridge": _RIDGE_FOR_CLASSES} if self.classes else {"between": _BETWEEN_PEOPLE}
+        trials, usual = [], []
+        labels = training.corpus.labels(protocol.label)
+        needed = protocol.needed(training.corpus, validation.corpus)
         for name, view in training.views.items():
-            whiten = self.whitenings[name] = Whitening(view.shape[1]).fit(view, labels, **terms)
+            whiten = self.whitenings[name] = Whitening(view.shape[1])
+            recipe = _USUAL.get(name, _Usual())
+            if self.classes:
+                whiten.fit(view, labels, ridge=recipe.ridge, rows=training.rows[name])
+            else:
+                whiten.fit(view, labels, between=_BETWEEN_PEOPLE)
             own = Embedded(validation.corpus, whiten(validation.views[name]).numpy())
-            needed = protocol.needed(training.corpus, own.corpus)
             seen = Embedded(needed, whiten(view[: len(needed)]).numpy())
-            trials.append(
-                self._class_trials(name, protocol, own, seen)
-                if self.classes
-                else protocol.trials(own, seen)
-            )
-        usual = [_USUAL.get(n, _USUAL_FOR_OTHER_VIEWS)[bool(self.classes)] for n in training.views]
+            if self.classes:
+                weights, biases = discriminant(seen.vectors, labels)
+                self.scores[name].load_state_dict({"weight": weights, "bias": biases})
+                scores = own.vectors @ weights.numpy().T + biases.numpy()
+                trials.append(
+                    Trials(scores, own.corpus.labels(protocol.label)[:, None] == np.unique(labels))
+                )
+            else:
+                trials.append(protocol.trials(own, seen))
+            usual.append(recipe.for_classes if self.classes else recipe.for_people)
         people = protocol.sides(own, seen)[0].corpus.labels("subject")
         self.shares = torch.from_numpy(weighed(trials, people, np.array(usual))).float()
         return self
 
-    def _class_trials(
-        self, view: str, protocol: Protocol, own: Embedded, training: Embedded
-    ) -> Trials:
-        probe = protocol.probe(training)
-        weights, biases = (v - v.mean(0) for v in (probe.weights, probe.biases))
-        state = {"weight": torch.from_numpy(weights), "bias": torch.from_numpy(biases)}
-        self.scores[view].load_state_dict(state)
-        genuine = own.corpus.labels(protocol.label)[:, None] == probe.classes
-        return Trials(own.vectors @ weights.T + biases, genuine)
+
+def discriminant(whitened: Array, labels: Array) -> tuple[Tensor, Tensor]:
+    """Weights and biases that score by the nearest mean, with a spread of 1 within a class."""
+    names, numbers = np.unique(labels, return_inverse=True)
+    means = np.stack([whitened[numbers == n].mean(0) for n in range(len(names))])
+    weights = means - means.mean(0)
+    biases = -(means**2).sum(1) / 2 + (means**2).sum(1).mean() / 2
+    spread = (whitened @ weights.T - (means @ weights.T)[numbers]).std() + 1e-6
+    return torch.from_numpy(weights / spread), torch.from_numpy(biases / spread)

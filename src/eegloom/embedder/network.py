@@ -5,6 +5,7 @@ correlation over time. The views stay wide, and the loss has a head of its own, 
 loss discards directions that its few people do not need but new people do.
 """
 
+import shutil
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -69,7 +70,8 @@ class Trunks(nn.ModuleDict):
             signals = batch.to(device_of(self))
             for name, view in self.items():
                 views[name][windows] = view(signals).cpu()
-        return Seen(corpus, {name: summed(view) for name, view in views.items()})
+        rows = {name: getattr(view, "rows", 1) for name, view in self.items()}
+        return Seen(corpus, {name: summed(view) for name, view in views.items()}, rows)
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,8 @@ class Embedder(nn.Module):
         self.config.save(folder)
         save_weights(self, folder)
         self.decision.save(folder, simulated=simulated)
+        onnx.remove(folder)  # Those of a model that was saved here before.
+        shutil.rmtree(folder / "int8", ignore_errors=True)
         if self.int8:
             onnx.save(self.onnx, folder)
             onnx.save(self.int8.onnx, folder / "int8")

@@ -34,6 +34,8 @@ def exported(network: nn.Module, channels: int, samples: int, output: str) -> by
         )
     assert program
     model = program.model_proto
+    if model.graph.input[0].type.tensor_type.shape.dim[0].dim_value:
+        raise EegloomError("A trunk fixes the number of windows. Use x.shape[0] in it, not len(x).")
     # The exporter notes each node's source, with the paths of this installation.
     del model.graph.value_info[:]
     graph = model.graph
@@ -48,6 +50,10 @@ def save(content: bytes, folder: Path) -> None:
         draft.write_bytes(content)
 
 
+def remove(folder: Path) -> None:
+    (folder / _FILE).unlink(missing_ok=True)
+
+
 def load(folder: Path) -> bytes:
     if not (path := folder / _FILE).is_file():
         raise damaged(path)
@@ -60,6 +66,7 @@ class Runtime:
     def __init__(self, content: bytes) -> None:
         import onnxruntime  # Most uses of a model never need it.
 
+        self._content = content
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -69,6 +76,10 @@ class Runtime:
             raise EegloomError(
                 f"ONNX Runtime cannot run the model, whose {_FILE} may be damaged: {error!s:.300}"
             ) from error
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        """A session cannot be copied, and scikit-learn copies models."""
+        return type(self), (self._content,)
 
     def __call__(self, signals: Array) -> Array:
         return np.asarray(self._session.run(None, {"signals": signals})[0])

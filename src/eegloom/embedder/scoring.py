@@ -38,7 +38,7 @@ class Enrolment:
     probes: Array
     """Both are (window,) masks."""
     by_recording: int
-    """People who have one value in the chosen column, but several recordings."""
+    """People who are enrolled and probed in different recordings of one session."""
     by_stretch: int
     """People who have one recording."""
 
@@ -69,6 +69,13 @@ class Protocol:
     def sides(self, own: Embedded, training: Embedded) -> tuple[Embedded, Embedded]:
         """The probes, and the windows that are enrolled."""
         if not self.self_enrolled(own.corpus):
+            owners, enrolled = (side.corpus.labels("subject") for side in (own, training))
+            if self.of_people and not np.isin(owners, enrolled).any():
+                raise EegloomError(
+                    f"With split.by '{own.corpus.held_out}', people are enrolled from training, "
+                    f"but nobody in {own.corpus.folder.name} is there. Set split.by to subject, "
+                    "and state each person's split in recordings.csv."
+                )
             return own, training
         enrolment = self.enrolment(own.corpus)
         return own.subset(enrolment.probes), own.subset(enrolment.enrols)
@@ -104,25 +111,28 @@ class Protocol:
                 f"has a value in such a column. {suggestion(self.enrol_by, known)}"
             )
         people, columns = corpus.labels("subject"), (self.enrol_by, "recording")
-        values, fallbacks = [corpus.labels(column) for column in columns], [0, 0, 0]
+        values, fallbacks = [corpus.labels(column) for column in columns], [0, 0]
+        sessions = corpus.labels("session")
         enrols, probes = np.zeros((2, len(corpus)), bool)
         for own in (np.flatnonzero(people == person) for person in np.unique(people)):
             for level, column in enumerate(values):
                 if len(distinct := set(column[own]) - {""}) > 1:
                     enrols[own] = column[own] == min(distinct, key=natural_order)
                     probes[own] = ~enrols[own] & (column[own] != "")
-                    fallbacks[level] += 1
+                    shared = set(sessions[own][enrols[own]]) & set(sessions[own][probes[own]])
+                    # An empty session says nothing where a column such as the day parts the two.
+                    fallbacks[0] += bool(shared if columns[level] == "recording" else shared - {""})
                     break
             else:
                 count = max(1, int(_STRETCH_SHARE * len(own)))
                 enrols[own[:count]], probes[own[count:][-count:]] = True, True
-                fallbacks[2] += 1
+                fallbacks[1] += 1
         if not probes.any():
             raise EegloomError(
                 f"Each person in {corpus.folder.name} has one window, which leaves none to "
                 "recognise them by. Add recordings, or lower preprocess.window_s."
             )
-        return Enrolment(enrols, probes, *fallbacks[1:])
+        return Enrolment(enrols, probes, *fallbacks)
 
     def _recognition_losses(self, own: Embedded, training: Embedded) -> Array:
         """Windows that enrol get theirs with the sides swapped."""

@@ -66,7 +66,7 @@ def labelled(corpus: Corpus, label: str, channels: tuple[str, ...], split: str) 
             f"The {split} recordings that have the channels {', '.join(channels):.200} hold "
             f"{count} "
             f"value of '{label}' (embedder.label), but telling them apart takes 2. "
-            "Add recordings, or choose another column."
+            "Add recordings, state splits in recordings.csv, or choose another column."
         )
     return kept
 

@@ -28,7 +28,7 @@ def weighed(trials: Sequence[Trials], people: Array, usual: Array) -> Array:
             before, after = (_separation(scores[left_out] @ w, own) for w in (usual, fitted))
             gains.append(after - before)
     if len(gains) < _FEWEST_PEOPLE or np.mean(gains) <= 0:
-        return usual
+        return np.asarray(usual)
     noise_share = np.var(gains, ddof=1) / len(gains) / np.mean(gains) ** 2
     trust = max(0.0, 1 - _DOUBT * float(noise_share))
     return np.asarray(usual + trust * (_fisher(scores, genuine, usual) - usual))

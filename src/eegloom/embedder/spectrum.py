@@ -23,6 +23,7 @@ class Bands(nn.Module):
         highest_hz = min(highest_hz, rate_hz // 2)
         edges = np.geomspace(1 + _KNEE_HZ, highest_hz + 1 + _KNEE_HZ, count + 1) - _KNEE_HZ
         edges, hz = np.unique(edges.round())[:, None], np.arange(1, highest_hz + 1)
+        self.edges = [int(edge) for edge in edges[:, 0]]
         inside = torch.from_numpy((edges[:-1] <= hz) & (hz < edges[1:])).float()
         self.register_buffer("pooling", (inside / inside.sum(1, keepdim=True)).T, persistent=False)
         self.register_buffer("taper", torch.hann_window(rate_hz), persistent=False)
@@ -45,6 +46,7 @@ class Amplitude(nn.Module):
         self.register_buffer(
             "pairs", _pairs(channels, _MAX_DERIVATIONS - channels), persistent=False
         )
+        self.rows = channels + self.pairs.shape[1]
 
     def forward(self, signals: Tensor) -> Tensor:
         if self.pairs.shape[1]:
@@ -64,7 +66,7 @@ class Filtered(nn.Module):
         self, channels: int, filters: int, bands: Bands, *, phase_only: bool = False
     ) -> None:
         super().__init__()
-        self.bands, self.phase_only = bands, phase_only
+        self.bands, self.phase_only, self.rows = bands, phase_only, filters
         self.filters = nn.Parameter(torch.randn(filters, channels) / channels**0.5)
 
     def forward(self, signals: Tensor) -> Tensor:

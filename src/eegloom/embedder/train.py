@@ -102,7 +102,9 @@ def _fit(
     task: MetricLearning, embedder: Embedder, settings: EmbedderSettings, job: Job, title: str
 ) -> State:
     best = KeepBest(settings.best_by, settings.highest_is_best, settings.patience)
-    state = train(task, settings, replace(job, hooks=[best, *job.hooks]), title=title)
+    state = train(
+        task, settings, replace(job, hooks=[best, *job.hooks]), title=title, save_last=settings.int8
+    )
     embedder.fusion, *embedded = task.fused()
     embedder.decide(*embedded)
     embedder.cpu().eval()

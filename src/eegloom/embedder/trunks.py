@@ -11,12 +11,14 @@ from eegloom.embedder.settings import EmbedderShape
 from eegloom.embedder.spectrum import Amplitude, Bands, Correlation, Filtered
 from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.tokenizer.network import new_encoder
+from eegloom.tokenizer.spectra import magnitude
 from eegloom.training.ranks import SharedBatchNorm
 
 OwnTrunks = Mapping[str, Callable[[int], nn.Module]]
 """By name, what builds a view from the number of channels."""
 
 _ENERGY_FLOOR = 1e-4
+_ENVELOPE_BANDS = 8
 
 
 class Patterns(nn.Module):
@@ -34,6 +36,27 @@ class Patterns(nn.Module):
         # Differences, since slow drift holds most of the energy and says least.
         patterns: Tensor = self.patterns(signals.diff())
         return (patterns.float().square().mean(-1) + _ENERGY_FLOOR).log()
+
+
+class Dynamics(nn.Module):
+    """What spectra leave out: each wave's skew and peakedness, and how its bands wax and wane."""
+
+    def __init__(self, channels: int, bands: Bands) -> None:
+        super().__init__()
+        self.bands, self.rows = bands, channels
+
+    def forward(self, signals: Tensor) -> Tensor:
+        envelopes = (magnitude(self.bands.spectra(signals)) @ self.bands.pooling + 1e-3).log()
+        features = [3 * _centred(envelopes.mT).square().mean(-1).sqrt()]
+        for wave in map(_centred, (signals, signals.diff())):
+            power = (square := wave.square()).mean(-1, keepdim=True) + 1e-10
+            features.append((square * wave).mean(-1, keepdim=True) / power**1.5)
+            features.append(((square / power).square().mean(-1, keepdim=True) + 1e-3).log())
+        return torch.cat(features, dim=-1).flatten(1)
+
+
+def _centred(values: Tensor) -> Tensor:
+    return values - values.mean(-1, keepdim=True)
 
 
 class Encoded(nn.Module):
@@ -59,11 +82,12 @@ def build_views(
     rate_hz = tokenizer.preprocess.rate_hz
     if "time" in shape.trunks:
         views["time"] = Patterns(count, shape.time_filters)
+        views["dynamics"] = Dynamics(count, Bands(_ENVELOPE_BANDS, shape.highest_hz, rate_hz))
     if "spectrum" in shape.trunks:
         bands = Bands(shape.bands, shape.highest_hz, rate_hz)
         views["spectrum"] = Filtered(count, shape.spatial_filters, bands)
         views["amplitude"] = Amplitude(count, bands)
-        views["covariance"] = Covariance(count, bands)
+        views["covariance"] = Covariance(count, shape.highest_hz, rate_hz)
         if shape.phase:
             views["phase"] = Filtered(count, shape.spatial_filters, bands, phase_only=True)
         if count > 1:

@@ -10,31 +10,58 @@ from torch.nn import functional as F
 
 from eegloom.core.arrays import Array
 
+_TABLE_TRUST = 0.8
+
 
 class Whitening(nn.Module):
+    """It first reins in each feature's outliers, so that one loose electrode decides less."""
+
+    median: Tensor
+    spread: Tensor
     centre: Tensor
 
     def __init__(self, width: int) -> None:
         super().__init__()
+        self.register_buffer("median", torch.zeros(width))
+        self.register_buffer("spread", torch.ones(width))
         self.register_buffer("centre", torch.zeros(width))
         self.project = nn.utils.skip_init(nn.Linear, width, width, bias=False).requires_grad_(False)
         nn.init.eye_(self.project.weight)
 
     def forward(self, features: Tensor) -> Tensor:
         """(window, width) to unit vectors of the same shape."""
-        return F.normalize(self.project(features - self.centre))
+        return F.normalize(self.project(self.squashed(features) - self.centre))
 
-    def fit(self, features: Tensor, labels: Array, *, between: float = 0, ridge: float = 0) -> Self:
+    def squashed(self, features: Tensor) -> Tensor:
+        return ((features - self.median) / self.spread).asinh() * self.spread
+
+    def fit(
+        self,
+        features: Tensor,
+        labels: Array,
+        *,
+        between: float = 0,
+        ridge: float = 0,
+        rows: int = 1,
+    ) -> Self:
         """Whiten by the within-label covariance, shrunk as Ledoit and Wolf do.
 
         A share of the covariance `between` labels, and a `ridge` in units of the mean variance, may
-        be added to it.
+        be added to it. Features that make a table of `rows`, such as electrodes by bands, are taken
+        to vary mostly as their row does times their column, which takes far fewer people to learn.
         """
+        self.median.copy_(features.median(0).values)
+        self.spread.copy_(features.std(0) + 1e-6)
+        features = self.squashed(features)
         names, numbers = np.unique(labels, return_inverse=True)
         owners = torch.from_numpy(numbers)
         sums = features.new_zeros(len(names), features.shape[1]).index_add_(0, owners, features)
         means = sums / owners.bincount()[:, None]
         covariance = shrunk_covariance(features - means[owners])
+        if rows > 1:
+            table = covariance.view(rows, -1, rows, len(covariance) // rows)
+            factors = (torch.einsum(kept, table).contiguous() for kept in ("ikjk->ij", "kikj->ij"))
+            covariance = covariance.lerp(torch.kron(*factors) / covariance.trace(), _TABLE_TRUST)
         covariance.diagonal().add_(ridge * covariance.diagonal().mean())
         offsets = (means - means.mean(0)).double()
         covariance.addmm_(offsets.T, offsets, alpha=between / len(means))

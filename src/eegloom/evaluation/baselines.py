@@ -9,14 +9,15 @@ from scipy.signal import welch
 from eegloom.core.arrays import Array, Network
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.store import Corpus
+from eegloom.embedder.covariance import MAX_COMPONENTS
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.scoring import Embedded
 from eegloom.embedder.whitening import Whitening
 
 _POWER_FLOOR_UV2 = 1e-9
 _BANDS_HZ = ((1, 4), (4, 8), (8, 13), (13, 30), (30, 45))
-_MAX_COMPONENTS = 20  # A dense cap's covariances would have more entries than there are windows.
 _MEAN_WINDOWS = 500
+_RIDGE_FOR_CLASSES = 10  # Without it, they would learn the training people by heart.
 
 
 def log_spectra(embedder: Embedder, training: Corpus) -> Network:
@@ -32,7 +33,7 @@ def log_spectra(embedder: Embedder, training: Corpus) -> Network:
 
 def tangent_space(embedder: Embedder, training: Corpus) -> Network:
     """Five bands' covariances, each in the tangent space at its log-Euclidean mean in training."""
-    axes = np.linalg.eigh(embedder.covariance.cpu().numpy())[1][:, -_MAX_COMPONENTS:].T
+    axes = np.linalg.eigh(embedder.covariance.cpu().numpy())[1][:, -MAX_COMPONENTS:].T
     batches = training.at_most(_MEAN_WINDOWS).batches(embedder.config.channels)
     sample = np.concatenate([_covariances(axes @ batch, training.settings) for batch in batches])
     root = _applied(lambda values: np.exp(-values / 2), _applied(np.log, sample).mean(0))
@@ -57,7 +58,8 @@ def untrained(embedder: Embedder, training: Corpus, validation: Corpus) -> Netwo
 
 def _whitened(features: Network, embedder: Embedder, training: Corpus) -> Network:
     seen = torch.from_numpy(Embedded.by(features, training, embedder.config.channels).vectors)
-    whiten = Whitening(seen.shape[1]).fit(seen, training.labels(embedder.config.label))
+    ridge = 0 if embedder.protocol.of_people else _RIDGE_FOR_CLASSES
+    whiten = Whitening(seen.shape[1]).fit(seen, training.labels(embedder.config.label), ridge=ridge)
     return lambda signals: whiten.forward(torch.from_numpy(features(signals)).float()).numpy()
 
 

@@ -20,7 +20,8 @@ def claim(model: Model, corpus: Path) -> tuple[float, str]:
     training, validation = (Corpus.open(corpus / split) for split in ("train", "validation"))
     entries = _new_to([model], validation)
     rows = sorted((validation.entries[n].row.model_dump_json(exclude={"split"})) for n in entries)
-    settings = model.embedder.protocol, model.config.preprocess.window_s
+    cut_by = {"window_s", "stride_s", "events", "event_offset_s"}
+    settings = model.embedder.protocol, validation.settings.model_dump(include=cut_by)
     mark = hashlib.sha256(repr([settings, rows]).encode()).hexdigest()
     return _score(model, training, validation, entries), mark
 
@@ -32,7 +33,7 @@ def duel(new_folder: Path, champion_folder: Path, corpus: Path) -> tuple[float, 
     if champion.embedder.config.label != protocol.label:
         raise EegloomError(f"the champion was trained for '{champion.embedder.config.label}'")
     if not champion.config.preprocess.gives_the_signals_of(new.config.preprocess):
-        raise EegloomError("both the validation people and the preprocessing have changed")
+        raise EegloomError("their preprocessing differs, and so do their validation windows")
     training, validation = (Corpus.open(corpus / split) for split in ("train", "validation"))
     if not new.config.preprocess.gives_the_signals_of(validation.settings):
         raise EegloomError("the corpus has changed since the new one was validated")

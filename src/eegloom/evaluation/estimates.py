@@ -40,7 +40,7 @@ def difference(first: Outcome, second: Outcome, metric: str, resamples: int) -> 
 def by_group(outcome: Outcome, column: str, resamples: int) -> dict[str, dict[str, Any]]:
     values, groups = outcome.probes.labels(column), {}
     for value in np.unique(values).tolist():
-        own = outcome.subset(values == value)
+        own = outcome.subset(values == value, closed=True)
         figures = estimates(own, resamples if resampled(own.probes) == "people" else 0)
         groups[value or "none"] = {"windows": len(own.probes), "figures": figures}
     return groups

@@ -60,10 +60,10 @@ class Recognition:
             figures["false_rejects"] = metrics.weighted_mean(~accepted, counts * genuine)
         return figures
 
-    def subset(self, which: Array) -> Self:
-        """Of the probes. Where they are of several people, only those are the impostors."""
+    def subset(self, which: Array, *, closed: bool = False) -> Self:
+        """Of the probes. In a `closed` group of several people, only those are the impostors."""
         present = self.trials.genuine[which].any(0)
-        kept = np.ix_(which, present | (present.sum() < 2))
+        kept = np.ix_(which, present | (not closed or present.sum() < 2))
         return replace(
             self,
             probes=self.probes.subset(which),
@@ -98,7 +98,7 @@ class Classification:
     def figures(self, weights: Array) -> dict[str, float]:
         return class_figures(self.true, self.probabilities.argmax(1), self._columns, weights)
 
-    def subset(self, which: Array) -> Self:
+    def subset(self, which: Array, *, closed: bool = False) -> Self:
         probes, true = self.probes.subset(which), self.true[which]
         return replace(self, probes=probes, true=true, probabilities=self.probabilities[which])
 

@@ -37,9 +37,11 @@ def folds_summary(result: Mapping[str, Any]) -> str:
     mean, folds = result["mean"], result["folds"]
     metric, tests = wording.headline(mean), [*folds, mean]
     rows = {s: [figure(metric, test[s][metric]) for test in tests] for s in SYSTEMS if s in mean}
+    for system, row in rows.items():
+        row.append(figure(metric, result["margins"][system]))
     lines = [
         f"{wording.setting(mean)}. {METRICS[metric]}:",
-        *_table([*(f"Fold {number}" for number in range(len(folds))), "Mean"], rows),
+        *_table([*(f"Fold {number}" for number in range(len(folds))), "Mean", "± (95%)"], rows),
     ]
     return "\n".join([*lines, wording.verdict(mean)[1], *wording.caveats(mean)])
 

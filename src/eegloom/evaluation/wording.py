@@ -46,13 +46,13 @@ def verdict(test: Mapping[str, Any]) -> tuple[bool, str]:
     best = min(leads, key=leads.__getitem__)
     ours, theirs = (figure(metric, test[name][metric]) for name in ("model", best))
     name, rival = METRICS[metric].lower(), SYSTEMS[best].lower()
-    if leads[best] > 0:
+    if leads[best] > 0 and ours != theirs:
         return (
             True,
             f"The model beats every baseline: its {name} is {ours}, and the best of theirs "
             f"{theirs} ({rival}).",
         )
-    outcome = "A baseline wins" if leads[best] < 0 else "A baseline does as well"
+    outcome = "A baseline does as well" if ours == theirs else "A baseline wins"
     return False, f"{outcome} ({rival}): its {name} is {theirs}, and the model's {ours}."
 
 
@@ -62,6 +62,8 @@ def caveats(test: Mapping[str, Any]) -> list[str]:
         notes.append(f"{count} people were enrolled and probed in one recording, which flatters.")
     if count := test.get("people_with_one_session"):
         notes.append(f"{count} people were enrolled and probed in one session, which flatters.")
+    if (test["label"], test["held_out"]) == ("subject", "recording"):
+        notes.append("Enrolment and probes may come from one session, which flatters.")
     if count := test["people_seen_in_pretraining"]:
         notes.append(f"The tokenizer was pretrained on {count} of the test people, which flatters.")
     if test["simulated"]:

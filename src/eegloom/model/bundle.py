@@ -61,7 +61,9 @@ class Model:
         cls, tokenizer: Tokenizer, embedder: Embedder | None = None, engine: Engine = "torch"
     ) -> Self:
         trained_on = tokenizer.config
-        config = ModelConfig(preprocess=trained_on.preprocess, simulated=trained_on.simulated)
+        config = ModelConfig(
+            preprocess=trained_on.preprocess.back_to_back(), simulated=trained_on.simulated
+        )
         return cls(config, tokenizer, embedder, engine)
 
     @classmethod
@@ -80,7 +82,8 @@ class Model:
         tokenizer = Tokenizer.load(folder / "tokenizer").to(where)
         return cls(config, tokenizer, Embedder.load(folder / "embedder", trunks).to(where), engine)
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: str | PathLike[str]) -> None:
+        folder = Path(folder)
         self.tokenizer.save(folder / "tokenizer")
         self.embedder.save(folder / "embedder")
         self.config.save(folder)

@@ -56,9 +56,12 @@ class Gallery:
         )
 
     def add(self, recording: str, embedded: Embeddings, label: str = "") -> None:
-        """It replaces any recording of that name. With no `label`, trials keep their classes, and
-        other windows are only searched.
+        """It replaces any recording of that name. With no `label`, trials keep their classes,
+        and a recording the label it had. Windows with none are only searched.
         """
+        if not label and not any(embedded.labels) and recording in self._recordings:
+            before = np.unique(self._recordings[recording].labels)
+            label = str(before[0]) if len(before) == 1 else ""
         labels = np.full(len(embedded.start_s), label) if label else embedded.labels
         self._recordings[recording] = _Enrolled(labels, embedded.embeddings, embedded.start_s)
         self.simulated |= embedded.simulated

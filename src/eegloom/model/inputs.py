@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eegloom.core.console import log, progress
-from eegloom.core.errors import EegloomError, bulleted
+from eegloom.core.errors import EegloomError, bulleted, suggestion
 from eegloom.corpus.store import EVENT
 from eegloom.model.bundle import Model
 from eegloom.model.gallery import Gallery
-from eegloom.recordings.folders import describe, is_bundle
+from eegloom.model.results import is_result
+from eegloom.recordings.folders import describe, is_bundle, row_by_name
 from eegloom.recordings.manifest import Row
 
 
@@ -38,6 +39,8 @@ def inputs_of(paths: Sequence[Path], pattern: str | None = None) -> list[Input]:
         if path.is_dir() and not is_bundle(path.name):
             rows, guessed = describe(path, pattern)
             own = [_listed(path, row, guessed) for row in rows if not row.exclude]
+        elif pattern:
+            own = [Input(path, Path(path.stem), row_by_name(path, pattern))]
         found |= {given.name: given for given in own}
     return list(found.values())
 
@@ -47,8 +50,8 @@ def refuse_clashes(inputs: Sequence[Input], out: Path, ending: str) -> None:
     if clashing := [str(given.path) for given in inputs if stems[str(given.stem).casefold()] > 1]:
         heading = "These files would overwrite each other's results. Give each its own --out:"
         raise EegloomError(bulleted(heading, clashing))
-    results = {str((out / f"{given.stem}{ending}").resolve()) for given in inputs}
-    if lost := [str(given.path) for given in inputs if given.name in results]:
+    results = (out / f"{given.stem}{ending}" for given in inputs)
+    if lost := [str(path) for path in results if path.exists() and not is_result(path)]:
         raise EegloomError(bulleted("Results would overwrite these. Name another --out:", lost))
 
 
@@ -79,8 +82,14 @@ def enrol(gallery: Gallery, model: Model, given: Input, column: str, name: str |
     if column == EVENT and not name:
         gallery.add(given.name, model.embed(given.path, events=given.events or True))
         return
-    if not (label := name or (given.row.label(column) if given.row else "")):
-        log.warning("%s has no %s, so it is only searched. --name gives one.", given.path, column)
+    label = name or (given.row.label(column) if given.row else "")
+    if not label and given.row and not given.guessed:
+        columns = {"subject", "session", "recording", *given.row.labels}
+        raise EegloomError(
+            f"{given.path} has no value of '{column}'. {suggestion(column, columns)}"
+        )
+    if not label:
+        log.warning("%s has no %s, so it gets no new label. --name gives one.", given.path, column)
     gallery.add(given.name, model.embed(given.path), label)
 
 

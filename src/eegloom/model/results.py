@@ -1,10 +1,11 @@
 """What a model returns, and the files that hold it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import ClassVar, Self
-from zipfile import is_zipfile
+from zipfile import ZipFile, is_zipfile
 
 import edfio
 import numpy as np
@@ -138,6 +139,20 @@ class Decoded(_Arrays):
             ),
             annotations=[edfio.EdfAnnotation(a, b - a, "BAD_gap") for a, b in gaps.tolist()],
         )
+
+
+def is_result(path: Path) -> bool:
+    """Whether eegloom wrote these vectors or tokens, and so may write them again."""
+    if is_zipfile(path):
+        with ZipFile(path) as arrays:
+            return {"version.npy", "start_s.npy"} <= set(arrays.namelist())
+    if path.suffix == ".parquet":
+        from pyarrow import ArrowException, parquet
+
+        with suppress(ArrowException):
+            return b"eegloom.version" in (parquet.read_schema(path).metadata or {})
+    with path.open("rb") as file:
+        return file.read(64).startswith(b'"start_s","clean","label","simulated"')
 
 
 def _was_decoded(path: Path) -> bool:

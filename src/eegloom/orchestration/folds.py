@@ -1,6 +1,7 @@
 """Cross-validation over people. Each fold is a whole study, so no stage meets its test people."""
 
 import json
+import math
 from collections.abc import Sequence
 from contextlib import chdir
 from pathlib import Path
@@ -12,7 +13,7 @@ from eegloom.core.errors import EegloomError
 from eegloom.core.storage import write_json
 from eegloom.corpus.splits import LEDGER, assign_splits, natural_order
 from eegloom.evaluation.summary import read_json
-from eegloom.evaluation.wording import SYSTEMS
+from eegloom.evaluation.wording import SYSTEMS, headline
 from eegloom.orchestration.commands import Dvc
 from eegloom.orchestration.provenance import declared
 from eegloom.orchestration.repository import start_study
@@ -32,16 +33,19 @@ def crossvalidate(study: Path, folds: int, out: Path) -> dict[str, Any]:
     data = (study / settings.data.path).resolve()
     rows = [row for row in describe(data, settings.data.pattern)[0] if not row.exclude]
     people = sorted({row.person for row in rows}, key=lambda p: (p[0], natural_order(p[1])))
-    if len(people) < 2 * folds:
-        raise EegloomError(f"{folds} folds need {2 * folds} people, but there are {len(people)}.")
+    if len(people) < 2 * folds or len(people) - len(people[::folds]) < 4:
+        raise EegloomError(
+            f"{len(people)} people are too few for {folds} folds. Each fold needs 2, and 4 others."
+        )
     if out.exists() and any(out.iterdir()) and not (out / _MARK).exists():
         raise EegloomError(f"{out} is not empty, and holds no cross-validation. Name another.")
-    write_json(out / _MARK, {})
+    if not (out / _MARK).exists():
+        write_json(out / _MARK, {})
     (out / ".gitignore").write_text("*\n", encoding="utf-8")
     with chdir(study):
         hashes = declared("preprocess").hashes
 
-    tests = []
+    tests, estimates = [], []
     for fold in range(folds):
         log.info("Fold %d, of 0 to %d.", fold, folds - 1)
         folder = out.resolve() / f"fold-{fold}-of-{folds}"
@@ -64,7 +68,12 @@ def crossvalidate(study: Path, folds: int, out: Path) -> dict[str, Any]:
         with chdir(folder / "study"):
             Dvc(_progress_only, {})("repro")
         tests.append(read_json(folder / "study/outputs/metrics/validate.json"))
+        details = read_json(folder / "study/outputs/plots/validate/validation.json")
+        estimates.append(
+            {name: own[headline(tests[0])] for name, own in details["systems"].items()}
+        )
     result = {"simulated": tests[0]["simulated"], "mean": _mean(tests), "folds": tests}
+    result["margins"] = {name: _margin([fold[name] for fold in estimates]) for name in estimates[0]}
     write_json(out / _MARK, result)
     return result
 
@@ -92,6 +101,11 @@ def _mean(tests: Sequence[dict[str, Any]]) -> dict[str, Any]:
         name: sum(t[name] for t in tests) for name, value in first.items() if type(value) is int
     }
     return {name: first[name] for name in ("simulated", "label", "held_out")} | counts | figures
+
+
+def _margin(estimates: Sequence[dict[str, float]]) -> float:
+    """About half the 95% interval of the folds' mean, as their people are different ones."""
+    return math.hypot(*((own["high"] - own["low"]) / 2 for own in estimates)) / len(estimates)
 
 
 def _progress_only(line: str) -> None:

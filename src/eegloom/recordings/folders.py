@@ -57,7 +57,15 @@ def is_bundle(name: str) -> bool:
     return name.lower().endswith((".mff", ".mefd"))
 
 
-def _matching(folder: Path, pattern: str) -> list[Row]:
+def row_by_name(path: Path, pattern: str) -> Row:
+    """For a file on its own. The pattern may reach into the folders above it."""
+    name = "/".join(path.absolute().parts[-1 - pattern.replace("\\", "/").count("/") :])
+    if not (match := _expression(pattern).fullmatch(name)):
+        raise EegloomError(f"{path} does not fit {pattern}.")
+    return row_of(match.groupdict() | {"path": name})
+
+
+def _expression(pattern: str) -> re.Pattern[str]:
     """`{name}` takes a column's value, and `*` anything, both within one folder."""
     expression, seen = "", set()
     for part in re.split(r"(\{[a-z_]\w*\}|\*)", pattern.replace("\\", "/")):
@@ -73,9 +81,14 @@ def _matching(folder: Path, pattern: str) -> list[Row]:
         raise EegloomError(
             f"The pattern {pattern} needs {{subject}}, as in {{subject}}_{{session}}.edf."
         )
+    return re.compile(expression, re.IGNORECASE)
+
+
+def _matching(folder: Path, pattern: str) -> list[Row]:
+    expression = _expression(pattern)
     paths, rows = list(_paths(folder)), []
     for path in paths:
-        if match := re.fullmatch(expression, path, re.IGNORECASE):
+        if match := expression.fullmatch(path):
             with naming(path):
                 rows.append(row_of(match.groupdict() | {"path": path}))
     if not rows:

@@ -10,7 +10,7 @@ from rich.filesize import decimal
 
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, suggestion
-from eegloom.corpus.splits import assign_splits
+from eegloom.corpus.splits import assign_splits, unit_of
 from eegloom.corpus.store import EVENT
 from eegloom.recordings.companions import files_of
 from eegloom.recordings.manifest import SPLITS, Row
@@ -28,6 +28,15 @@ def show_splits(rows: Sequence[Row], settings: Settings, ledger: Path) -> None:
             f"{suggestion(label, columns)}"
         )
     by, splits = settings.split.by, assign_splits(rows, settings.split, ledger, may_move=False)
+    for split in SPLITS if label != EVENT else ():
+        own = [row for row in rows if not row.exclude and splits[unit_of(row, by)] == split]
+        if len({row.label(label) for row in own} - {""}) < 2:
+            log.warning(
+                "The %s split has fewer than 2 values of '%s' (embedder.label), so it cannot be "
+                "scored. The split column of recordings.csv can move people.",
+                split,
+                label,
+            )
     for dataset in sorted({row.dataset for row in rows}):
         own = [row for row in rows if row.dataset == dataset and not row.exclude]
         counts = Counter(split for unit, split in splits.items() if unit.dataset == dataset)

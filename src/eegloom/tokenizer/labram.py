@@ -27,7 +27,7 @@ class _Transformer(nn.Module):
 
     def transform(self, patches: Tensor, electrodes: Tensor) -> Tensor:
         tokens = self.places(patches, electrodes).flatten(1, 2)
-        tokens = torch.cat([self.class_token.expand(len(tokens), 1, -1), tokens], dim=1)
+        tokens = torch.cat([self.class_token.expand(tokens.shape[0], 1, -1), tokens], dim=1)
         return torch.unflatten(self.norm(self.blocks(tokens)[:, 1:]), 1, patches.shape[1:3])
 
 
@@ -43,7 +43,7 @@ class Encoder(_Transformer):
 
     def forward(self, signals: Tensor, electrodes: Tensor) -> Tensor:
         """(window, channel, sample) to (window, channel, patch, width)."""
-        filtered = self.stem(signals.reshape(len(signals), 1, -1, self.rate_hz))
+        filtered = self.stem(signals.reshape(signals.shape[0], 1, -1, self.rate_hz))
         patches = filtered.permute(0, 2, 3, 1).flatten(2).unflatten(1, (signals.shape[1], -1))
         return self.transform(patches, electrodes)
 

@@ -40,8 +40,18 @@ class Job:
     hooks: Sequence[Hook] = ()
 
 
-def train(task: Task, settings: TrainingSettings, job: Job, *, title: str = "Training") -> State:
-    """Train `task` in place. It ends in eval mode, with the best weights if a hook kept any."""
+def train(
+    task: Task,
+    settings: TrainingSettings,
+    job: Job,
+    *,
+    title: str = "Training",
+    save_last: bool = False,
+) -> State:
+    """Train `task` in place. It ends in eval mode, with the best weights if a hook kept any.
+
+    `save_last` is for training that more work follows, so that a crash there does not repeat it.
+    """
     run = _Run(task, settings, job)
     if not run.restore():
         run.validate()
@@ -63,7 +73,7 @@ def train(task: Task, settings: TrainingSettings, job: Job, *, title: str = "Tra
                 run.log()
             if state.due(settings.validate_every):
                 run.validate()
-            run.maybe_save(interrupted=interrupt.is_set())
+            run.maybe_save(interrupted=interrupt.is_set(), due=save_last and state.finished)
     if state.best_weights:
         task.load_state_dict(state.best_weights)
     task.eval()
@@ -128,12 +138,12 @@ class _Run:
         for hook in self.job.hooks:
             hook.after_validation(self.task, state, figures | groups)
 
-    def maybe_save(self, *, interrupted: bool) -> None:
+    def maybe_save(self, *, interrupted: bool, due: bool) -> None:
         # Processes must agree on when to save, and they compare notes only when they log.
         if world_size() > 1 and not self.state.due(self.settings.log_every):
             return
         interrupted = anywhere(interrupted)
-        due = time.monotonic() - self.saved_at >= self.job.runtime.checkpoint_every_s
+        due |= time.monotonic() - self.saved_at >= self.job.runtime.checkpoint_every_s
         if not interrupted and not anywhere(due):
             return
         self._check_finite()

@@ -1,5 +1,6 @@
 """One optimizer step. Nothing here waits for the device, except `figures` and `failed_batch`."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -26,9 +27,11 @@ class Stepper:
         self.dtype = choose_dtype(settings.precision, device)
         self.plan = plan_training(task, settings)
         self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
-        self._shared = (
-            DistributedDataParallel(task, broadcast_buffers=False) if world_size() > 1 else task
-        )
+        self._shared: nn.Module = task
+        if world_size() > 1:
+            # The newer name of this argument is one that torch 2.11 lacks.
+            with warnings.catch_warnings(action="ignore", category=FutureWarning):
+                self._shared = DistributedDataParallel(task, broadcast_buffers=False)
         self._good_buffers = [buffer.clone() for buffer in task.buffers()]
         self._failure = torch.full((), _NO_FAILURE, device=device)
         self._sums: dict[str, Tensor] = {}
