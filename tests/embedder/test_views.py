@@ -38,4 +38,4 @@ def test_a_view_gains_weight_only_if_it_helps_most_people(helped, share):
     genuine = people[:, None] == np.arange(8)
     gaps = 0.5, 4 * np.isin(people, helped)[:, None]
     trials = [Trials(random.normal(size=genuine.shape) + gap * genuine, genuine) for gap in gaps]
-    assert weighed(trials, people, np.array([4, 1]))[1] == pytest.approx(share, abs=0.15)
+    assert weighed(trials, people, np.array([4, 1]), doubt=2)[1] == pytest.approx(share, abs=0.15)

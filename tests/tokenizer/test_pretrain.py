@@ -3,6 +3,8 @@ from itertools import pairwise
 import numpy as np
 import torch
 
+from eegloom.study.params import overridden
+from eegloom.study.settings import Settings
 from eegloom.tokenizer.pretrain import Pretraining, pretrain_tokenizer
 from eegloom.tokenizer.reconstruction import reconstruct
 from eegloom.tokenizer.sampling import MontageBatches
@@ -56,3 +58,9 @@ def test_counts_are_exact_and_taking_them_changes_nothing(model, corpora):
     counts = reconstruct(model.tokenizer, corpus).counts
     assert counts.sum() == 4 * corpus.per_window(lambda entry: len(entry.channels)).sum()
     assert same_weights(before, model.tokenizer.state_dict())
+
+
+def test_a_very_short_run_does_not_look_collapsed(corpora, tmp_path):
+    settings = overridden(Settings(), ["tokenizer.steps=10", "tokenizer.codes=128"]).tokenizer
+    state = pretrain_tokenizer(corpora["train"], corpora["validation"], settings, Job(tmp_path))[1]
+    assert state.validation[-1]["perplexity"] > 48

@@ -131,7 +131,9 @@ def _write_split(
     for item in items:
         facts = item.prepared.facts
         shared = facts.model_dump(include={"channels", "recorded_channels", "classes", "simulated"})
-        entries.append(Entry(row=item.row, file=f"{facts.content}.npy", **shared))
+        entries.append(
+            Entry(row=item.row, file=f"{facts.content}.npy", source=item.prepared.source, **shared)
+        )
         try:
             os.link(item.prepared.signal_file, folder / "signals" / entries[-1].file)
         except OSError:

@@ -51,6 +51,8 @@ class Prepared:
     fingerprint: Array
     spectra: Array
     """(before and after, hertz)"""
+    source: str
+    """A hash of the file that holds the samples."""
     cache_names: frozenset[str]
     was_cached: bool
 
@@ -63,7 +65,8 @@ def prepare(
     path: Path, events: Path | None, settings: PreprocessSettings, cache_folder: Path
 ) -> Prepared:
     """Preprocess `path`, unless the same content has met the same settings and code before."""
-    memos = dict(_content(file, cache_folder) for file in files_of(path, events) if file.exists())
+    files = {f: _content(f, cache_folder) for f in files_of(path, events) if f.exists()}
+    memos = dict(files.values())
     made_from = [list(memos.values()), path.suffix, settings.model_dump(mode="json"), _code()]
     folder = cache_folder / hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:32]
     if not (was_cached := folder.is_dir()):
@@ -80,6 +83,7 @@ def prepare(
         return Prepared(
             folder,
             facts,
+            source=files[max(files, key=lambda file: file.stat().st_size)][1][:32],
             cache_names=frozenset([folder.name, *memos]),
             was_cached=was_cached,
             **arrays,

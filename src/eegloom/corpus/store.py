@@ -40,6 +40,8 @@ class Entry(Section):
     row: Row
     file: str
     """Its (sample, channel) array in signals/, named by a hash of the content."""
+    source: str = ""
+    """A hash of the file that it was made from."""
     channels: tuple[str, ...]
     recorded_channels: tuple[str, ...]
     classes: tuple[str, ...]

@@ -25,6 +25,8 @@ Views = dict[str, Tensor]
 
 # A few traits tell the training people apart best, and would drown those that new people need.
 _BETWEEN_PEOPLE = 0.3
+_DOUBT_FOR_PEOPLE = 2
+_DOUBT_FOR_CLASSES = 8  # All of a person's windows share one bias, so chance gains are common.
 
 
 class _Usual(NamedTuple):
@@ -106,8 +108,9 @@ class Fusion(nn.Module):
             else:
                 trials.append(protocol.trials(own, seen))
             usual.append(recipe.for_classes if self.classes else recipe.for_people)
+        doubt = _DOUBT_FOR_CLASSES if self.classes else _DOUBT_FOR_PEOPLE
         people = protocol.sides(own, seen)[0].corpus.labels("subject")
-        self.shares = torch.from_numpy(weighed(trials, people, np.array(usual))).float()
+        self.shares = torch.from_numpy(weighed(trials, people, np.array(usual), doubt)).float()
         return self
 
 

@@ -12,13 +12,13 @@ from eegloom.metrics import Trials
 _OVERLAP_TRUST = 0.5
 _FEWEST_PEOPLE = 3
 _MOST_FOLDS = 10
-_DOUBT = 2
 
 
-def weighed(trials: Sequence[Trials], people: Array, usual: Array) -> Array:
+def weighed(trials: Sequence[Trials], people: Array, usual: Array, doubt: float) -> Array:
     """From the `usual` shares towards Fisher's, as far as those surely help people left out.
 
-    Each view has its `trials`, and `people` says whose each probe is. The shares sum to 1.
+    Each view has its `trials`, and `people` says whose each probe is. The shares sum to 1. They
+    move only if the square of the gain is over `doubt` times that of its standard error.
     """
     scores, genuine = np.stack([own.scores for own in trials], -1), trials[0].genuine
     folds, usual, gains = _folds(people), usual / usual.sum(), []
@@ -30,7 +30,7 @@ def weighed(trials: Sequence[Trials], people: Array, usual: Array) -> Array:
     if len(gains) < _FEWEST_PEOPLE or np.mean(gains) <= 0:
         return np.asarray(usual)
     noise_share = np.var(gains, ddof=1) / len(gains) / np.mean(gains) ** 2
-    trust = max(0.0, 1 - _DOUBT * float(noise_share))
+    trust = max(0.0, 1 - doubt * float(noise_share))
     return np.asarray(usual + trust * (_fisher(scores, genuine, usual) - usual))
 
 

@@ -48,8 +48,8 @@ class TokenizerConfig(Stored):
 
 
 def marks_of(entry: Entry) -> list[str]:
-    """A person is known by name, and a signal by content, since another study may name it anew."""
-    names = ("/".join(entry.row.person), entry.file)
+    """A person is known by name, and a recording by content, since another study may name it anew."""
+    names = ("/".join(entry.row.person), entry.source or entry.file)
     return [hashlib.sha256(name.encode()).hexdigest()[:12] for name in names]
 
 

@@ -69,6 +69,12 @@ class Objective(Trainable):
         self.tokenizer, self.settings = tokenizer.train(), settings
         self.register_buffer("counts", torch.zeros(tokenizer.config.shape.codes, dtype=torch.long))
 
+    def before_step(self, state: State) -> None:
+        """Batch norm must keep up with the young encoder, or a short run looks collapsed."""
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm1d):
+                module.momentum = max(0.1, 1 / (1 + state.step / 10))
+
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         settings = self.settings
         terms, latents, tokens = losses(self.tokenizer, **batch)
