@@ -1,6 +1,7 @@
 """The cpu preset on fold 0 of eegmat or muse: the tokenizer on the test people, and the time.
 
 python -m benchmarks.tokenizer FOLDER NEW_SCRATCH_FOLDER [KEY=VALUE ...]
+python -m benchmarks.tokenizer STUDY    (a finished one)
 
 Eight levels are fitted. The first is the same as with one, so one run gives both errors.
 """
@@ -23,14 +24,18 @@ def main(source: Path, scratch: Path, assignments: list[str]) -> None:
     started = time.monotonic()
     study = study_of(source, scratch, assignments=["tokenizer.levels=8", *assignments])
     run(study, "dvc", "repro")
-    seconds, outputs = time.monotonic() - started, study / "outputs"
+    print(f"The pipeline took {time.monotonic() - started:.0f} s (target 600).")
+    report(study / "outputs")
+
+
+def report(outputs: Path) -> None:
     model = Model.load(outputs / "model", "cpu")
     training, test = (Corpus.open(outputs / "corpus" / split) for split in ("train", "test"))
     tokenizer = model.tokenizer
     kept = fidelity(tokenizer, test, fit_baselines(training, tokenizer.config, patches=100_000))
     errors = {name: own["all"] for name, own in kept["amplitude_error"].items()}
     usage = reconstruct(tokenizer, test).figures()
-    print(f"{machine()}; the pipeline took {seconds:.0f} s. Targets are for eegmat.")
+    print(f"{machine()}. Targets are for eegmat.")
     print(
         f"Amplitude error: {errors['tokenizer']:.4f}, k-means {errors['kmeans']:.4f}, mean "
         f"spectrum {errors['mean_spectrum']:.3f} (target 0.130)"
@@ -38,6 +43,8 @@ def main(source: Path, scratch: Path, assignments: list[str]) -> None:
     print(f"Codes used: {1 - usage['unused_share']:.1%} (target 99%)")
     print(f"Perplexity: {usage['perplexity']:.0f} (target 900)")
     print(f"Phase error: {kept['phase_error']['tokenizer']:.3f}, with no phase 1")
+    if tokenizer.waveform is None:
+        return
     print(f"Waveform error: {kept['waveform_error']:.4f} (target 0.07)")
     for name, own in (("1 level", Model.bundle(rebuilt(tokenizer, levels=1))), ("8 levels", model)):
         started = time.perf_counter()
@@ -47,4 +54,7 @@ def main(source: Path, scratch: Path, assignments: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
+    if sys.argv[2:]:
+        main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
+    else:
+        report(Path(sys.argv[1]) / "outputs")

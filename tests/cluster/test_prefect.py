@@ -5,12 +5,14 @@ The tests follow one another, as the lab's days do.
 
 import json
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from signal import SIGKILL, SIGSTOP
 
 import httpx
 import mlflow
+import psutil
 import pytest
 
 from eegloom.core.digest import digest
@@ -43,12 +45,12 @@ class Lab:
         assert answer.is_success, answer.text
         return answer.json()["id"]
 
-    def ended(self, flow_run):
+    def ended(self, flow_run, timeout_s=600):
         def final_state():
             state = self.api.get(f"/flow_runs/{flow_run}").json()["state"]
             return state["type"] in FINAL and state
 
-        return wait_for(final_state, "the run's end", timeout_s=600)
+        return wait_for(final_state, "the run's end", timeout_s)
 
     def children(self, flow_run):
         found = self.find("flow_runs", flow_runs={"parent_flow_run_id": {"any_": [flow_run]}})
@@ -216,3 +218,17 @@ def test_cancelling_leaves_no_process_behind(lab, scheduled):
             lambda mark=mark: len(processes_with("TEST_MARK", mark)) == 1, "only the worker", 60
         )
     assert len(lab.children(endless)) == 1
+
+
+def test_a_stage_whose_whole_worker_dies_is_marked_crashed(lab, scheduled):
+    endless, gpu = lab.start(overrides={"tokenizer.steps": 10**8}), lab.folder / "eegloom-gpu"
+    wait_for(lambda: len(lab.children(endless)) == 1, "the stage")
+    (child,) = lab.children(endless)
+    wait_for(lambda: "Running stage" in lab.logs(child["id"]), "its start")
+    tree = processes_with("TEST_MARK", str(gpu))
+    for signal in (SIGSTOP, SIGKILL):  # As when its host dies, none may report another's end.
+        for process in tree:
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(signal)
+    state = lab.ended(child["id"], timeout_s=240)
+    assert (state["type"], state["message"]) == ("CRASHED", "Its heartbeat stopped.")

@@ -37,6 +37,7 @@ def talking_to_user() -> Iterator[None]:
     handler = _ConsoleHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+    log.propagate = False  # Prefect would print each message again.
     try:
         yield
     except (EegloomError, OSError) as error:
@@ -47,6 +48,7 @@ def talking_to_user() -> Iterator[None]:
         sys.exit(INTERRUPTED_STATUS)
     finally:
         log.removeHandler(handler)
+        log.propagate = True
 
 
 def explained(error: Exception) -> str:

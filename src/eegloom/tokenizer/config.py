@@ -48,7 +48,7 @@ class TokenizerConfig(Stored):
 
 
 def marks_of(entry: Entry) -> list[str]:
-    """A person is known by name, and a recording by content, since another study may name it anew."""
+    """A person is known by name, and a file by content, as another study may name it anew."""
     names = ("/".join(entry.row.person), entry.source or entry.file)
     return [hashlib.sha256(name.encode()).hexdigest()[:12] for name in names]
 

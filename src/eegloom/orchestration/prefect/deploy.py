@@ -27,7 +27,7 @@ from eegloom.core.errors import EegloomError
 from eegloom.core.storage import atomic
 from eegloom.orchestration.git import commit, git
 from eegloom.orchestration.graph import dvc_errors, read_graph
-from eegloom.orchestration.prefect.dispatch import stage_deployment
+from eegloom.orchestration.prefect.dispatch import STAGE_FLOW, stage_deployment
 from eegloom.orchestration.prefect.server import reachable
 from eegloom.study.params import read_params
 
@@ -147,7 +147,9 @@ def _detect_crashes(client: SyncPrefectClient, name: str, pools: list[str]) -> N
     """A run whose host died would stay Running for ever, and hold the concurrency slot."""
     heartbeat = "prefect.flow-run.heartbeat"
     endings = ("Completed", "Cached", "Failed", "Refused", "Cancelled", "Crashed", "TimedOut")
-    deployments = [name, *(stage_deployment(name, pool) for pool in pools[1:])]
+    names = [f"eegloom/{name}", *(f"{STAGE_FLOW}/{stage_deployment(name, p)}" for p in pools[1:])]
+    # A heartbeat has its deployment's id, and not its name.
+    ids = [f"prefect.deployment.{client.read_deployment_by_name(own).id}" for own in names]
     trigger = EventTrigger.model_validate(
         {
             "posture": Posture.Proactive,
@@ -157,10 +159,7 @@ def _detect_crashes(client: SyncPrefectClient, name: str, pools: list[str]) -> N
             "threshold": 1,
             "for_each": {"prefect.resource.id"},
             "match": {"prefect.resource.id": "prefect.flow-run.*"},
-            "match_related": {
-                "prefect.resource.role": "deployment",
-                "prefect.resource.name": deployments,
-            },
+            "match_related": {"prefect.resource.role": "deployment", "prefect.resource.id": ids},
         }
     )
     action = ChangeFlowRunState(state=StateType.CRASHED, message="Its heartbeat stopped.")
