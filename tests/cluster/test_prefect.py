@@ -5,6 +5,7 @@ The tests follow one another, as the lab's days do.
 
 import json
 import shutil
+import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,18 @@ from tests.support import commit_all, free_port, processes_with, run, stages_run
 STAGES = ["preprocess", "pretrain_tokenizer", "audit_codebook", "train_embedder", "validate"]
 POOLS = ["eegloom-flow", "eegloom-cpu", "eegloom-gpu"]
 FINAL = ("COMPLETED", "FAILED", "CANCELLED", "CRASHED")
+
+
+class Patient(httpx.HTTPTransport):
+    """The server answers 503 while its SQLite store is locked. Prefect's own client retries too."""
+
+    def handle_request(self, request):
+        for _ in range(10):
+            if (answer := super().handle_request(request)).status_code != 503:
+                break
+            answer.close()
+            time.sleep(1)
+        return answer
 
 
 @dataclass
@@ -96,7 +109,11 @@ def lab(new_study, tmp_path_factory):
             mlflow_server(folder / "mlflow", free_port())
         )
         wait_for(lambda: answers(f"{api}/health"), "Prefect")
-        lab = Lab(folder, variables, stack.enter_context(httpx.Client(base_url=api, timeout=60)))
+        lab = Lab(
+            folder,
+            variables,
+            stack.enter_context(httpx.Client(base_url=api, timeout=60, transport=Patient())),
+        )
         lab.run("eegloom", "deploy", "--cron", "0 2 1 1 *", "--timezone", "Asia/Tokyo")
         for pool in POOLS:
             own = {

@@ -86,7 +86,7 @@ def test_a_pages_examples_run_and_its_links_and_commands_exist(study, page):
 def test_cross_validation_tests_everyone_once_and_a_rerun_trains_nothing(study):
     said = run(study, "eegloom", "crossvalidate", "--folds", 2)
     assert "Running stage" not in said, "the manual's example has run it"
-    assert re.search(r"Fold 0 +Fold 1 +Mean\n +eegloom( +[\d.]+%){3}", said)
+    assert re.search(r"Fold 0 +Fold 1 +Mean.*\n +eegloom( +[\d.]+%){3}", said)
     tested = [
         {entry["row"]["subject"] for entry in json.loads(index.read_text())["entries"]}
         for index in study.glob("crossvalidation/*/study/outputs/corpus/test/corpus.json")

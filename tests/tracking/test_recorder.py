@@ -1,6 +1,9 @@
+import sys
+
 import mlflow
 import pytest
 
+from eegloom.tracking.client import connected
 from eegloom.tracking.record import Candidate, Record
 from eegloom.tracking.recorder import recording
 
@@ -43,3 +46,15 @@ def test_a_stage_that_starts_again_continues_its_curve_without_duplicates(client
         3,
         4,
     ]
+
+
+def test_a_store_whose_creation_is_cut_short_is_made_anew(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr("mlflow.store.db.utils._upgrade_db", lambda _: sys.exit())
+        with pytest.raises(SystemExit), connected():
+            pass
+    assert not (tmp_path / "mlflow.db").exists()
+    with connected() as client:
+        assert client.create_experiment("study") == "1"
+    assert not list(tmp_path.glob("*.new-*"))

@@ -7,6 +7,8 @@ from torch.nn import functional as F
 from eegloom.corpus.settings import MAX_WINDOW_S
 from eegloom.tokenizer.config import UNKNOWN_ELECTRODE
 
+_CACHED_SCORES = 1_500_000
+
 
 class Block(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
@@ -32,11 +34,16 @@ class Block(nn.Module):
 
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     """Each is (window, head, token, width). On a CPU, the fused kernel is slow in bfloat16."""
-    if query.device.type == "cpu" and query.dtype == torch.bfloat16:
-        # One copy each here spares several inside the products and their gradients.
-        query, keys, value = query.contiguous(), key.mT.contiguous(), value.contiguous()
-        return torch.softmax((query * query.shape[-1] ** -0.5) @ keys, dim=-1) @ value
-    return F.scaled_dot_product_attention(query, key, value)
+    if query.device.type != "cpu" or query.dtype != torch.bfloat16:
+        return F.scaled_dot_product_attention(query, key, value)
+    _, heads, tokens, width = query.shape
+    # Products are fastest on whole, contiguous registers, and on scores that stay in the cache.
+    parts = [F.pad(part, (0, -width % 32)) for part in (query * width**-0.5, key, value)]
+    windows = max(1, _CACHED_SCORES // (heads * tokens**2))
+    pieces = (part.contiguous().split(windows) for part in (parts[0], parts[1].mT, parts[2]))
+    return torch.cat([(q @ k).softmax(-1) @ v for q, k, v in zip(*pieces, strict=True)])[
+        ..., :width
+    ]
 
 
 class Places(nn.Module):

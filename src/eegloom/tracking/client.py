@@ -2,9 +2,11 @@
 
 import logging
 import os
+import uuid
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -32,7 +34,18 @@ def connected() -> Iterator[MlflowClient]:
         logging.getLogger(library).setLevel(logging.ERROR)
     # Two processes that both create the SQLite store can break it.
     with nullcontext() if server_uri() else FileLock(f"{embedded_store()}.lock"):
+        if not server_uri() and not embedded_store().exists():
+            _create(embedded_store())
         yield MlflowClient(tracking_uri(), tracking_uri())
+
+
+def _create(store: Path) -> None:
+    """Under another name, since a store whose creation is cut short stays broken for good."""
+    for abandoned in store.parent.glob(f"{store.name}.new-*"):
+        abandoned.unlink()
+    draft = store.with_name(f"{store.name}.new-{uuid.uuid4().hex}")
+    MlflowClient(f"sqlite:///{draft}").search_experiments(max_results=1)
+    draft.replace(store)
 
 
 def experiment_id(client: MlflowClient, name: str) -> str:
