@@ -77,7 +77,7 @@ def stock() -> Callable[[], object]:
 
 if __name__ == "__main__":
     seconds = median_seconds(
-        {"stock": stock(), "float32": ours("float32"), "auto": ours("auto")}, rounds=9
+        {"stock": stock(), "float32": ours("float32"), "auto": ours("auto")}, rounds=3, in_a_row=3
     )
     print(f"{machine()}, on {DEVICE}; auto is {choose_dtype('auto', DEVICE)}")
     for name, own in seconds.items():

@@ -8,15 +8,19 @@ from collections.abc import Callable, Mapping
 import torch
 
 
-def median_seconds(work: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """The first round warms up and is not counted."""
+def median_seconds(
+    work: Mapping[str, Callable[[], object]], rounds: int, in_a_row: int = 1
+) -> dict[str, float]:
+    """The first round warms up and is not counted. Of several calls in a row, nor is the first."""
     seconds: dict[str, list[float]] = {name: [] for name in work}
-    for _ in range(rounds + 1):
+    for turn in range(rounds + 1):
         for name, function in work.items():
-            started = time.perf_counter()
-            function()
-            seconds[name].append(time.perf_counter() - started)
-    return {name: statistics.median(times[1:]) for name, times in seconds.items()}
+            for call in range(in_a_row):
+                started = time.perf_counter()
+                function()
+                if turn and (call or in_a_row == 1):
+                    seconds[name].append(time.perf_counter() - started)
+    return {name: statistics.median(times) for name, times in seconds.items()}
 
 
 def machine() -> str:
