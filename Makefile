@@ -7,9 +7,11 @@ BIN := $(VENV)/bin
 
 .PHONY: run test test-long lint install
 
+# The last stage prints the summary. If it had nothing to do, the report is older than the mark.
 run: install data
+	@touch $(VENV)/started
 	$(BIN)/dvc repro
-	@$(BIN)/eegloom summary
+	@[ -n "$$(find outputs/report.html -newer $(VENV)/started)" ] || $(BIN)/eegloom summary
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/cluster --ignore tests/manual

@@ -31,6 +31,7 @@ stages:
       - src/eegloom/recordings
       - src/eegloom/corpus
       - src/eegloom/metrics.py
+      - src/eegloom/plots.py
       - src/eegloom/training
       - src/eegloom/tokenizer
       - src/eegloom/orchestration/training.py
@@ -77,6 +78,7 @@ stages:
       - src/eegloom/recordings
       - src/eegloom/corpus
       - src/eegloom/metrics.py
+      - src/eegloom/plots.py
       - src/eegloom/training
       - src/eegloom/tokenizer
       - src/eegloom/audit

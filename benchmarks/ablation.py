@@ -43,7 +43,7 @@ def trained(study: Path, assignments: list[str]) -> Embedder:
 
 
 def tested(study: Path, embedder: Embedder, network: Network) -> float:
-    protocol, test = embedder.protocol, embedder.windows_of(_corpus(study, "test"), "test")
+    protocol, test = embedder.protocol, embedder.windows_of(_corpus(study, "test"))
     training = protocol.needed(embedder.training_windows(_corpus(study, "train")), test)
     sides = (Embedded.by(network, own, embedder.config.channels) for own in (test, training))
     return protocol.judge(*sides)[0][protocol.headline[0]]

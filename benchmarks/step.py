@@ -18,7 +18,7 @@ from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.tokenizer.pretrain import Objective
 from eegloom.tokenizer.settings import TokenizerShape
-from eegloom.tokenizer.spectra import amplitude_error, standardised
+from eegloom.tokenizer.spectra import amplitude_error
 from eegloom.training.hardware import choose_device, choose_dtype
 from eegloom.training.stepper import Stepper
 from eegloom.training.task import State
@@ -65,7 +65,7 @@ def stock() -> Callable[[], object]:
     def step() -> object:
         codes, _, commitment = quantizer(model.latents(SIGNALS, ELECTRODES)[None])
         amplitude, phase = model.decoder(codes.view(8, 64, 4, 64), ELECTRODES)
-        errors = amplitude_error(amplitude, standardised(model.config.spectra(SIGNALS).abs()))
+        errors = amplitude_error(amplitude, model.config.amplitude(SIGNALS))
         loss = commitment + (errors + model.decoder.phase_loss(phase, SIGNALS)).mean()
         loss.backward()
         optimizer.step()

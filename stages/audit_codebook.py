@@ -20,7 +20,7 @@ with (
     result = audit(tokenizer, training, validation, stage.settings.audit)
     simulated = result.verdict.simulated
     result.verdict.save(OUTPUTS / "audit")
-    result.verdict.enforce(allow_collapsed=True)
+    result.tell()
     for name, figure in result.figures.items():
         plots.save(figure, stage.plots / f"{name}.png", simulated=simulated)
     np.save(stage.plots / "counts.npy", result.counts)

@@ -9,6 +9,7 @@ from eegloom.core.storage import write_json
 from eegloom.corpus import quality
 from eegloom.corpus.build import build_corpus
 from eegloom.corpus.splits import LEDGER
+from eegloom.study.checks import check_later_stages
 
 with running("preprocess") as stage:
     settings = stage.settings
@@ -21,6 +22,7 @@ with running("preprocess") as stage:
         cache=Path(".eegloom/recordings"),
         workers=settings.runtime.workers or min(os.cpu_count() or 1, 8),
     )
+    check_later_stages((item.row for item in build.included), settings)
     simulated = any(corpus.simulated for corpus in build.corpora.values())
     sizes, losses = quality.sizes(build), quality.losses(build)
     quality.tell(sizes, losses, settings.split.by)

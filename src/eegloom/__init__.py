@@ -50,7 +50,7 @@ def load(
 
         with tempfile.TemporaryDirectory() as folder:
             return Model.load(download(model, Path(folder)), device, engine, trunks)
-    return Model.load(Path(model), device, engine, trunks)
+    return Model.load(model, device, engine, trunks)
 
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.

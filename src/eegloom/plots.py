@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -34,17 +33,6 @@ def spectra(datasets: Mapping[str, Array]) -> Figure:
         (line,) = axes.semilogy(after, label=plain(name))
         axes.semilogy(before, color=line.get_color(), linestyle=":")
     axes.set_ylim(bottom=max(axes.get_ylim()[0], 1e-4))
-    axes.legend()
-    return figure
-
-
-def code_usage(counts: Array) -> Figure:
-    title = f"{np.count_nonzero(counts)} of {len(counts)} codes used in validation"
-    figure, axes = canvas(title, "Codes, commonest first", "Patches")
-    axes.plot(np.arange(1, len(counts) + 1), np.sort(counts)[::-1], label="counted")
-    axes.axhline(counts.mean(), color="grey", linestyle="--", label="even use")
-    axes.set_yscale("symlog", linthresh=1)
-    axes.set_ylim(bottom=0)
     axes.legend()
     return figure
 

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -135,3 +137,14 @@ def test_a_mistake_is_named(trained, assignment, message):
 def test_the_channels_are_those_that_both_montages_have(corpora):
     shared = set.intersection(*(set(entry.channels) for entry in corpora["train"].entries))
     assert choose_channels(corpora["train"], "subject") == tuple(sorted(shared))
+
+
+def test_a_second_look_computes_only_the_views_that_learn(model, corpora):
+    trunks, corpus = copy.deepcopy(model.embedder.trunks), corpora["validation"]
+    first = trunks.see(corpus)
+    with torch.no_grad():
+        trunks["spectrum"].filters *= 2
+    second, afresh = trunks.see(corpus, first), trunks.see(corpus)
+    torch.testing.assert_close(second.views, afresh.views)
+    assert second.views["amplitude"] is first.views["amplitude"]
+    assert not torch.allclose(second.views["spectrum"], first.views["spectrum"])

@@ -155,6 +155,17 @@ def test_the_verdict_names_a_baseline_that_wins(label, metric, said):
     assert (wins, sentence.startswith(said)) == (False, True)
 
 
+@pytest.mark.parametrize("by_chance", [True, False])
+def test_a_lead_that_may_be_chance_is_no_win_and_the_classical_baseline_is_named(by_chance):
+    rates = {"model": 0.179, "baseline": 0.273, "tangent_space": 0.232, "untrained": 0.18}
+    test = {system: {"equal_error_rate": rate} for system, rate in rates.items()}
+    wins, words = wording.verdict(
+        test | {"label": "subject", "within_chance": {"untrained": by_chance}}
+    )
+    assert wins != by_chance
+    assert ("may be chance" in words) == ("23.2% (band covariances)" in words) == by_chance
+
+
 def test_people_who_are_never_enrolled_are_refused_before_training(trained, corpora):
     by_site = {name: replace(corpus, held_out="site") for name, corpus in corpora.items()}
     with pytest.raises(EegloomError, match="nobody in validation is there"):

@@ -1,3 +1,7 @@
+import os
+import sys
+from pathlib import Path
+
 import pytest
 
 from eegloom import EegloomError
@@ -26,6 +30,10 @@ def test_without_data_a_study_gets_the_simulated_cohort_even_with_no_git_identit
     [
         ({}, "Too few people"),
         ({"assignments": ["embedder.label=stat"]}, "Did you mean 'state'"),
+        ({"assignments": ["embedder.enrol_by=sesion"]}, "enrol_by.*Did you mean 'session'"),
+        ({"assignments": ["evaluation.groups=[stat]"]}, "evaluation.groups.*mean 'state'"),
+        ({"assignments": ["embedder.parts.haed={}"]}, "Did you mean 'head'"),
+        ({"assignments": ["embedder.losses={SupconLoss: {}}"]}, "Did you mean 'SupConLoss'"),
         ({"preset_name": "cpuu"}, "Did you mean 'cpu'"),
         ({"assignments": ["data.path=../elsewhere"]}, "outside the study"),
     ],
@@ -52,3 +60,13 @@ def test_add_reads_names_by_the_studys_pattern(tmp_path):
     create_study(tmp_path / "study", data=tmp_path / "first", pattern="night_{subject}.edf")
     add_recordings(tmp_path / "study", tmp_path / "later", None, None)
     assert read_manifest(tmp_path / "study/data")[-1].subject == "g"
+
+
+def test_the_advice_to_run_a_study_works_where_the_environment_is_not_activated(tmp_path, cohort):
+    bare = os.pathsep.join(
+        folder for folder in os.get_exec_path() if Path(folder) != Path(sys.executable).parent
+    )
+    typed = [sys.executable, "-m", "eegloom", "init", "my study", "--data", cohort]
+    advice = run(tmp_path, "env", f"PATH={bare}", *typed).partition("is ready: ")[2]
+    checked = advice.replace("dvc repro", "python -c 'import eegloom' && dvc stage list")
+    assert "validate" in run(tmp_path, "env", f"PATH={bare}", "bash", "-c", checked)

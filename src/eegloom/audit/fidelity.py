@@ -14,7 +14,7 @@ from eegloom.corpus.store import Corpus
 from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.tokenizer.kmeans import kmeans, nearest
 from eegloom.tokenizer.network import Tokenizer
-from eegloom.tokenizer.spectra import mirrored, phase_error, standardised
+from eegloom.tokenizer.spectra import mirrored, phase_error
 from eegloom.training.hardware import device_of
 
 _BANDS_HZ = {
@@ -46,7 +46,7 @@ def fit_baselines(
 ) -> Baselines:
     sample = training.usable().at_most_patches(patches)
     spectra = np.concatenate(
-        [_true(signals, config).flatten(0, 2) for signals, *_ in batches(sample)]
+        [config.amplitude(signals).flatten(0, 2) for signals, *_ in batches(sample)]
     )
     return Baselines(
         spectra.mean(0), kmeans(spectra, _bin_weights(config.bins), config.shape.codes, 15)
@@ -67,7 +67,7 @@ def fidelity(tokenizer: Tokenizer, corpus: Corpus, baselines: Baselines) -> dict
     config, device = tokenizer.config, device_of(tokenizer)
     sums: dict[str, Any] = defaultdict(float)
     for signals, channels, windows in batches(corpus):
-        electrodes, true = config.electrode_rows(channels).to(device), _true(signals, config)
+        electrodes, true = config.electrode_rows(channels).to(device), config.amplitude(signals)
         tokens = tokenizer.tokenize(signals.to(device), electrodes)
         guesses = {
             "tokenizer": tokenizer.amplitude(tokens, electrodes, None).cpu(),
@@ -96,10 +96,6 @@ def fidelity(tokenizer: Tokenizer, corpus: Corpus, baselines: Baselines) -> dict
             f"level_{n}": s / len(corpus) for n, s in enumerate(sums["unchanged"].tolist())
         },
     } | ({"waveform_error": sums["error"] / sums["energy"]} if sums["energy"] else {})
-
-
-def _true(signals: Tensor, config: TokenizerConfig) -> Tensor:
-    return standardised(config.spectra(signals).abs())
 
 
 def _bin_weights(bins: int) -> Array:

@@ -10,7 +10,6 @@ from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
 from eegloom.recordings.channels import modern_name
 from eegloom.tokenizer.network import Tokenizer
-from eegloom.tokenizer.spectra import standardised
 from eegloom.training.hardware import device_of
 
 _SHUFFLES = 5
@@ -37,21 +36,13 @@ def coded_patches(tokenizer: Tokenizer, corpus: Corpus) -> Patches:
     names = sorted({name for entry in corpus.entries for name in entry.channels})
     spectra, parts = torch.zeros(config.shape.codes, config.bins), []
     for signals, channels, windows in batches(corpus):
-        codes = tokenizer.first_level(
-            signals.to(device), config.electrode_rows(channels).to(device)
-        ).cpu()
-        spectra.index_add_(
-            0, codes.flatten(), standardised(config.spectra(signals).abs()).flatten(0, 2)
-        )
+        rows = config.electrode_rows(channels).to(device)
+        codes = tokenizer.first_level(signals.to(device), rows).cpu()
+        amplitude = config.amplitude(signals)
+        spectra.index_add_(0, codes.flatten(), amplitude.flatten(0, 2))
         electrodes = np.array([names.index(modern_name(name)) for name in channels])
-        parts.append(
-            [
-                a.ravel()
-                for a in np.broadcast_arrays(
-                    codes.numpy(), windows[:, None, None], electrodes[:, None]
-                )
-            ]
-        )
+        columns = np.broadcast_arrays(codes.numpy(), windows[:, None, None], electrodes[:, None])
+        parts.append([column.ravel() for column in columns])
     all_codes, all_windows, all_electrodes = np.concatenate(parts, axis=1)
     counts = np.bincount(all_codes, minlength=len(spectra)).clip(min=1)
     return Patches(all_codes, all_windows, all_electrodes, names, spectra.numpy() / counts[:, None])
@@ -82,12 +73,8 @@ def near_duplicates(codes: Array) -> int:
     """How many of (code, width) lie next to another, relative to their lengths."""
     squares, count = (codes**2).sum(1), 0
     for start in range(0, len(codes), 512):
-        likeness = (
-            2
-            * codes[start : start + 512]
-            @ codes.T
-            / (squares[start : start + 512, None] + squares + 1e-20)
-        )
+        own = slice(start, start + 512)
+        likeness = 2 * codes[own] @ codes.T / (squares[own, None] + squares + 1e-20)
         np.fill_diagonal(likeness[:, start:], 0)
         count += int((likeness.max(axis=1) > _NEAR_COSINE).sum())
     return count

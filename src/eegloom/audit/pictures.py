@@ -8,14 +8,26 @@ from matplotlib.patches import Circle
 
 from eegloom.audit.fidelity import batches
 from eegloom.audit.meaning import Patches
+from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
+from eegloom.plots import canvas
 from eegloom.recordings.caps import scalp_places
 from eegloom.tokenizer.network import Tokenizer
-from eegloom.tokenizer.spectra import standardised
 from eegloom.training.hardware import device_of
 
 _SHOWN = 6
 _HIGHEST_HZ = 45
+
+
+def code_usage(counts: Array) -> Figure:
+    title = f"{np.count_nonzero(counts)} of {len(counts)} codes used in validation"
+    figure, axes = canvas(title, "Codes, commonest first", "Patches")
+    axes.plot(np.arange(1, len(counts) + 1), np.sort(counts)[::-1], label="counted")
+    axes.axhline(counts.mean(), color="grey", linestyle="--", label="even use")
+    axes.set_yscale("symlog", linthresh=1)
+    axes.set_ylim(bottom=0)
+    axes.legend()
+    return figure
 
 
 def commonest_codes(patches: Patches) -> Figure:
@@ -24,10 +36,8 @@ def commonest_codes(patches: Patches) -> Figure:
         "Above: each code's mean spectrum, by hertz. Below: its share of each electrode's patches.",
         fontsize="medium",
     )
-    counts, totals = (
-        np.bincount(patches.codes),
-        np.bincount(patches.electrodes, minlength=len(patches.names)),
-    )
+    counts = np.bincount(patches.codes)
+    totals = np.bincount(patches.electrodes, minlength=len(patches.names))
     for column, code in enumerate(np.argsort(-counts, kind="stable")[:_SHOWN], 1):
         axes = figure.add_subplot(
             2, _SHOWN, column, title=f"Code {code} ({counts[code] / counts.sum():.2%})"
@@ -48,10 +58,7 @@ def reconstructions(tokenizer: Tokenizer, corpus: Corpus) -> Figure:
     for signals, channels, windows in batches(sample):
         electrodes = config.electrode_rows(channels).to(device)
         tokens = tokenizer.tokenize(signals.to(device), electrodes)
-        true, told = (
-            standardised(config.spectra(signals).abs()),
-            tokenizer.amplitude(tokens, electrodes, None).cpu(),
-        )
+        true, told = config.amplitude(signals), tokenizer.amplitude(tokens, electrodes, None).cpu()
         decoded = tokenizer.signals(tokens, electrodes)
         for row, window in enumerate(windows):
             channel = window * len(channels) // _SHOWN

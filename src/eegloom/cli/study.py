@@ -39,11 +39,6 @@ def init(
         preset_name=preset,
         assignments=assignments or [],
     )
-    log.info(
-        "The study%s is ready: cd %s && dvc repro",
-        "" if data or "data.path" in str(assignments) else " (simulated)",
-        folder,
-    )
 
 
 @app.command(epilog="Example: eegloom add ../monday --dataset clinic")

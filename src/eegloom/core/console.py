@@ -4,19 +4,21 @@ import errno
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
+from typing import Protocol
 
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.markup import escape
+from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
 from eegloom.core.errors import EegloomError
 
 USER_ERROR_STATUS = 2
 INTERRUPTED_STATUS = 130
-PLAIN_PROGRESS_EVERY_S = 15
+_LINES_APART_S = 15, 600
 
 log = logging.getLogger("eegloom")
 warn_once = cache(log.warning)
@@ -60,33 +62,42 @@ def explained(error: Exception) -> str:
     return str(error)
 
 
+class Advance(Protocol):
+    def __call__(self, note: str = "") -> None: ...
+
+
 @contextmanager
-def progress(
-    title: str, total: int, done: int = 0, *, shown: bool = True
-) -> Iterator[Callable[[], None]]:
+def progress(title: str, total: int, done: int = 0, *, shown: bool = True) -> Iterator[Advance]:
     """Yield a function to call after each unit of work.
 
-    A terminal gets a bar with the time left; a log file gets a line now and then.
+    A terminal gets a bar with the time left. A log file gets a line now and then, ever more rarely.
     """
     if not shown:
-        yield lambda: None
-        return
-    if console.is_terminal:
-        with Progress(
-            *Progress.get_default_columns(), MofNCompleteColumn(), console=console
-        ) as bar:
-            task = bar.add_task(title, total=total, completed=done)
-            yield lambda: bar.advance(task)
-        return
-    started = told = time.monotonic()
-    done_at_start = done
+        yield lambda note="": None
+    elif console.is_terminal:
+        columns = [
+            *Progress.get_default_columns(),
+            MofNCompleteColumn(),
+            TextColumn("{task.fields[note]}"),
+        ]
+        with Progress(*columns, console=console) as bar:
+            task = bar.add_task(escape(title), total=total, completed=done, note="")
+            yield lambda note="": bar.update(task, advance=1, note=note)
+    else:
+        yield _in_lines(title, total, done)
 
-    def advance() -> None:
+
+def _in_lines(title: str, total: int, done: int) -> Advance:
+    started = told = time.monotonic()
+    done_at_start, (shortest_s, longest_s) = done, _LINES_APART_S
+
+    def advance(note: str = "") -> None:
         nonlocal done, told
-        done += 1
-        if (now := time.monotonic()) - told >= PLAIN_PROGRESS_EVERY_S:
+        done, now = done + 1, time.monotonic()
+        if now - told >= min(max(shortest_s, (told - started) / 2), longest_s):
             told = now
             left_s = round((now - started) / (done - done_at_start) * (total - done))
-            log.info("%s: %d/%d, %s left", title, done, total, timedelta(seconds=left_s))
+            parts = f"{done}/{total}", note, f"{timedelta(seconds=left_s)} left"
+            log.info("%s: %s", title, ", ".join(filter(None, parts)))
 
-    yield advance
+    return advance

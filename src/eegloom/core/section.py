@@ -57,7 +57,8 @@ def _describe(section: type[Section], error: ErrorDetails) -> str:
         return f"{key}: {error['msg'].removeprefix('Value error, ')}.".replace("?.", "?")
     if error["type"] == "model_type":
         return f"{key} is {error['input']!r}, but it should hold settings, as `name: value` lines."
-    return f"{key} is {error['input']!r}, but {error['msg'].replace('Input', 'it', 1)}."
+    rule = error["msg"].replace("Input", "it", 1).partition(", unable to")[0]
+    return f"{key} is {error['input']!r}, but {rule}."
 
 
 def _section_at(section: type[Section], path: list[str]) -> type[Section]:

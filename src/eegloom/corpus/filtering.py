@@ -61,9 +61,8 @@ class Filter(NamedTuple):
             padded = np.zeros((len(rows), size), np.float32)
             np.subtract(rows, rows.mean(axis=1, keepdims=True), out=padded[:, : rows.shape[1]])
             spectrum = fft.rfft(padded)[:, : len(response)] * response
-            filtered[start : start + 8] = fft.irfft(spectrum, new_size)[
-                :, first : first + filtered.shape[1]
-            ]
+            resampled = fft.irfft(spectrum, new_size)
+            filtered[start : start + 8] = resampled[:, first : first + filtered.shape[1]]
         return filtered
 
 

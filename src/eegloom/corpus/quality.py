@@ -54,17 +54,8 @@ def tell(figures: dict[str, Any], lost: dict[str, Any], held_out: str) -> None:
     log.info("Held out by %s.", held_out)
     for dataset, splits in figures["datasets"].items():
         for split, own in splits.items():
-            log.info(
-                "  %s, %s: %d people, %.2f h, %d windows (%d clean)",
-                *(
-                    dataset,
-                    split,
-                    own["people"],
-                    own["hours"],
-                    own["windows"],
-                    own["clean_windows"],
-                ),
-            )
+            counts = (own[name] for name in ("people", "hours", "windows", "clean_windows"))
+            log.info("  %s, %s: %d people, %.2f h, %d windows (%d clean)", dataset, split, *counts)
     for dataset, dropped in lost["dropped_channels"].items():
         if dropped:
             log.info("Channels left out of %s: %.400s", dataset or "the data", "; ".join(dropped))

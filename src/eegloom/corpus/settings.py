@@ -68,11 +68,8 @@ class PreprocessSettings(ReadingOptions):
     @field_validator("mains_hz", "reference", mode="before")
     @classmethod
     def _one_is_a_list(cls, value: Any) -> Any:
-        single = isinstance(value, int | float | str) and value not in (
-            "auto",
-            "recorded",
-            "average",
-        )
+        words = "auto", "recorded", "average"
+        single = isinstance(value, int | float | str) and value not in words
         return [value] if single else [] if value is None else value
 
     @model_validator(mode="after")

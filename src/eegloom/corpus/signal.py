@@ -62,10 +62,8 @@ def preprocess(
     montage = recording.montage if filtered else _after_reference(recording.montage, settings)
     rows = [recording.montage.channels.index(name) for name in montage.channels]
     lengths = [math.ceil(segment.duration_s - 1e-6) for segment in recording.segments]
-    shape, limit = (
-        (sum(lengths) * settings.rate_hz, len(rows)),
-        float(np.finfo(settings.store_as).max),
-    )
+    shape = sum(lengths) * settings.rate_hz, len(rows)
+    limit = float(np.finfo(settings.store_as).max)
     flags, spreads = [], []
     with file.open("wb") as out:
         header = {"descr": np.dtype(settings.store_as).str, "fortran_order": False, "shape": shape}

@@ -11,8 +11,8 @@ from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, bulleted, suggestion
 from eegloom.core.storage import write_csv
 from eegloom.corpus.settings import SplitSettings
-from eegloom.recordings.manifest import SPLITS, Row, Split
-from eegloom.recordings.table import naming, read_table
+from eegloom.recordings.manifest import SPLITS, Row, Split, columns_of
+from eegloom.recordings.table import read_table, with_any_of
 
 LEDGER = "splits.csv"
 
@@ -51,9 +51,8 @@ def assign_splits(
     # Recordings are dealt out for each person, so that everyone is in every split.
     pools: dict[object, dict[Unit, None]] = defaultdict(dict)
     for row in rows:
-        pools[{"subject": None, "recording": row.person}.get(by, row.dataset)][unit_of(row, by)] = (
-            None
-        )
+        pool = {"subject": None, "recording": row.person}.get(by, row.dataset)
+        pools[pool][unit_of(row, by)] = None
 
     shares: dict[Split, float] = {
         "train": 1 - settings.validation - settings.test,
@@ -134,7 +133,7 @@ def _stated(rows: Sequence[Row], by: str) -> dict[Unit, Split]:
     stated: dict[Unit, Split] = {}
     for row in rows:
         if not (unit := unit_of(row, by)).value:
-            columns = {"subject", "session", "recording"}.union(*(other.labels for other in rows))
+            columns = columns_of(rows)
             advice = "Fill it in." if by in columns else suggestion(by, columns)
             raise EegloomError(f"split.by is '{by}', but {row.path} has no such value. {advice}")
         if row.split and stated.setdefault(unit, row.split) != row.split:
@@ -154,7 +153,7 @@ def _read_ledger(ledger: Path) -> dict[Unit, Split]:
         return {}
     splits: dict[str, Split] = {split: split for split in SPLITS}
     try:
-        lines = read_table(ledger, naming("split"), "split").rows()
+        lines = read_table(ledger, with_any_of("split"), "split").rows()
         return {Unit(by, dataset, value): splits[s] for _, (by, dataset, value, s) in lines}
     except (EegloomError, ValueError, KeyError) as error:
         raise EegloomError(

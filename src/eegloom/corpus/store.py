@@ -15,7 +15,7 @@ from eegloom.corpus.repair import repaired
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.windows import Windows, positions
 from eegloom.recordings.channels import as_spelt
-from eegloom.recordings.manifest import Row
+from eegloom.recordings.manifest import Row, columns_of
 
 EVENT = "event"
 """The label of windows that were cut at events."""
@@ -159,7 +159,7 @@ class Corpus:
         return np.asarray(np.array([describe(e) for e in self.entries])[self.table["entry"]])
 
     def labels(self, column: str) -> Array:
-        if column == EVENT and len(self) and self.table["event"][0] != _NO_EVENT:
+        if column == EVENT and self._holds_trials:
             return np.array(
                 [self.entries[e].classes[n] for e, n in self.table[["entry", "event"]].tolist()]
             )
@@ -167,13 +167,10 @@ class Corpus:
 
     def columns(self) -> dict[str, Array]:
         """Every column of the manifest, and `start_s`, for each window."""
-        names = {"dataset", "subject", "session", "recording"}.union(
-            *(e.row.labels for e in self.entries)
-        )
-        names |= {EVENT} if len(self) and self.table["event"][0] != _NO_EVENT else set()
-        return {name: self.labels(name) for name in sorted(names)} | {
-            "start_s": self.table["start_s"]
-        }
+        names = columns_of(entry.row for entry in self.entries)
+        names |= {EVENT} if self._holds_trials else set()
+        labels = {name: self.labels(name) for name in sorted(names)}
+        return labels | {"start_s": self.table["start_s"]}
 
     def montage_windows(self) -> dict[tuple[str, ...], Array]:
         """Each montage, as its files spell it, and the numbers of its windows."""
@@ -202,6 +199,10 @@ class Corpus:
         """Every window once, in order."""
         for start in range(0, len(self), size):
             yield self.read(np.arange(start, min(start + size, len(self))), channels)
+
+    @property
+    def _holds_trials(self) -> bool:
+        return bool(len(self) and self.table["event"][0] != _NO_EVENT)
 
     def _numbered(
         self, key: Callable[[Entry], tuple[str, ...]]

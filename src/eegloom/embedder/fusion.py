@@ -4,9 +4,10 @@ For people it stays wide, and its cosine is a weighted mean of the views' own. F
 narrow, with a score for each class: a wide vector would mostly tell whose window it is.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 import torch
@@ -25,8 +26,6 @@ Views = dict[str, Tensor]
 
 # A few traits tell the training people apart best, and would drown those that new people need.
 _BETWEEN_PEOPLE = 0.3
-_DOUBT_FOR_PEOPLE = 2
-_DOUBT_FOR_CLASSES = 8  # All of a person's windows share one bias, so chance gains are common.
 
 
 class _Usual(NamedTuple):
@@ -59,59 +58,94 @@ class Seen:
     """Of each view's features, where they make a table."""
 
 
-class Fusion(nn.Module):
+class Fusion(nn.Module, ABC):
     """Each view is whitened alone: one covariance over all of them would need far more windows."""
 
     shares: Tensor
+    outputs: int
+    doubt: ClassVar[float]
 
-    def __init__(self, widths: Mapping[str, int], classes: int) -> None:
-        """A model of people has 0 `classes`."""
+    def __init__(self, widths: Mapping[str, int]) -> None:
         super().__init__()
         self.whitenings = nn.ModuleDict({name: Whitening(width) for name, width in widths.items()})
         self.register_buffer("shares", torch.full((len(widths),), 1 / len(widths)))
-        self.classes, self.outputs = classes, classes + 1 if classes else sum(widths.values())
-        self.scores = nn.ModuleDict(
-            {name: nn.Linear(width, classes) for name, width in widths.items() if classes}
-        ).requires_grad_(False)
-
-    def forward(self, views: Views) -> Tensor:
-        whitened = {name: whitening(views[name]) for name, whitening in self.whitenings.items()}
-        if not self.classes:
-            parts = [v * self.shares[n].sqrt() for n, v in enumerate(whitened.values())]
-            return torch.cat(parts, dim=1)
-        scores = torch.stack([self.scores[name](v) for name, v in whitened.items()], dim=-1)
-        # With a constant beside them, a cosine also tells a sure window from an unsure one.
-        return F.normalize(F.pad(scores @ self.shares, (0, 1), value=1.0))
 
     @torch.no_grad()
     def fit(self, protocol: Protocol, training: Seen, validation: Seen) -> Self:
         """Fit on training people. Weigh on validation people, as learned views overfit."""
-        trials, usual = [], []
-        labels = training.corpus.labels(protocol.label)
-        needed = protocol.needed(training.corpus, validation.corpus)
-        for name, view in training.views.items():
-            whiten = self.whitenings[name] = Whitening(view.shape[1])
-            recipe = _USUAL.get(name, _Usual())
-            if self.classes:
-                whiten.fit(view, labels, ridge=recipe.ridge, rows=training.rows[name])
-            else:
-                whiten.fit(view, labels, between=_BETWEEN_PEOPLE)
-            own = Embedded(validation.corpus, whiten(validation.views[name]).numpy())
-            seen = Embedded(needed, whiten(view[: len(needed)]).numpy())
-            if self.classes:
-                weights, biases = discriminant(seen.vectors, labels)
-                self.scores[name].load_state_dict({"weight": weights, "bias": biases})
-                scores = own.vectors @ weights.numpy().T + biases.numpy()
-                trials.append(
-                    Trials(scores, own.corpus.labels(protocol.label)[:, None] == np.unique(labels))
-                )
-            else:
-                trials.append(protocol.trials(own, seen))
-            usual.append(recipe.for_classes if self.classes else recipe.for_people)
-        doubt = _DOUBT_FOR_CLASSES if self.classes else _DOUBT_FOR_PEOPLE
-        people = protocol.sides(own, seen)[0].corpus.labels("subject")
-        self.shares = torch.from_numpy(weighed(trials, people, np.array(usual), doubt)).float()
+        fitted = [self._fit_view(name, protocol, training, validation) for name in self.whitenings]
+        trials, usual = zip(*fitted, strict=True)
+        people = protocol.probes(validation.corpus).labels("subject")
+        self.shares = torch.from_numpy(weighed(trials, people, np.array(usual), self.doubt)).float()
         return self
+
+    @abstractmethod
+    def _fit_view(
+        self, name: str, protocol: Protocol, training: Seen, validation: Seen
+    ) -> tuple[Trials, float]:
+        """Return how the view scores on validation people, and its usual weight."""
+
+    def _whitening(self, name: str) -> Whitening:
+        return cast(Whitening, self.whitenings[name])
+
+
+class OfPeople(Fusion):
+    doubt = 2
+
+    def __init__(self, widths: Mapping[str, int]) -> None:
+        super().__init__(widths)
+        self.outputs = sum(widths.values())
+
+    def forward(self, views: Views) -> Tensor:
+        whitened = (whiten(views[name]) for name, whiten in self.whitenings.items())
+        return torch.cat([view * self.shares[n].sqrt() for n, view in enumerate(whitened)], dim=1)
+
+    def _fit_view(
+        self, name: str, protocol: Protocol, training: Seen, validation: Seen
+    ) -> tuple[Trials, float]:
+        view, labels = training.views[name], training.corpus.labels(protocol.label)
+        whiten = self._whitening(name).fit(view, labels, between=_BETWEEN_PEOPLE)
+        needed = protocol.needed(training.corpus, validation.corpus)
+        own = Embedded(validation.corpus, whiten(validation.views[name]).numpy())
+        seen = Embedded(needed, whiten(view[: len(needed)]).numpy())
+        return protocol.trials(own, seen), _USUAL.get(name, _Usual()).for_people
+
+
+class OfClasses(Fusion):
+    doubt = 8  # All of a person's windows share one bias, so chance gains are common.
+
+    def __init__(self, widths: Mapping[str, int], classes: int) -> None:
+        super().__init__(widths)
+        self.outputs = classes + 1
+        self.scores = nn.ModuleDict(
+            {name: nn.Linear(width, classes) for name, width in widths.items()}
+        ).requires_grad_(False)
+
+    def forward(self, views: Views) -> Tensor:
+        scores = torch.stack([self._scored(name, views) for name in self.scores], dim=-1)
+        # With a constant beside them, a cosine also tells a sure window from an unsure one.
+        return F.normalize(F.pad(scores @ self.shares, (0, 1), value=1.0))
+
+    def _scored(self, name: str, views: Views) -> Tensor:
+        return cast(Tensor, self.scores[name](self.whitenings[name](views[name])))
+
+    def _fit_view(
+        self, name: str, protocol: Protocol, training: Seen, validation: Seen
+    ) -> tuple[Trials, float]:
+        view, labels = training.views[name], training.corpus.labels(protocol.label)
+        usual = _USUAL.get(name, _Usual())
+        whiten = self._whitening(name).fit(
+            view, labels, ridge=usual.ridge, rows=training.rows[name]
+        )
+        weights, biases = discriminant(whiten(view).numpy(), labels)
+        self.scores[name].load_state_dict({"weight": weights, "bias": biases})
+        genuine = validation.corpus.labels(protocol.label)[:, None] == np.unique(labels)
+        return Trials(self._scored(name, validation.views).numpy(), genuine), usual.for_classes
+
+
+def new_fusion(widths: Mapping[str, int], classes: int) -> Fusion:
+    """A model of people has 0 `classes`."""
+    return OfClasses(widths, classes) if classes else OfPeople(widths)
 
 
 def discriminant(whitened: Array, labels: Array) -> tuple[Tensor, Tensor]:

@@ -117,9 +117,8 @@ def fake_int8(network: nn.Module) -> None:
         )
         if isinstance(child, nn.Linear | nn.Conv1d) and (type(child) is nn.Linear or plain_padding):
             setattr(network, name, FakeInt8(child).to(child.weight.device).train(child.training))
-        elif not isinstance(
-            child, FakeInt8 | nn.TransformerEncoderLayer
-        ):  # It reads their weights.
+        # torch's own layer reads its children's weights directly.
+        elif not isinstance(child, FakeInt8 | nn.TransformerEncoderLayer):
             fake_int8(child)
 
 

@@ -9,7 +9,7 @@ import shutil
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -19,10 +19,10 @@ from eegloom.core.arrays import Array, Network
 from eegloom.core.storage import Stored
 from eegloom.corpus.store import Corpus
 from eegloom.embedder import onnx
-from eegloom.embedder.fusion import Fusion, Seen
+from eegloom.embedder.fusion import Seen, new_fusion
 from eegloom.embedder.probe import Decision
 from eegloom.embedder.scoring import Embedded, Protocol
-from eegloom.embedder.selection import labelled
+from eegloom.embedder.selection import for_training, labelled
 from eegloom.embedder.settings import EmbedderShape
 from eegloom.embedder.trunks import OwnTrunks, build_views, required
 from eegloom.tokenizer.config import TokenizerConfig
@@ -62,16 +62,19 @@ class Trunks(nn.ModuleDict):
             example = torch.zeros(2, len(self.channels), samples)
             self.widths = {name: view(example).shape[1] for name, view in self.eval().items()}
         self.train()
+        self.learned = [name for name, view in self.items() if list(view.parameters())]
 
     @torch.no_grad()
-    def see(self, corpus: Corpus) -> Seen:
-        views = {name: torch.zeros(len(corpus), width) for name, width in self.widths.items()}
+    def see(self, corpus: Corpus, earlier: Seen | None = None) -> Seen:
+        """Views with no weights cannot change, so they are taken from an `earlier` look."""
+        names = self.learned if earlier else list(self)
+        views = {name: torch.zeros(len(corpus), self.widths[name]) for name in names}
         for windows, batch in own_batches(corpus, self.channels):
             signals = batch.to(device_of(self))
-            for name, view in self.items():
-                views[name][windows] = view(signals).cpu()
-        rows = {name: getattr(view, "rows", 1) for name, view in self.items()}
-        return Seen(corpus, {name: summed(view) for name, view in views.items()}, rows)
+            for name in names:
+                views[name][windows] = self[name](signals).cpu()
+        views = (earlier.views if earlier else {}) | {n: summed(v) for n, v in views.items()}
+        return Seen(corpus, views, {name: getattr(view, "rows", 1) for name, view in self.items()})
 
 
 @dataclass(frozen=True)
@@ -96,13 +99,14 @@ class Embedder(nn.Module):
         self.config, self.protocol = config, Protocol(config.label, config.enrol_by)
         self.own_trunks = required(config.own_trunks, own_trunks or {})
         self.trunks = Trunks(config, self.own_trunks)
-        self.fusion = Fusion(self.trunks.widths, config.classes)
+        self.fusion = new_fusion(self.trunks.widths, config.classes)
         self.register_buffer("covariance", torch.eye(len(config.channels)))
         self.int8: Int8 | None = None
 
     def forward(self, signals: Tensor) -> Tensor:
         """(window, channel, sample), in the order of `config.channels`, to unit vectors."""
-        return self.fusion.forward({name: view(signals) for name, view in self.trunks.items()})
+        views = {name: view(signals) for name, view in self.trunks.items()}
+        return cast(Tensor, self.fusion(views))
 
     @torch.no_grad()
     def vectors(self, signals: Array) -> Array:
@@ -114,21 +118,21 @@ class Embedder(nn.Module):
         samples = self.config.tokenizer.preprocess.window_samples
         return onnx.exported(self, len(self.config.channels), samples, "embeddings")
 
-    def windows_of(self, corpus: Corpus, split: str) -> Corpus:
-        """Those that it can be trained or scored on."""
-        own = labelled(corpus, self.config.label, self.config.channels, split)
-        return replace(own, covariance=self.covariance.cpu().numpy())
+    def windows_of(self, corpus: Corpus) -> Corpus:
+        """Those that it can be scored on."""
+        return self._repairing(labelled(corpus, self.config.label, self.config.channels))
 
     def training_windows(self, training: Corpus) -> Corpus:
-        usable = self.windows_of(training, "training").usable()
-        return usable.at_most_per_person(self.config.windows_per_person)
+        config = self.config
+        own = for_training(training, config.label, config.channels, config.windows_per_person)
+        return self._repairing(own)
 
     def fitting_windows(self, training: Corpus, validation: Corpus) -> tuple[Corpus, Corpus]:
         """The samples that fit the whitening, and that weigh the views."""
         own = self.training_windows(training)
         return (
             own.at_most(self.config.whitening_windows, keeping=own.labels(self.config.label)),
-            self.windows_of(validation, "validation").at_most(self.config.validation_windows),
+            self.windows_of(validation).at_most(self.config.validation_windows),
         )
 
     def decide(self, training: Embedded, validation: Embedded) -> None:
@@ -157,3 +161,6 @@ class Embedder(nn.Module):
             embedder.onnx = onnx.load(folder)
             embedder.int8 = Int8(onnx.load(folder / "int8"), Decision.load(folder / "int8"))
         return embedder.eval()
+
+    def _repairing(self, corpus: Corpus) -> Corpus:
+        return replace(corpus, covariance=self.covariance.cpu().numpy())

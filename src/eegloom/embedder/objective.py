@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Mapping
-from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -12,6 +11,7 @@ from torch.nn import functional as F
 
 from eegloom.core.errors import EegloomError, suggestion
 from eegloom.embedder.settings import EmbedderSettings, LossSettings
+from eegloom.training.hardware import in_float32
 
 _BY_ARGUMENT = {
     "loss": losses,
@@ -58,9 +58,7 @@ class Objective(nn.Module):
             self.miner = _built("miner", settings.miner, settings.miner_arguments, sizes)
 
     def forward(self, vectors: Tensor, labels: Tensor, progress: float) -> dict[str, Tensor]:
-        with (
-            torch.autocast(vectors.device.type, enabled=False) if _mixed(vectors) else nullcontext()
-        ):
+        with in_float32(vectors.device):
             vectors = vectors.float()
             tuples = [self.miner(vectors, labels)] if self.miner else []
             terms = {name: self._term(name, vectors, labels, *tuples) for name in self.losses}
@@ -98,10 +96,6 @@ class MaskedSupConLoss(losses.SupConLoss):  # type: ignore[misc]
 
     def get_default_reducer(self) -> Any:
         return reducers.MeanReducer()
-
-
-def _mixed(vectors: Tensor) -> bool:
-    return vectors.device.type != "meta" and torch.is_autocast_enabled(vectors.device.type)
 
 
 def _built(kind: str, name: str, arguments: Mapping[str, Any], sizes: Mapping[str, int]) -> Any:

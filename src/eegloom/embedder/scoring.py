@@ -13,6 +13,7 @@ from eegloom.corpus.splits import natural_order
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.probe import Probe
 from eegloom.metrics import Trials
+from eegloom.recordings.manifest import columns_of
 
 _TEMPERATURE = 0.1
 _STRETCH_SHARE = 0.4  # Neighbouring windows are too alike, so the middle of a recording is unused.
@@ -66,6 +67,11 @@ class Protocol:
         """The training windows whose vectors it takes to score others."""
         return training.subset(np.arange(0)) if self.self_enrolled(scored) else training
 
+    def probes(self, corpus: Corpus) -> Corpus:
+        return (
+            corpus.subset(self.enrolment(corpus).probes) if self.self_enrolled(corpus) else corpus
+        )
+
     def sides(self, own: Embedded, training: Embedded) -> tuple[Embedded, Embedded]:
         """The probes, and the windows that are enrolled."""
         if not self.self_enrolled(own.corpus):
@@ -98,13 +104,12 @@ class Protocol:
         probe, labels = self.probe(training), own.corpus.labels(self.label)
         _, true, probabilities = probe.against(own.vectors, labels)
         losses = -np.log(probabilities[np.arange(len(true)), true].clip(min=1e-6))
-        return class_figures(
-            true, probabilities.argmax(1), class_columns(true, probabilities)
-        ), losses
+        columns = class_columns(true, probabilities)
+        return class_figures(true, probabilities.argmax(1), columns), losses
 
     def enrolment(self, corpus: Corpus) -> Enrolment:
         """By a person's first value of `enrol_by`, else first recording, else first stretch."""
-        known = {"session", "recording", "dataset"}.union(*(e.row.labels for e in corpus.entries))
+        known = columns_of(entry.row for entry in corpus.entries) - {"subject"}
         if self.enrol_by not in known:
             raise EegloomError(
                 f"embedder.enrol_by is '{self.enrol_by}', but no recording in {corpus.folder.name} "

@@ -5,10 +5,12 @@ from itertools import combinations
 
 import numpy as np
 
-from eegloom.core.console import warn_once
+from eegloom.core.arrays import Array
+from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, suggestion
 from eegloom.corpus.repair import MAX_SHARE
 from eegloom.corpus.store import EVENT, Corpus
+from eegloom.recordings.manifest import columns_of
 
 _COMMONEST = 20
 
@@ -23,9 +25,7 @@ def choose_channels(corpus: Corpus, label: str) -> tuple[str, ...]:
             "classes in preprocess.events, such as {T1: left}; `eegloom inspect` lists a file's."
         )
     if not entries:
-        columns = {"subject", "session", "dataset", EVENT}.union(
-            *(e.row.labels for e in corpus.entries)
-        )
+        columns = {EVENT, *columns_of(entry.row for entry in corpus.entries)}
         raise EegloomError(
             f"embedder.label is '{label}', but no training recording has a value in such a "
             f"column. {suggestion(label, columns - {label})}"
@@ -49,26 +49,45 @@ def choose_channels(corpus: Corpus, label: str) -> tuple[str, ...]:
     return max(sorted(tuple(sorted(channels)) for channels in candidates), key=worth)
 
 
-def labelled(corpus: Corpus, label: str, channels: tuple[str, ...], split: str) -> Corpus:
+def labelled(corpus: Corpus, label: str, channels: tuple[str, ...]) -> Corpus:
     """The windows that have a label, and enough of the channels to interpolate the rest."""
     corpus = _with_label(corpus, label)
-    lacking = corpus.per_window(lambda entry: len(set(channels) - set(entry.channels)))
-    fits = lacking <= MAX_SHARE * len(channels)
-    for which, fate in (
-        (fits & (lacking > 0), "a few, which are interpolated"),
-        (~fits, "too many, and are left out"),
-    ):
-        if count := len(np.unique(corpus.table["entry"][which])):
-            warn_once(f"Of the embedder's channels, {count} {split} recordings lack {fate}.")
-    kept = corpus.subset(fits)
+    kept = corpus.subset(_lacking(corpus, channels) <= MAX_SHARE)
     if (count := len(np.unique(kept.labels(label)))) < 2:
         raise EegloomError(
-            f"The {split} recordings that have the channels {', '.join(channels):.200} hold "
-            f"{count} "
-            f"value of '{label}' (embedder.label), but telling them apart takes 2. "
-            "Add recordings, state splits in recordings.csv, or choose another column."
+            f"The {corpus.folder.name} recordings that have the channels "
+            f"{', '.join(channels):.200} hold {count} value of '{label}' (embedder.label), but "
+            "telling them apart takes 2. Add recordings, state splits in recordings.csv, or "
+            "choose another column."
         )
     return kept
+
+
+def for_training(
+    corpus: Corpus, label: str, channels: tuple[str, ...], per_person: int | None
+) -> Corpus:
+    return labelled(corpus, label, channels).usable().at_most_per_person(per_person)
+
+
+def warn_of_lacking_channels(corpus: Corpus, label: str, channels: tuple[str, ...]) -> None:
+    corpus = _with_label(corpus, label)
+    shares = _lacking(corpus, channels)
+    for which, fate in (
+        ((shares > 0) & (shares <= MAX_SHARE), "a few, which are interpolated"),
+        (shares > MAX_SHARE, "too many, and are left out"),
+    ):
+        if count := len(np.unique(corpus.table["entry"][which])):
+            log.warning(
+                "Of the embedder's channels, %d %s recordings lack %s.",
+                count,
+                corpus.folder.name,
+                fate,
+            )
+
+
+def _lacking(corpus: Corpus, channels: tuple[str, ...]) -> Array:
+    """The share of `channels` that each window's recording does not have."""
+    return corpus.per_window(lambda entry: len(set(channels) - set(entry.channels)) / len(channels))
 
 
 def _with_label(corpus: Corpus, label: str) -> Corpus:

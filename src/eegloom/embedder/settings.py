@@ -1,6 +1,6 @@
 """Settings of the train_embedder stage."""
 
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from pydantic import (
     Field,
@@ -17,6 +17,7 @@ from eegloom.core.section import Section
 from eegloom.training.settings import PartSettings, Precision, TrainingSettings
 
 TrunkName = Literal["time", "spectrum", "tokenizer"]
+PARTS = (*get_args(TrunkName), "phase", "encoder", "head", "loss")
 
 _LOWER_IS_BETTER = ("loss", "error", "equal_error_rate", "false_rejects_at_1_percent")
 _OF_PEOPLE = ("equal_error_rate", "false_rejects_at_1_percent", "top1")

@@ -95,9 +95,8 @@ class Correlation(nn.Module):
         parts = self.bands.spectra(signals).permute(0, 3, 1, 2, 4).flatten(3)
         power = parts.square().mean(-1)
         first, second = self.pairs[0], self.pairs[1]
-        cross = (parts @ parts.mT).flatten(2)[..., first * parts.shape[2] + second] / parts.shape[
-            -1
-        ]
+        products = (parts @ parts.mT).flatten(2)
+        cross = products[..., first * parts.shape[2] + second] / parts.shape[-1]
         # Every hertz of a band counts alike, however steeply the spectrum falls.
         weights = 1 / (power.mean(-1, keepdim=True) + 1e-10)
         cross, power = ((v * weights).mT @ self.bands.pooling for v in (cross, power))

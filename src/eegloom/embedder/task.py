@@ -1,8 +1,7 @@
 """Metric learning as a task for the training loop, in float and with int8 in view."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import get_args
 
 import numpy as np
 import torch
@@ -12,13 +11,13 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.augment import augmented
-from eegloom.embedder.fusion import Fusion, Seen
+from eegloom.embedder.fusion import Fusion, Seen, new_fusion
 from eegloom.embedder.int8 import fake_int8, observing
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.objective import Head, Objective
 from eegloom.embedder.sampling import BalancedBatches, Sampler, hardest, kept_ranks
 from eegloom.embedder.scoring import Embedded
-from eegloom.embedder.settings import EmbedderSettings, TrunkName
+from eegloom.embedder.settings import PARTS, EmbedderSettings
 from eegloom.embedder.trunks import Encoded
 from eegloom.training.ranks import gathered, own_share
 from eegloom.training.task import Batch, Figures, State, Task
@@ -47,8 +46,8 @@ class MetricLearning(Task):
         self.reference, self.validation = embedder.fitting_windows(training, validation)
         self.batches = (sampler or BalancedBatches)(self.corpus, settings, seed)
         self.batches_per_pass = -(-len(self.corpus) // settings.batch_size)
-        self.learned = [name for name, view in self.trunks.items() if list(view.parameters())]
-        widths = {name: self.trunks.widths[name] for name in self.learned}
+        self.seen: Sequence[Seen | None] = None, None
+        widths = {name: self.trunks.widths[name] for name in self.trunks.learned}
         self.head = Head(widths)
         labels = len(set(self.corpus.labels(settings.label)))
         self.objective = Objective(settings, labels, sum(widths.values()), loss)
@@ -80,7 +79,7 @@ class MetricLearning(Task):
 
     def fused(self) -> tuple[Fusion, Embedded, Embedded]:
         """A fusion for the present weights, and the vectors of training and validation."""
-        seen = self.trunks.see(self.reference), self.trunks.see(self.validation)
+        self.seen = seen = list(map(self.trunks.see, (self.reference, self.validation), self.seen))
         fusion = self._fusion(*seen)
         with torch.no_grad():
             training, validation = (Embedded(s.corpus, fusion(s.views).numpy()) for s in seen)
@@ -99,21 +98,23 @@ class MetricLearning(Task):
 
     def parts(self) -> dict[str, nn.Module]:
         """A trunk that is switched off is an empty part, so that settings may still name it."""
-        parts = dict.fromkeys([*get_args(TrunkName), "phase", "encoder"], nn.Module())
-        parts |= {name: self.trunks[name] for name in self.learned}
+        parts = dict.fromkeys(PARTS, nn.Module())
+        parts |= {name: self.trunks[name] for name in self.trunks.learned}
         if isinstance(view := parts["tokenizer"], Encoded):
             parts["encoder"] = view.encoder
         return parts | {"head": self.head, "loss": self.objective}
 
     def _vectors(self, signals: Tensor) -> Tensor:
         """Of the whole batch, however many processes share it."""
-        return self.head.forward({n: gathered(self.trunks[n](signals)) for n in self.learned})
+        return self.head.forward(
+            {n: gathered(self.trunks[n](signals)) for n in self.trunks.learned}
+        )
 
     def _learning(self, signals: Tensor) -> Tensor:
         return self._vectors(signals)
 
     def _fusion(self, training: Seen, validation: Seen) -> Fusion:
-        return Fusion(self.trunks.widths, self.classes).fit(self.protocol, training, validation)
+        return new_fusion(self.trunks.widths, self.classes).fit(self.protocol, training, validation)
 
 
 class Int8Learning(MetricLearning):
@@ -123,6 +124,7 @@ class Int8Learning(MetricLearning):
 
     def start_from(self, trained: MetricLearning) -> None:
         self.load_state_dict(trained.state_dict())
+        self.seen = trained.seen
         fake_int8(self.trunks.eval())
         sample = self.reference.at_most(_CALIBRATION_WINDOWS)
         signals = torch.from_numpy(sample.read(np.arange(len(sample)), self.trunks.channels))

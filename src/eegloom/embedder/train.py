@@ -12,7 +12,7 @@ from eegloom.corpus.store import Corpus
 from eegloom.embedder.covariance import Covariance
 from eegloom.embedder.network import Embedder, EmbedderConfig, Int8
 from eegloom.embedder.sampling import Sampler
-from eegloom.embedder.selection import choose_channels, labelled
+from eegloom.embedder.selection import choose_channels, for_training, warn_of_lacking_channels
 from eegloom.embedder.settings import EmbedderSettings, EmbedderShape
 from eegloom.embedder.task import Int8Learning, MetricLearning
 from eegloom.embedder.trunks import Encoded, OwnTrunks
@@ -50,18 +50,12 @@ def train_embedder(
     own = own or Own()
     torch.manual_seed(job.seed)
     embedder = new_embedder(tokenizer, settings, training, own.trunks)
+    for corpus in (training, validation):
+        warn_of_lacking_channels(corpus, settings.label, embedder.config.channels)
     task = MetricLearning(embedder, training, validation, settings, job.seed, own.loss, own.sampler)
     state = _fit(task, embedder, settings, job, "Training the embedder")
     if settings.int8:
-        rate = settings.learning_rate * _INT8_RATE_SHARE
-        changes = {
-            "steps": settings.int8_steps,
-            "epochs": None,
-            "learning_rate": rate,
-            "patience": None,
-        }
-        changes["validate_every"] = min(settings.validate_every, -(-settings.int8_steps // 3))
-        tuning, twin = settings.model_copy(update=changes), copy.deepcopy(embedder)
+        tuning, twin = _for_int8(settings), copy.deepcopy(embedder)
         int8 = Int8Learning(twin, training, validation, tuning, job.seed, own.loss, own.sampler)
         int8.start_from(task)
         _fit(int8, twin, tuning, replace(job, folder=job.folder / "int8"), "Fine-tuning for int8")
@@ -76,8 +70,7 @@ def new_embedder(
     channels = choose_channels(training, settings.label)
     spellings = Counter(p for e in training.entries for p in zip(e.channels, e.spelt, strict=True))
     commonest = dict(pair for pair, _ in reversed(spellings.most_common()))
-    windows = labelled(training, settings.label, channels, "training").usable()
-    windows = windows.at_most_per_person(settings.windows_per_person)
+    windows = for_training(training, settings.label, channels, settings.windows_per_person)
     config = EmbedderConfig(
         classes=0 if settings.label == "subject" else len(set(windows.labels(settings.label))),
         shape=EmbedderShape(**settings.model_dump(include=set(EmbedderShape.model_fields))),
@@ -96,6 +89,17 @@ def new_embedder(
             view.fit(map(torch.from_numpy, sample.batches(channels)))
     embedder.covariance.copy_(torch.from_numpy(channel_covariance(sample.batches(channels))))
     return embedder
+
+
+def _for_int8(settings: EmbedderSettings) -> EmbedderSettings:
+    changes = {
+        "steps": settings.int8_steps,
+        "epochs": None,
+        "learning_rate": settings.learning_rate * _INT8_RATE_SHARE,
+        "patience": None,
+        "validate_every": min(settings.validate_every, -(-settings.int8_steps // 3)),
+    }
+    return settings.model_copy(update=changes)
 
 
 def _fit(

@@ -25,7 +25,7 @@ class Whitening(nn.Module):
         self.register_buffer("median", torch.zeros(width))
         self.register_buffer("spread", torch.ones(width))
         self.register_buffer("centre", torch.zeros(width))
-        self.project = nn.utils.skip_init(nn.Linear, width, width, bias=False).requires_grad_(False)
+        self.project = nn.Linear(width, width, bias=False).requires_grad_(False)
         nn.init.eye_(self.project.weight)
 
     def forward(self, features: Tensor) -> Tensor:

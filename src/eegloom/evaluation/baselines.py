@@ -51,8 +51,8 @@ def untrained(embedder: Embedder, training: Corpus, validation: Corpus) -> Netwo
     """The same network with random weights, the tokenizer's too. Closed forms are fitted."""
     torch.manual_seed(0)
     twin = Embedder(embedder.config, embedder.own_trunks).to(embedder.covariance.device).eval()
-    twin.trunks.update({n: v for n, v in embedder.trunks.items() if not list(v.parameters())})
-    twin.fusion.fit(embedder.protocol, twin.trunks.see(training), twin.trunks.see(validation))
+    twin.trunks.update({n: v for n, v in embedder.trunks.items() if n not in twin.trunks.learned})
+    twin.fusion.cpu().fit(embedder.protocol, twin.trunks.see(training), twin.trunks.see(validation))
     return twin.to(embedder.covariance.device).vectors
 
 

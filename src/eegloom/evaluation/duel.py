@@ -47,9 +47,7 @@ def duel(new_folder: Path, champion_folder: Path, corpus: Path) -> tuple[float, 
 def _new_to(models: Sequence[Model], validation: Corpus) -> list[int]:
     """The recordings that every model can score, and none has trained on."""
     trained_on = set().union(*(model.trained_on for model in models))
-    usable = (
-        model.embedder.windows_of(validation, "validation").table["entry"] for model in models
-    )
+    usable = (model.embedder.windows_of(validation).table["entry"] for model in models)
     entries = sorted(set.intersection(*(set(np.unique(own).tolist()) for own in usable)))
     return [
         n for n in entries if not is_among(validation.entries[n], validation.held_out, trained_on)
@@ -59,7 +57,7 @@ def _new_to(models: Sequence[Model], validation: Corpus) -> list[int]:
 def _score(model: Model, training: Corpus, validation: Corpus, entries: list[int]) -> float:
     embedder, protocol = model.embedder, model.embedder.protocol
     seen = embedder.fitting_windows(training, validation)[0]
-    own = embedder.windows_of(validation, "validation")
+    own = embedder.windows_of(validation)
     own = own.subset(np.isin(own.table["entry"], entries)).at_most(_MAX_WINDOWS)
     if len(set(own.labels(protocol.label))) < 2:
         return np.nan

@@ -25,7 +25,7 @@ def summary(metrics_folder: Path) -> str:
     lines = [
         f"{wording.setting(test)}:",
         *_table([METRICS[name] for name in shown], rows),
-        wording.verdict(test)[1],
+        wording.verdict(test)[1].replace(". ", ".\n"),
         f"Codebook: {audit['used_codes']} of {audit['codes']} codes used, "
         f"perplexity {audit['perplexity']:.0f}, amplitude error {errors['tokenizer']:.3f} "
         f"(k-means: {errors['kmeans']:.3f}).",

@@ -9,10 +9,12 @@ from matplotlib.figure import Figure
 
 from eegloom import plots
 from eegloom.core.arrays import Network
+from eegloom.core.console import log
 from eegloom.core.storage import write_csv, write_json
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.probe import Decision
 from eegloom.embedder.scoring import Embedded, Protocol
+from eegloom.embedder.selection import warn_of_lacking_channels
 from eegloom.evaluation import baselines, pictures
 from eegloom.evaluation.estimates import by_group, difference, estimates, resampled
 from eegloom.evaluation.outcomes import Classification, Outcome, Recognition
@@ -50,7 +52,9 @@ def validate(
     """Score every test window, noisy ones too. Nothing is fitted on them."""
     embedder, resamples = model.embedder, settings.resamples
     protocol, metric = embedder.protocol, embedder.protocol.headline[0]
-    test = embedder.windows_of(test, "test")
+    warn_of_lacking_channels(test, protocol.label, model.channels)
+    test = embedder.windows_of(test)
+    log.info("Scoring the model and its baselines on %d test windows.", len(test))
     check_columns(settings.groups, test.columns(), "evaluation.groups")
     training, validation = embedder.fitting_windows(training, validation)
     needed = protocol.needed(training, test)
@@ -72,6 +76,10 @@ def validate(
     metrics: dict[str, Any] = {
         name: {key: estimate["value"] for key, estimate in own.items()}
         for name, own in details["systems"].items()
+    }
+    metrics["within_chance"] = {
+        name: own.get("low", 0) <= 0 <= own.get("high", 0)
+        for name, own in details["model_minus"].items()
     }
     metrics |= _circumstances(model, test)
     if isinstance(ours, Classification):

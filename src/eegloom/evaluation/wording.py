@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from eegloom.embedder.scoring import Protocol
+
 SYSTEMS = {
     "model": "eegloom",
     "int8": "eegloom, int8",
@@ -23,7 +25,7 @@ METRICS = {
 
 
 def headline(test: Mapping[str, Any]) -> str:
-    return "equal_error_rate" if test["label"] == "subject" else "balanced_accuracy"
+    return Protocol(test["label"]).headline[0]
 
 
 def figure(metric: str, value: float) -> str:
@@ -39,21 +41,29 @@ def setting(test: Mapping[str, Any]) -> str:
 
 
 def verdict(test: Mapping[str, Any]) -> tuple[bool, str]:
-    """Whether the model beats every baseline, and a sentence that says so."""
-    metric = headline(test)
-    sign = -1 if metric == "equal_error_rate" else 1
-    leads = {name: sign * (test["model"][metric] - test[name][metric]) for name in BASELINES}
-    best = min(leads, key=leads.__getitem__)
-    ours, theirs = (figure(metric, test[name][metric]) for name in ("model", best))
+    """Whether the model beats every baseline by more than chance, and how it stands, in words."""
+    metric, higher_is_better = Protocol(test["label"]).headline
+    ranked = sorted(("model", *BASELINES), key=lambda s: test[s][metric], reverse=higher_is_better)
+    best, second = [system for system in ranked if system != "model"][:2]
+    ours, theirs = (figure(metric, test[system][metric]) for system in ("model", best))
     name, rival = METRICS[metric].lower(), SYSTEMS[best].lower()
-    if leads[best] > 0 and ours != theirs:
-        return (
-            True,
+    if wins := ranked[0] == "model" and ours != theirs:
+        words = (
             f"The model beats every baseline: its {name} is {ours}, and the best of theirs "
-            f"{theirs} ({rival}).",
+            f"{theirs} ({rival})."
         )
-    outcome = "A baseline does as well" if ours == theirs else "A baseline wins"
-    return False, f"{outcome} ({rival}): its {name} is {theirs}, and the model's {ours}."
+    else:
+        outcome = "A baseline does as well" if ours == theirs else "A baseline wins"
+        words = f"{outcome} ({rival}): its {name} is {theirs}, and the model's {ours}."
+    if unsure := ours != theirs and test.get("within_chance", {}).get(best, False):
+        words += " That difference may be chance."
+    if best == "untrained" and (unsure or not wins):
+        words += (
+            " Both have fitted whitening, so gradient training shows no gain. The best "
+            f"classical baseline has {figure(metric, test[second][metric])} "
+            f"({SYSTEMS[second].lower()})."
+        )
+    return wins and not unsure, words
 
 
 def caveats(test: Mapping[str, Any]) -> list[str]:

@@ -8,10 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-import numpy as np
-import safetensors.torch
-import torch
-
 from eegloom.core.arrays import applied
 from eegloom.core.console import warn_once
 from eegloom.core.errors import EegloomError
@@ -22,13 +18,13 @@ from eegloom.corpus.repair import repaired
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.trunks import OwnTrunks
+from eegloom.model.decoding import decoded
 from eegloom.model.engines import Engine, Engines
 from eegloom.model.results import Decoded, Embeddings, Tokens
-from eegloom.recordings.channels import as_spelt, modern_name
-from eegloom.recordings.source import MAX_DAYS
+from eegloom.recordings.channels import as_spelt
 from eegloom.tokenizer.network import Tokenizer
-from eegloom.tokenizer.settings import TokenizerShape
-from eegloom.training.hardware import choose_device, device_of
+from eegloom.training.hardware import choose_device
+from eegloom.training.weights import weights_hash
 
 
 class ModelConfig(Stored):
@@ -69,13 +65,13 @@ class Model:
     @classmethod
     def load(
         cls,
-        folder: Path,
+        folder: str | PathLike[str],
         device: str = "auto",
         engine: Engine = "torch",
         trunks: OwnTrunks | None = None,
     ) -> Self:
         """A tokenizer's folder gives a model that tokenizes and decodes only."""
-        where = choose_device(device)
+        folder, where = Path(folder), choose_device(device)
         if (folder / "tokenizer.json").is_file():
             return cls.bundle(Tokenizer.load(folder).to(where), engine=engine)
         config = ModelConfig.load(folder)
@@ -120,9 +116,9 @@ class Model:
     @cached_property
     def fingerprint(self) -> str:
         """Vectors compare only if their models have the same one."""
-        weights = {name: own.cpu().contiguous() for name, own in self.embedder.state_dict().items()}
-        content = self.onnx() if self._engines.name == "int8" else safetensors.torch.save(weights)
-        return hashlib.sha256(content).hexdigest()
+        if self._engines.name == "int8":
+            return hashlib.sha256(self.onnx()).hexdigest()
+        return weights_hash(self.embedder)
 
     def onnx(self) -> bytes:
         """The embedder as an ONNX file: the int8 one, if that is the engine."""
@@ -187,40 +183,16 @@ class Model:
         settings = self._settings(source, stride_s)
         with opened(source, settings, rate_hz, channels, preprocessed) as given:
             montage = given.signal.montage
-            names = tuple(
-                map(self.tokenizer.config.name_of, as_spelt(montage.channels, montage.recorded))
-            )
-            tokens = applied(
-                self._engines.tokenizing(names), given.batches(names), len(given.windows)
-            )
-        return Tokens(
-            tokens, given.windows.start_s, names, given.simulated or self.config.simulated
-        )
+            spelt = as_spelt(montage.channels, montage.recorded)
+            names = tuple(map(self.tokenizer.config.name_of, spelt))
+            network, windows = self._engines.tokenizing(names), given.windows
+            tokens = applied(network, given.batches(names), len(windows))
+        return Tokens(tokens, windows.start_s, names, given.simulated or self.config.simulated)
 
-    @torch.no_grad()
     def decode(self, tokens: Tokens | str | PathLike[str]) -> Decoded:
         """From what `tokenize` returned, or the file that it was saved to."""
         tokens = tokens if isinstance(tokens, Tokens) else Tokens.load(tokens)
-        tokenizer, device = self.tokenizer, device_of(self.tokenizer)
-        _check_fit(tokens, tokenizer.config.shape)
-        electrodes, parts = tokenizer.config.electrode_rows(tokens.channels).to(device), []
-        for batch in torch.from_numpy(tokens.tokens.astype(np.int64)).to(device).split(64):
-            signals = tokenizer.signals(batch, electrodes)
-            is_labram = tokenizer.config.shape.architecture == "labram"
-            phase = tokenizer.predict(batch, electrodes)[1] if is_labram else None
-            microvolts = None if signals is None else signals * self.config.preprocess.scale_uv
-            parts.append((tokenizer.amplitude(batch, electrodes, signals), microvolts, phase))
-        amplitude, waveform, angles = (
-            [p.cpu().numpy() for p in own if p is not None] for own in zip(*parts, strict=True)
-        )
-        return Decoded(
-            amplitude=np.concatenate(amplitude),
-            microvolts=np.concatenate(waveform) if waveform else None,
-            phase=np.concatenate(angles) if angles else None,
-            start_s=tokens.start_s,
-            channels=tuple(map(modern_name, tokens.channels)),
-            simulated=tokens.simulated or self.config.simulated,
-        )
+        return decoded(self.tokenizer, tokens)
 
     def _settings(self, source: Source, stride_s: float | None) -> PreprocessSettings:
         if self._may_need_dataset and isinstance(source, str | PathLike):
@@ -230,25 +202,3 @@ class Model:
             )
         own = self if stride_s is None else self.with_settings(stride_s=stride_s)
         return own.config.preprocess
-
-
-def _check_fit(given: Tokens, shape: TokenizerShape) -> None:
-    tokens, start_s = given.tokens, np.asarray(given.start_s)
-    if (
-        tokens.ndim != 4
-        or not tokens.size
-        or tokens.shape[:2] != (start_s.size, len(given.channels))
-        or tokens.shape[3] not in (1, shape.levels)
-    ):
-        raise EegloomError(
-            f"The tokens are {tokens.shape}, but {start_s.size} windows of {len(given.channels)} "
-            f"channels need ({start_s.size}, {len(given.channels)}, patches, {shape.levels}). "
-            "Decode with the model that made them."
-        )
-    if tokens.dtype.kind not in "iu" or tokens.min() < 0 or tokens.max() >= shape.codes:
-        raise EegloomError(
-            f"Tokens must be whole numbers from 0 to {shape.codes - 1}. Decode with the model "
-            "that made them."
-        )
-    if not (start_s.min() >= 0 and start_s.max() <= MAX_DAYS * 86400):
-        raise EegloomError(f"start_s must lie between 0 s and {MAX_DAYS} days.")

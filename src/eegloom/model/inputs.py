@@ -12,7 +12,7 @@ from eegloom.model.bundle import Model
 from eegloom.model.gallery import Gallery
 from eegloom.model.results import is_result
 from eegloom.recordings.folders import describe, is_bundle, row_by_name
-from eegloom.recordings.manifest import Row
+from eegloom.recordings.manifest import Row, columns_of
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def enrol(gallery: Gallery, model: Model, given: Input, column: str, name: str |
         return
     label = name or (given.row.label(column) if given.row else "")
     if not label and given.row and not given.guessed:
-        columns = {"subject", "session", "recording", *given.row.labels}
+        columns = columns_of([given.row])
         raise EegloomError(
             f"{given.path} has no value of '{column}'. {suggestion(column, columns)}"
         )

@@ -79,10 +79,8 @@ def crossvalidate(study: Path, folds: int, out: Path) -> dict[str, Any]:
 
 
 def _listed(row: Row, data: Path, *, tested: bool) -> Row:
-    events = [str(data / row.events_file)] if row.events_file else []
-    events += [f"{code}={name}" for code, name in row.event_classes.items()]
-    changes = {"path": str(data / row.path), "events": "; ".join(events)}
-    return row.model_copy(update=changes | {"split": "test" if tested else ""})
+    moved = row.moved(lambda path: str(data / path))
+    return moved.model_copy(update={"split": "test" if tested else ""})
 
 
 def _mean(tests: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -2,7 +2,9 @@
 
 import json
 import re
+import shlex
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
@@ -55,6 +57,8 @@ def create_study(
             settings, [f"tokenizer.from={json.dumps(str(Path(earlier).resolve()))}"]
         )
     start_study(study, settings, data)
+    simulated = not data and not _is_outside(study, settings)
+    log.info("The study%s is ready: %s", " (simulated)" * simulated, _how_to_run(study))
 
 
 def start_study(study: Path, settings: Settings, data: Path | None = None) -> None:
@@ -114,6 +118,14 @@ def upgrade_study(study: Path) -> None:
         raise EegloomError(f"Upgrading would overwrite these changes. Commit them first:\n{edited}")
     write_pipeline(study)
     commit(study, "Upgrade to the installed eegloom", *PIPELINE_FILES, "prefect.yaml")
+
+
+def _how_to_run(study: Path) -> str:
+    """DVC starts stages with whichever `python` comes first on PATH, and that must be this one."""
+    steps, programs = [f"cd {shlex.quote(str(study))}", "dvc repro"], Path(sys.executable).parent
+    if not (found := shutil.which("python")) or Path(found).parent.resolve() != programs.resolve():
+        steps.insert(0, f'export PATH={shlex.quote(str(programs))}:"$PATH"')
+    return " && ".join(steps)
 
 
 def _bring_in(

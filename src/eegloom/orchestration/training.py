@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from eegloom.orchestration.stage import Stage, recorded, stage_process
+from eegloom.core.console import log
 from eegloom.core.storage import write_csv
 from eegloom.orchestration.launch import training_process
 from eegloom.study.settings import Settings
@@ -47,6 +48,10 @@ class TrainingStage:
         )
         figures = {name: value for name, value in kept.items() if name != "step"}
         metrics = {"steps": state.step, "kept_step": kept["step"], "validation": figures}
+        losses = kept["loss"], state.validation[0]["loss"]
+        log.info(
+            "Kept step %d. Its validation loss is %.3g, from %.3g at first.", kept["step"], *losses
+        )
         self._stage.report(metrics, simulated=simulated)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from eegloom.core.errors import EegloomError
 from eegloom.recordings.manifest import SPLITS, YES, Row
-from eegloom.recordings.table import naming, read_table
+from eegloom.recordings.table import read_table, with_any_of
 
 DESCRIPTION = "dataset_description.json"
 SIDECARS = ("eeg.json", "channels.tsv", "events.tsv")
@@ -88,7 +88,7 @@ def _entities(path: Path) -> dict[str, str]:
 
 def _rows(path: Path, key: str) -> list[dict[str, str]]:
     try:
-        table = read_table(path, naming(key), f"a column named {key}")
+        table = read_table(path, with_any_of(key), f"a column named {key}")
         header = [name.lower() for name in table.header]
         cells = (zip(header, row, strict=False) for _, row in table.rows())
         rows = [{name: cell for name, cell in row if cell not in ("", "n/a")} for row in cells]

@@ -10,7 +10,7 @@ import numpy as np
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
 from eegloom.recordings.source import Event, Segment
-from eegloom.recordings.table import naming, read_table
+from eegloom.recordings.table import read_table, with_any_of
 
 TRIGGER_LABEL = re.compile(r"^(status|trig|sti\b|stim|marker|event)|trig(ger)?$", re.IGNORECASE)
 
@@ -51,7 +51,7 @@ def read_events(path: Path, rate_hz: float, first_sample: int) -> list[Event]:
 
             rows = mne.read_events(path, verbose="error")
             return [Event((int(at) - first_sample) / rate_hz, (str(code),)) for at, _, code in rows]
-        table = read_table(path, naming("onset"), "a column named onset")
+        table = read_table(path, with_any_of("onset"), "a column named onset")
         header = [name.lower() for name in table.header]
         cells = (dict(zip(header, row, strict=False)) for _, row in table.rows())
         return [

@@ -61,10 +61,8 @@ def fetch(name: str, folder: Path, *, url: str | None = None, people: int | None
     """Download what `folder` lacks. A file is kept only once its checksum is right."""
     if name not in _SETS:
         raise EegloomError(f"There is no public set '{name}'. {suggestion(name, _SETS)}")
-    public, base = (
-        _SETS[name],
-        (url or f"https://physionet.org/files/{name}/1.0.0").rstrip("/") + "/",
-    )
+    public = _SETS[name]
+    base = (url or f"https://physionet.org/files/{name}/1.0.0").rstrip("/") + "/"
     checksums = _checksums(base)
     rows = [
         public.row(match)

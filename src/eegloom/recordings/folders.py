@@ -7,29 +7,11 @@ from pathlib import Path
 
 from eegloom.core.errors import EegloomError, naming
 from eegloom.recordings.bids import DESCRIPTION, bids_rows
+from eegloom.recordings.formats import MNE_READERS
 from eegloom.recordings.formats.text import is_signal_table
 from eegloom.recordings.manifest import MANIFEST, Row, read_manifest, row_of
 
-_ENDINGS = (
-    ".edf",
-    ".bdf",
-    ".gdf",
-    ".vhdr",
-    ".ahdr",
-    ".set",
-    ".fif",
-    ".fif.gz",
-    ".cnt",
-    ".raw",
-    ".mff",
-    ".data",
-    ".cdt",
-    ".nedf",
-    ".nxe",
-    ".lay",
-    ".ns3",
-    ".mefd",
-)
+_ENDINGS = (".edf", ".bdf", *MNE_READERS)
 _TEXT = (".csv", ".tsv", ".txt")
 _SUBJECT = re.compile(
     r"(?<![a-z])(?:subject|subj|sub|participant|patient|person|vp|s|p)[-_ ]?(\d+)", re.IGNORECASE

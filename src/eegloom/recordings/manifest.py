@@ -1,14 +1,14 @@
 """`recordings.csv`: which files there are, whose they are, and their labels."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Literal, get_args
 
 from eegloom.core.errors import EegloomError, bulleted, suggestion
 from eegloom.core.section import Section
 from eegloom.core.storage import write_csv
-from eegloom.recordings.table import naming, read_table
+from eegloom.recordings.table import read_table, with_any_of
 
 MANIFEST = "recordings.csv"
 
@@ -39,14 +39,19 @@ class Row(Section):
 
     @property
     def events_file(self) -> str:
-        return next((part for part in self._event_parts() if "=" not in part), "").replace(
-            "\\", "/"
-        )
+        file = next((part for part in self._event_parts() if "=" not in part), "")
+        return file.replace("\\", "/")
 
     @property
     def event_classes(self) -> dict[str, str]:
         pairs = (part.split("=", 1) for part in self._event_parts() if "=" in part)
         return {code.strip(): name.strip() for code, name in pairs}
+
+    def moved(self, place: Callable[[str], str]) -> "Row":
+        """With its file, and any file of events, at their new `place`."""
+        events = [place(self.events_file)] if self.events_file else []
+        events += [f"{code}={name}" for code, name in self.event_classes.items()]
+        return self.model_copy(update={"path": place(self.path), "events": "; ".join(events)})
 
     def _event_parts(self) -> list[str]:
         # A comma or a space also parts two classes, but may stand within a name.
@@ -63,6 +68,11 @@ class Row(Section):
         ).get(column.lower(), "")
 
 
+def columns_of(rows: Iterable[Row]) -> set[str]:
+    """Those that `Row.label` knows for any of them."""
+    return {"dataset", "subject", "session", "recording"}.union(*(row.labels for row in rows))
+
+
 def read_manifest(folder: Path) -> list[Row]:
     """Read every row, excluded ones too, or name all that is wrong in one message."""
     path = folder / MANIFEST
@@ -72,7 +82,7 @@ def read_manifest(folder: Path) -> list[Row]:
             "and a row for each recording."
         )
     try:
-        table = read_table(path, naming(*_REQUIRED), "the columns path and subject")
+        table = read_table(path, with_any_of(*_REQUIRED), "the columns path and subject")
         columns, lines = _columns(table.header), table.rows()
     except EegloomError as error:
         raise EegloomError(f"{path}: {error}.") from error

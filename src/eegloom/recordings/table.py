@@ -39,7 +39,7 @@ class Table:
         return [(self.header_line + line, cells) for line, cells in rows if any(cells)]
 
 
-def naming(*columns: str) -> Callable[[list[str]], bool]:
+def with_any_of(*columns: str) -> Callable[[list[str]], bool]:
     return lambda header: any(name.lower() in columns for name in header)
 
 

@@ -54,21 +54,22 @@ def plan_addition(
     # A folder that the study began with, and that has grown, keeps its place.
     began_here = not known or any(_same(folder / r.path, data / _inside(r.path)) for r in given)
     prefix = "" if began_here else f"{folder.resolve().name}/"
+
+    def place(path: str | Path) -> str:
+        return prefix + _inside(os.path.relpath(folder / path, folder))
+
     rows, copies, clashes, differing = {row.path: row for row in known}, {}, [], []
     for row in given:
         events = folder / row.events_file if row.events_file else None
         for source in files_of(folder / row.path, events):
-            target = data / (prefix + _inside(os.path.relpath(source, folder)))
+            target = data / place(source.absolute())
             if not target.exists():
                 copies[target] = source
             elif not _same(source, target):
                 clashes.append(f"{source} and {target}")
-        path = prefix + _inside(os.path.relpath(folder / row.path, folder))
-        parts = [prefix + _inside(os.path.relpath(events, folder))] if events else []
-        parts += [f"{code}={name}" for code, name in row.event_classes.items()]
-        changes = {"path": path, "dataset": row.dataset or dataset, "events": "; ".join(parts)}
-        if rows.setdefault(path, new := row.model_copy(update=changes)) != new:
-            differing.append(path)
+        new = row.moved(place).model_copy(update={"dataset": row.dataset or dataset})
+        if rows.setdefault(new.path, new) != new:
+            differing.append(new.path)
     if clashes:
         heading = "These files differ, and none was copied. Rename the new files or their folder:"
         raise EegloomError(bulleted(heading, clashes))

@@ -9,24 +9,21 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, suggestion
+from eegloom.core.errors import EegloomError
 from eegloom.corpus.splits import assign_splits, unit_of
 from eegloom.corpus.store import EVENT
 from eegloom.recordings.companions import files_of
 from eegloom.recordings.manifest import SPLITS, Row
 from eegloom.recordings.read import read_recording
+from eegloom.study.checks import check_later_stages
 from eegloom.study.settings import Settings
 
 _SAMPLE = 5
 
 
 def show_splits(rows: Sequence[Row], settings: Settings, ledger: Path) -> None:
-    columns = {"subject", "session", "dataset", "recording", EVENT}.union(*(r.labels for r in rows))
-    if (label := settings.embedder.label) not in columns:
-        raise EegloomError(
-            f"embedder.label is '{label}', but no recording has a value in such a column. "
-            f"{suggestion(label, columns)}"
-        )
+    check_later_stages(rows, settings)
+    label = settings.embedder.label
     by, splits = settings.split.by, assign_splits(rows, settings.split, ledger, may_move=False)
     for split in SPLITS if label != EVENT else ():
         own = [row for row in rows if not row.exclude and splits[unit_of(row, by)] == split]

@@ -12,7 +12,7 @@ from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.store import Entry
 from eegloom.recordings.channels import modern_name
 from eegloom.tokenizer.settings import TokenizerShape
-from eegloom.tokenizer.spectra import patch_spectra
+from eegloom.tokenizer.spectra import patch_spectra, standardised
 
 UNKNOWN_ELECTRODE = 0
 
@@ -35,6 +35,10 @@ class TokenizerConfig(Stored):
 
     def spectra(self, signals: Tensor) -> Tensor:
         return patch_spectra(signals, self.preprocess.rate_hz)
+
+    def amplitude(self, signals: Tensor) -> Tensor:
+        """What the tokenizer predicts: (window, channel, patch, bin), standardised by window."""
+        return standardised(self.spectra(signals).abs())
 
     def name_of(self, channel: str) -> str:
         """LaBraM has a row for T3 and another for T7, so only there does the old spelling count."""

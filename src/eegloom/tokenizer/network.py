@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from eegloom.tokenizer import labram, spectral
 from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.tokenizer.quantizer import Codebook
-from eegloom.tokenizer.spectra import mirrored, standardised
+from eegloom.tokenizer.spectra import mirrored
 from eegloom.tokenizer.waveform import Sample, WaveformCoder
 from eegloom.training.weights import load_weights, save_weights
 
@@ -68,7 +68,7 @@ class Tokenizer(nn.Module):
     def amplitude(self, tokens: Tensor, electrodes: Tensor, signals: Tensor | None) -> Tensor:
         """Standardised (window, channel, patch, two-sided bin): the waveform's, if there is one."""
         if signals is not None:
-            return mirrored(standardised(self.config.spectra(signals).abs()))
+            return mirrored(self.config.amplitude(signals))
         amplitude = self.predict(tokens, electrodes)[0]
         return mirrored(amplitude) if amplitude.shape[-1] == self.config.bins else amplitude
 

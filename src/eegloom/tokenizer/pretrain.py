@@ -1,9 +1,7 @@
 """The pretrain_tokenizer stage: the tokenizer's objective, as a task for the training loop."""
 
-import hashlib
 from dataclasses import replace
 
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 
@@ -17,6 +15,7 @@ from eegloom.tokenizer.start import adapted, new_tokenizer, rebuilt, seen_in
 from eegloom.training.loop import Job, train
 from eegloom.training.ranks import gathered
 from eegloom.training.task import Batch, Figures, State, Task, Trainable
+from eegloom.training.weights import weights_hash
 
 _KMEANS_LATENTS_PER_CODE = 8
 _WAVEFORM_PATCHES = 90_000
@@ -35,8 +34,7 @@ def pretrain_tokenizer(
     if earlier is None:
         task.start_codebook()
     else:  # The path alone does not say that a checkpoint grew from these same weights.
-        weights = safetensors.torch.save({k: v.clone() for k, v in start.state_dict().items()})
-        job = replace(job, folder=job.folder / hashlib.sha256(weights).hexdigest()[:16])
+        job = replace(job, folder=job.folder / weights_hash(start)[:16])
     state = train(task, settings, job, title="Pretraining the tokenizer")
     trained_on = seen_in([training] if state.step else [], start.config.trained_on)
     seen = seen_in([training, validation], start.config.seen)

@@ -4,12 +4,11 @@ A code that falls out of use moves onto a latent of the present batch. Nothing h
 device or builds a one-hot matrix; `benchmarks/quantizer.py` times it beside the stock library.
 """
 
-from contextlib import AbstractContextManager, nullcontext
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from eegloom.training.hardware import in_float32
 from eegloom.training.ranks import summed, world_size
 
 _SEARCH_ELEMENTS = 2**19  # What a core keeps in its cache.
@@ -39,7 +38,7 @@ class Codebook(nn.Module):
         pieces = latents.float().split(
             max(1, (_SEARCH_ELEMENTS if latents.is_cpu else 2**26) // len(self.codes))
         )
-        with _float32(latents.device):
+        with in_float32(latents.device):
             return torch.cat([_argmax(piece @ self.codes.T) for piece in pieces])
 
     @torch.no_grad()
@@ -89,9 +88,3 @@ def _argmax(scores: Tensor) -> Tensor:
     runs = scores.view(len(scores), -1, _RUN)
     best = runs.amax(2).argmax(1)
     return best * _RUN + runs[torch.arange(len(runs)), best].argmax(1)
-
-
-def _float32(device: torch.device) -> AbstractContextManager[object]:
-    if torch.amp.is_autocast_available(device.type):
-        return torch.autocast(device.type, enabled=False)
-    return nullcontext()

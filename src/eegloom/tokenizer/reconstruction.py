@@ -11,7 +11,7 @@ from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
 from eegloom.metrics import perplexity
 from eegloom.tokenizer.network import Tokenizer
-from eegloom.tokenizer.spectra import amplitude_error, standardised
+from eegloom.tokenizer.spectra import amplitude_error
 from eegloom.training.hardware import device_of
 from eegloom.training.ranks import own_batches, summed
 
@@ -59,9 +59,7 @@ def losses(
     )
     amplitude, phase = tokenizer.decoder(straight_through, electrodes)
     terms = {
-        "amplitude_loss": amplitude_error(
-            amplitude, standardised(tokenizer.config.spectra(signals).abs())
-        ),
+        "amplitude_loss": amplitude_error(amplitude, tokenizer.config.amplitude(signals)),
         "phase_loss": tokenizer.decoder.phase_loss(phase, signals),
         "commitment_loss": (latents - codes).square().view(len(signals), -1).mean(1),
     }

@@ -19,10 +19,9 @@ def fourier(segments: Tensor, bins: slice = slice(None)) -> Tensor:
 
 
 def magnitude(parts: Tensor) -> Tensor:
-    """Of (..., real and imaginary). Complex numbers are faster, but do not export."""
-    if torch.compiler.is_exporting():
-        return (parts[..., 0].square() + parts[..., 1].square()).sqrt()
-    return torch.view_as_complex(parts).abs()
+    """Of (..., real and imaginary). Complex numbers are slower, and do not export."""
+    squares = parts.square()
+    return (squares[..., 0] + squares[..., 1]).sqrt()
 
 
 def patch_spectra(signals: Tensor, rate_hz: int) -> Tensor:

@@ -41,9 +41,8 @@ def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     parts = [F.pad(part, (0, -width % 32)) for part in (query * width**-0.5, key, value)]
     windows = max(1, _CACHED_SCORES // (heads * tokens**2))
     pieces = (part.contiguous().split(windows) for part in (parts[0], parts[1].mT, parts[2]))
-    return torch.cat([(q @ k).softmax(-1) @ v for q, k, v in zip(*pieces, strict=True)])[
-        ..., :width
-    ]
+    attended = [(q @ k).softmax(-1) @ v for q, k, v in zip(*pieces, strict=True)]
+    return torch.cat(attended)[..., :width]
 
 
 class Places(nn.Module):

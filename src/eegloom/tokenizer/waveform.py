@@ -59,7 +59,7 @@ class WaveformCoder(nn.Module):
     def encode(self, sample: Sample) -> Array:
         """Return (second, channel, level)."""
         plan = _Plan(self, sample.rows)
-        coefficients, variances = plan.analyse(sample.patches), plan.expected(sample.first_level)
+        coefficients, variances = plan.analysed(sample)
         side = plan.side_codes(coefficients, variances)
         _, values, weights = plan.vectors(plan.refined(variances, side), coefficients)
         rest = (
@@ -87,10 +87,7 @@ class WaveformCoder(nn.Module):
             residuals, weights = [], []
             for sample in samples:
                 plan = _Plan(self, sample.rows)
-                coefficients, variances = (
-                    plan.analyse(sample.patches),
-                    plan.expected(sample.first_level),
-                )
+                coefficients, variances = plan.analysed(sample)
                 side = plan.side_codes(coefficients, variances)[:, : number + 1]
                 alive = side[:, 0] > 0
                 residuals.append(
@@ -105,10 +102,7 @@ class WaveformCoder(nn.Module):
         vectors = []
         for sample in samples:
             plan = _Plan(self, sample.rows)
-            coefficients, variances = (
-                plan.analyse(sample.patches),
-                plan.expected(sample.first_level),
-            )
+            coefficients, variances = plan.analysed(sample)
             refined = plan.refined(variances, plan.side_codes(coefficients, variances))
             _, values, variances = plan.vectors(refined, coefficients)
             vectors.append(np.stack([values, variances / variances[:, -1:]], dtype=np.float32))
@@ -137,10 +131,8 @@ class WaveformCoder(nn.Module):
         unseen = np.flatnonzero(pairs.diagonal() == 0)
         covariance[:, unseen, unseen] = covariance[:, seen, seen].mean(axis=1, keepdims=True)
 
-        counts, ratios = (
-            np.full(len(envelopes), _PRIOR_PATCHES),
-            np.full(envelopes.shape, 1.0 * _PRIOR_PATCHES),
-        )
+        counts = np.full(len(envelopes), _PRIOR_PATCHES)
+        ratios = np.full(envelopes.shape, 1.0 * _PRIOR_PATCHES)
         for sample, spectra in zip(samples, even, strict=True):
             usual = covariance[:, sample.rows, sample.rows].T + 1e-9
             np.add.at(ratios, sample.first_level, spectra**2 / usual)
@@ -160,9 +152,8 @@ class _Plan:
         self.groups = tokens - self.sides
 
         covariance = coder.array("covariance")[:, rows[:, None], rows].astype(float)
-        covariance *= (rows[:, None] != rows) | np.eye(
-            len(rows), dtype=bool
-        )  # Two unknown electrodes.
+        # Two unknown electrodes share a row, but are not the same.
+        covariance *= (rows[:, None] != rows) | np.eye(len(rows), dtype=bool)
         # Unequal noise keeps all axes apart, and a fixed sign makes each unique.
         level = covariance.diagonal(axis1=1, axis2=2).mean(1)[:, None, None] + 1e-9
         variances, axes = np.linalg.eigh(
@@ -177,15 +168,15 @@ class _Plan:
         # A coefficient too weak to be coded has less say in its cell's gain.
         weakest = np.sort(self.variances, axis=None)[-max(1, self.groups * self.codes.shape[1])]
         says = np.eye(_CELLS)[self.cells] * self.variances.reshape(-1, 1).clip(max=weakest)
-        self.pooling, self.cell_weights = (
-            says / np.maximum(says.sum(0), 1e-30),
-            says.sum(0) / says.sum(),
-        )
+        self.pooling = says / np.maximum(says.sum(0), 1e-30)
+        self.cell_weights = says.sum(0) / says.sum()
         self.gain_steps = np.linspace(-_LOG_GAIN_LIMIT, _LOG_GAIN_LIMIT / 2, len(self.codes))
 
-    def analyse(self, patches: Array) -> Array:
-        by_frequency = fft.dct(patches.astype(float), norm="ortho").transpose(2, 0, 1)
-        return np.asarray((by_frequency @ self.axes).swapaxes(0, 1).reshape(len(patches), -1))
+    def analysed(self, sample: Sample) -> tuple[Array, Array]:
+        """Its coefficients, and their expected variances."""
+        by_frequency = fft.dct(sample.patches.astype(float), norm="ortho").transpose(2, 0, 1)
+        coefficients = (by_frequency @ self.axes).swapaxes(0, 1).reshape(len(sample.patches), -1)
+        return coefficients, self.expected(sample.first_level)
 
     def synthesise(self, coefficients: Array) -> Array:
         by_frequency = coefficients.reshape(len(coefficients), *self.variances.shape).swapaxes(0, 1)

@@ -9,10 +9,8 @@ from eegloom.tracking.record import Candidate, Served
 
 
 def candidate(model: Model, corpus: Path) -> Candidate:
-    (metric, higher_is_better), (score, mark) = (
-        model.embedder.protocol.headline,
-        claim(model, corpus),
-    )
+    metric, higher_is_better = model.embedder.protocol.headline
+    score, mark = claim(model, corpus)
     return Candidate(
         metric=metric,
         score=None if math.isnan(score) else score,

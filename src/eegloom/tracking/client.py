@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from filelock import FileLock
 from mlflow import MlflowClient
 
-from eegloom.tracking.settings import embedded_store, server_uri, study_root, tracking_uri
+from eegloom.tracking.settings import embedded_store, lock, server_uri, study_root, tracking_uri
 
 # By default, the first call to a server that is down takes four minutes to fail.
 _IMPATIENT = {
@@ -33,7 +32,7 @@ def connected() -> Iterator[MlflowClient]:
     for library in ("mlflow", "alembic", "urllib3"):
         logging.getLogger(library).setLevel(logging.ERROR)
     # Two processes that both create the SQLite store can break it.
-    with nullcontext() if server_uri() else FileLock(f"{embedded_store()}.lock"):
+    with nullcontext() if server_uri() else lock("mlflow"):
         if not server_uri() and not embedded_store().exists():
             _create(embedded_store())
         yield MlflowClient(tracking_uri(), tracking_uri())

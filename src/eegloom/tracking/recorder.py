@@ -9,12 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from eegloom.core.console import log
 from eegloom.tracking.delivery import Delivery
 from eegloom.tracking.record import ARTIFACTS, MODEL, Candidate, Point, Record, Status, append_point
-from eegloom.tracking.settings import server_uri, study_root
+from eegloom.tracking.settings import lock, server_uri, study_root
 
 _SEND_EVERY_S = 5
 
@@ -47,7 +47,7 @@ class Recorder:
 def recording(record: Record) -> Iterator[Recorder]:
     """Record one stage. Its run ends as finished, failed or killed, as the block does."""
     folder = _outbox() / record.id
-    with _lock(folder):
+    with lock(folder.name):
         recorder, delivery, done = Recorder(folder, record), Delivery(folder), threading.Event()
         sender = threading.Thread(target=_keep_sending, args=(delivery, done), daemon=True)
         sender.start()
@@ -71,7 +71,7 @@ def deliver_waiting() -> int:
     """Deliver what earlier stages left, oldest first. Return how many records still wait."""
     folders = sorted(_outbox().glob("*/record.json"), key=lambda path: path.stat().st_mtime)
     for done, folder in enumerate(path.parent for path in folders):
-        with suppress(Timeout), _lock(folder).acquire(blocking=False):
+        with suppress(Timeout), lock(folder.name).acquire(blocking=False):
             if not folder.exists():
                 continue
             # With its lock free, the stage that wrote this is gone.
@@ -106,10 +106,6 @@ def _finish(folder: Path, delivery: Delivery) -> bool:
         return False
     shutil.rmtree(folder)
     return True
-
-
-def _lock(folder: Path) -> FileLock:
-    return FileLock(study_root() / ".eegloom" / "locks" / folder.name)
 
 
 def _outbox() -> Path:

@@ -84,9 +84,8 @@ def _source(client: MlflowClient, uri: str) -> str:
 
 def _beats(client: MlflowClient, claim: Candidate, folder: Path, champion: ModelVersion) -> bool:
     tags = champion.tags
-    same = (tags.get("validation_data"), tags.get("metric")) == (
-        claim.validation_data,
-        claim.metric,
+    same = (
+        tags.get("validation_data") == claim.validation_data and tags.get("metric") == claim.metric
     )
     if same and claim.score is not None and "score" in tags:
         gain = claim.score - float(tags["score"])

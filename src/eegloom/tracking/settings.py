@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from filelock import FileLock
 from pydantic import Field
 
 from eegloom.core.section import Section
@@ -33,3 +34,7 @@ def embedded_store() -> Path:
 
 def tracking_uri() -> str:
     return server_uri() or f"sqlite:///{embedded_store().as_posix()}"
+
+
+def lock(name: str) -> FileLock:
+    return FileLock(study_root() / ".eegloom" / "locks" / name)

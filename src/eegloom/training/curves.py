@@ -9,7 +9,6 @@ import numpy as np
 
 from eegloom.core.arrays import Array, loaded_arrays, save_arrays
 from eegloom.core.errors import EegloomError, suggestion
-from eegloom.core.storage import atomic
 
 VERSION = 1
 
@@ -72,6 +71,8 @@ class History:
         """A panel for each column: a curve for each group, and the mean over all windows."""
         from matplotlib.figure import Figure  # Slow to import, and only process 0 draws.
 
+        from eegloom import plots
+
         figure = Figure(figsize=(6 * max(1, len(columns)), 4), layout="constrained")
         for number, column in enumerate(columns or [""], 1):
             axes = figure.add_subplot(1, max(1, len(columns)), number, xlabel="Step", ylabel="Loss")
@@ -79,25 +80,16 @@ class History:
             for row in self.rows([column] if column else []):
                 curves.setdefault(f"{row['group']} ({row['windows']})", []).append(row["loss"])
             for name, losses in curves.items():
-                named: dict[str, Any] = (
-                    {"label": name.replace("$", r"\$")}
-                    if len(curves) <= _MAX_CURVES
-                    else {"color": "silver"}
-                )
-                axes.plot(self.steps, losses, linewidth=1, **named)
-            axes.plot(
-                self.steps,
-                self.losses.mean(1),
-                "k.-",
-                label=f"all ({self.losses.shape[1]} windows)",
-            )
+                if len(curves) <= _MAX_CURVES:
+                    axes.plot(self.steps, losses, linewidth=1, label=plots.plain(name))
+                else:
+                    axes.plot(self.steps, losses, linewidth=1, color="silver")
+            means = self.losses.mean(1)
+            axes.plot(self.steps, means, "k.-", label=f"all ({self.losses.shape[1]} windows)")
             axes.set_title("Validation loss" + f" by {column}" * bool(column), parse_math=False)
-            axes.set_yscale("log" if self.losses.mean(1).min() > 0 else "linear")
+            axes.set_yscale("log" if means.min() > 0 else "linear")
             axes.legend(fontsize="small")
-        if self.simulated:
-            figure.suptitle("Simulated data", color="firebrick", fontsize="medium")
-        with atomic(path) as draft:
-            figure.savefig(draft, dpi=110)
+        plots.save(figure, path, simulated=self.simulated)
 
 
 def check_columns(

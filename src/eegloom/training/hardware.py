@@ -1,7 +1,7 @@
 """The device and the precision, chosen by fixed rules so that runs repeat."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 
@@ -34,6 +34,12 @@ def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
     if precision == "auto" and device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
         return torch.bfloat16
     return {"bfloat16": torch.bfloat16, "float16": torch.float16}.get(precision, torch.float32)
+
+
+def in_float32(device: torch.device) -> AbstractContextManager[object]:
+    if torch.amp.is_autocast_available(device.type):
+        return torch.autocast(device.type, enabled=False)
+    return nullcontext()
 
 
 @contextmanager

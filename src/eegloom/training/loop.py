@@ -66,7 +66,7 @@ def train(
             torch.manual_seed(_step_seed(job.seed, state.step, rank()))
             run.stepper.step(list(islice(batches, settings.accumulate)), state)
             state.step += 1
-            advance()
+            advance(f"validation loss {state.validation[-1]['loss']:.3g}")
             for hook in job.hooks:
                 hook.after_step(task, state)
             if state.due(settings.log_every):

@@ -1,5 +1,6 @@
 """A model's parts: which of them learn, and by which optimizer."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,8 +26,9 @@ class Plan:
 def plan_training(task: Trainable, settings: TrainingSettings) -> Plan:
     """Freeze what `settings` freezes. Biases and gains are never decayed."""
     owners, still = _owners(task, settings), []
-    groups: dict[Optimizer, dict[tuple[Any, ...], list[nn.Parameter]]] = {}
-    clipped: dict[tuple[str, float], list[nn.Parameter]] = {}
+    groups: dict[Optimizer, dict[tuple[Any, ...], list[nn.Parameter]]]
+    groups = defaultdict(lambda: defaultdict(list))
+    clipped: dict[tuple[str, float], list[nn.Parameter]] = defaultdict(list)
     seen: set[nn.Parameter] = set()
     for module in task.modules():
         name = owners.get(module, "")
@@ -34,21 +36,14 @@ def plan_training(task: Trainable, settings: TrainingSettings) -> Plan:
         frozen = part.frozen or (is_norm and settings.freeze_batch_norm)
         still += [module] if is_norm and frozen else []
         for weight in module.parameters(recurse=False):
-            if (
-                weight.requires_grad_(weight.requires_grad and not frozen).requires_grad
-                and weight not in seen
-            ):
-                seen.add(weight)
-                key = part.rate_scale, part.weight_decay_scale * (weight.ndim > 1), part.schedule
-                groups.setdefault(part.optimizer or settings.optimizer, {}).setdefault(
-                    key, []
-                ).append(weight)
-                limit = (
-                    (name, part.clip_norm)
-                    if part.clip_norm
-                    else ("", settings.clip_norm or torch.inf)
-                )
-                clipped.setdefault(limit, []).append(weight)
+            weight.requires_grad_(weight.requires_grad and not frozen)
+            if not weight.requires_grad or weight in seen:
+                continue
+            seen.add(weight)
+            key = part.rate_scale, part.weight_decay_scale * (weight.ndim > 1), part.schedule
+            groups[part.optimizer or settings.optimizer][key].append(weight)
+            common = "", settings.clip_norm or torch.inf
+            clipped[(name, part.clip_norm) if part.clip_norm else common].append(weight)
     if not groups:
         raise EegloomError("parts freezes the whole model. Unfreeze a part, or set steps to 0.")
     return Plan(

@@ -1,8 +1,10 @@
 """A network's weights in a safetensors file."""
 
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
@@ -26,3 +28,12 @@ def load_weights(network: nn.Module, folder: Path) -> None:
         network.load_state_dict(load_file(folder / WEIGHTS))
     except (OSError, SafetensorError, RuntimeError) as error:
         raise damaged(folder / WEIGHTS) from error
+
+
+def weights_hash(network: nn.Module) -> str:
+    """Of names and values alone, so that it outlasts any library's way of storing them."""
+    total = hashlib.sha256()
+    for name, values in sorted(network.state_dict().items()):
+        total.update(name.encode())
+        total.update(values.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+    return total.hexdigest()

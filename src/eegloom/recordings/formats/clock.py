@@ -99,9 +99,10 @@ def _lasting_jumps(seconds: Array, known: list[int]) -> list[int]:
             if min(map(len, sides)) < _BLOCK // 16 and abs(after - before) < 5 * _GAP_S:
                 continue  # Too few samples to tell an offset from jitter.
             # The medians differ for half a block around a gap; only at the gap do its neighbours.
-            crosses = abs(sides[0][-1] - before) < abs(sides[0][-1] - after) and abs(
-                sides[1][0] - after
-            ) < abs(sides[1][0] - before)
+            last, next_ = sides[0][-1], sides[1][0]
+            crosses = abs(last - before) < abs(last - after) and abs(next_ - after) < abs(
+                next_ - before
+            )
             if abs(after - before) > _GAP_S and crosses:
                 if after < before:
                     raise EegloomError(

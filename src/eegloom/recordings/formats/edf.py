@@ -92,11 +92,8 @@ def read_edf(path: Path, options: ReadingOptions) -> Source:
 def _source(path: Path) -> Source:
     with path.open("rb") as file:
         header = file.read(256)
-        promised, record_s, signals = (
-            int(header[236:244]),
-            _number(header[244:252]),
-            int(header[252:]),
-        )
+        promised, signals = int(header[236:244]), int(header[252:])
+        record_s = _number(header[244:252])
         check_size(signals, max(promised, 0) * record_s)
         fields = {n: [file.read(size) for _ in range(signals)] for n, size in _FIELD_BYTES.items()}
     labels, units = ([_text(field) for field in fields[name]] for name in ("label", "unit"))

@@ -14,37 +14,19 @@ import numpy as np
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError, suggestion
 from eegloom.recordings.events import trigger_events
+from eegloom.recordings.formats import MNE_READERS
 from eegloom.recordings.options import ReadingOptions
 from eegloom.recordings.source import Channel, Event, Segment, Source, check_size
 from eegloom.recordings.units import microvolts_per
 
-READERS = {
-    ".vhdr": "brainvision",
-    ".ahdr": "brainvision",
-    ".fif": "fif",
-    ".fif.gz": "fif",
-    ".gdf": "gdf",
-    ".set": "eeglab",
-    ".cnt": "cnt",
-    ".raw": "egi",
-    ".mff": "egi",
-    ".data": "nicolet",
-    ".eeg": "nihon",
-    ".cdt": "curry",
-    ".nedf": "nedf",
-    ".nxe": "eximia",
-    ".lay": "persyst",
-    ".ns3": "nsx",
-    ".mefd": "mef",
-}
 _NEEDED_OPTIONS: dict[str, dict[str, Any]] = {"nicolet": {"ch_type": "eeg"}}
 # MNE's `verbose` sets a global level while it reads.
 _ONE_AT_A_TIME = threading.Lock()
 
 
 def read_with_mne(path: Path, options: ReadingOptions) -> Source:
-    ending = next((e for e in READERS if path.name.lower().endswith(e)), "")
-    name = options.reader or READERS.get(ending)
+    ending = next((e for e in MNE_READERS if path.name.lower().endswith(e)), "")
+    name = options.reader or MNE_READERS.get(ending)
     known = [r.removeprefix("read_raw_") for r in dir(mne.io) if r.startswith("read_raw_")]
     if name and name not in known:
         raise EegloomError(f"preprocess.reader is '{name}'. {suggestion(name, known).rstrip('.')}")
