@@ -18,6 +18,7 @@ from scipy.signal import lfilter
 from eegloom.corpus.build import build_corpus
 from eegloom.corpus.opened import opened
 from eegloom.corpus.settings import DataSettings, PreprocessSettings, SplitSettings
+from eegloom.corpus.sources import Described
 from eegloom.embedder.scoring import Embedded
 from eegloom.embedder.train import train_embedder
 from eegloom.evaluation.validate import validate
@@ -93,7 +94,7 @@ def corpora_of(*arguments, **keywords):
 def cut(source, rate_hz=None, labels=None, at_events=False, **settings):
     """A file or array as the pipeline's windows, with their `microvolts` and `channels`."""
     own = PreprocessSettings(**settings)
-    with opened(source, own, rate_hz, labels, at_events=at_events) as given:
+    with opened(source, own, Described(rate_hz, labels), at_events=at_events) as given:
         channels = given.signal.montage.channels
         microvolts = np.concatenate(list(given.batches(channels))) * own.scale_uv
     return SimpleNamespace(**vars(given.windows), microvolts=microvolts, channels=channels)

@@ -8,7 +8,7 @@ import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from eegloom import EegloomError
+from eegloom import EegloomError, Gallery, Model
 from eegloom.cli import app
 from tests.support import noise, run, sine, write_edf
 
@@ -29,8 +29,9 @@ def eegloom(model_folder, tmp_path, monkeypatch):
 def test_embed_and_tokenize_write_the_documented_arrays(eegloom, model, cohort):
     for command in ("embed", "tokenize"):
         eegloom(command, cohort / REST, "--out", command)
+    documented = "embeddings", "start_s", "clean"
     with np.load("embed/sim000_session1_rest.npz") as saved:
-        assert set(saved) == {"embeddings", "start_s", "clean", "labels", "simulated", "version"}
+        assert set(saved) == {*documented, "labels", "model", "simulated", "version"}
         np.testing.assert_allclose(
             saved["embeddings"], model.embed(cohort / REST).embeddings, atol=1e-4
         )
@@ -70,6 +71,11 @@ def test_results_overwrite_neither_each_other_nor_a_users_file(eegloom, cohort, 
     with pytest.raises(EegloomError, match="Results would overwrite"):
         eegloom("embed", REST, "--out", ".", "--format", "csv")
     assert not (tmp_path / "o").exists()
+    eegloom("embed", REST, "--out", "both")
+    with pytest.raises(EegloomError, match="Results would overwrite"):
+        eegloom("tokenize", REST, "--out", "both")
+    with pytest.raises(EegloomError, match="takes a folder"):
+        eegloom("embed", REST, "--out", "vectors.csv")
 
 
 def test_enrolled_people_are_identified_and_searched(eegloom, model, tmp_path):
@@ -95,6 +101,35 @@ def test_enrolled_people_are_identified_and_searched(eegloom, model, tmp_path):
     found = json.loads(eegloom("search", new[2], "--start", 4, "--top", 2, *gallery, "--json"))
     assert sorted((match["label"], match["start_s"]) for match in found) == [("c", 0), ("c", 8)]
     assert len(eegloom("search", new[2], "--windows", 2).splitlines()) == 1
+
+
+def test_a_part_of_a_folder_gets_the_labels_that_the_whole_gives(eegloom, model, cohort, tmp_path):
+    signal = noise(len(model.channels))
+    write_edf(tmp_path / "bids/sub-05/eeg/sub-05_task-rest_eeg.edf", signal, model.channels)
+    (tmp_path / "bids/dataset_description.json").write_text("{}")
+    write_edf(tmp_path / "Subject12_1.edf", signal, model.channels)
+    eegloom("enroll", cohort / REST, "Subject12_1.edf", "--gallery", "people.npz")
+    eegloom("enroll", "bids/sub-05", "--label", "task", "--gallery", "tasks.npz")
+    people, tasks = (Gallery.load(name, model).labels for name in ("people.npz", "tasks.npz"))
+    assert (people, tasks) == (["12", "simulated-clinic/sim000"], ["rest"])
+
+
+def test_enrolling_says_whom_it_joins_and_relabels(eegloom, cohort, caplog):
+    caplog.set_level("INFO", "eegloom")
+    for file, name in ((REST, "a"), ("sim001_session1_rest.edf", "a"), (REST, "b")):
+        eegloom("enroll", cohort / file, "--name", name, "--gallery", "g.npz")
+    assert "taken to be the same: a." in caplog.text
+    assert f"{REST} was a, and is now b." in caplog.text
+
+
+def test_only_a_model_of_classes_identifies_with_no_gallery(eegloom, model, trained, cohort):
+    with pytest.raises(EegloomError, match="needs --gallery"):
+        eegloom("identify", cohort / REST)
+    (of_states := Model.bundle(model.tokenizer, trained("label=state")[0])).save("states")
+    said = CliRunner().invoke(app, ["identify", str(cohort / REST), "--model", "states", "--json"])
+    (answer,), expected = json.loads(said.stdout), of_states.embed(cohort / REST)
+    means = dict(zip(expected.classes, expected.probabilities.mean(0), strict=True))
+    assert answer["score"] == pytest.approx(means[answer["name"]]) == max(means.values())
 
 
 def test_every_command_has_help_with_an_example_of_its_own_options():

@@ -11,10 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 import eegloom
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
-from eegloom.corpus.opened import Mne
+from eegloom.corpus.sources import Mne
 from eegloom.model import Model
 from eegloom.recordings.options import Unit
-from eegloom.recordings.units import microvolts_per
 
 
 class EmbeddingTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -50,10 +49,9 @@ class EmbeddingTransformer(TransformerMixin, BaseEstimator):  # type: ignore[mis
             return np.concatenate([self._embedded(epochs) for epochs in parts])
         if (windows := np.asarray(X)).ndim != 3:
             raise EegloomError(f"X has the shape {windows.shape}, not (window, channel, sample).")
-        if (scale := microvolts_per(self.unit)) is None:
-            raise EegloomError(f"unit is {self.unit!r}, but should be V, mV, uV or nV.")
         return self._embedded(
-            windows * scale,
+            windows,
+            unit=self.unit,
             rate_hz=self.rate_hz or self.model_.config.preprocess.rate_hz,
             channels=self.model_.channels if self.channels is None else self.channels,
         )

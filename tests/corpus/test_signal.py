@@ -5,7 +5,7 @@ import pytest
 from eegloom import EegloomError
 from eegloom.corpus import signal as signal_module
 from eegloom.corpus.repair import channel_covariance, repaired
-from tests.support import cut, noise, sine
+from tests.support import cut, noise, raw_of, sine
 
 
 def windows_of(microvolts, rate_hz=200, **settings):
@@ -59,8 +59,8 @@ def test_flat_missing_huge_and_clipped_stretches_are_flagged_by_channel():
     ("signal", "message"),
     [
         (noise(seconds=3), "less than one window"),
-        (noise() * 1e-6, r"amplitude is \S+e-05 uV.*gain to 1e\+06"),
-        (noise() * 1e3, r"preprocess\.unit.*gain to 0\.001"),
+        (noise() * 1e-6, r"amplitude is \S+e-05 uV.*unit='V'"),
+        (noise() * 1e3, "its true unit"),
         (noise() * 0, "flat"),
         (noise() * np.nan, "missing"),
     ],
@@ -68,6 +68,16 @@ def test_flat_missing_huge_and_clipped_stretches_are_flagged_by_channel():
 def test_a_signal_that_cannot_be_eeg_is_refused(signal, message):
     with pytest.raises(EegloomError, match=message):
         windows_of(signal)
+
+
+@pytest.mark.parametrize(("scale", "gain"), [(1e-6, r"1e\+06"), (1e3, r"0\.001")])
+def test_a_file_in_a_wrong_unit_is_refused_with_the_gain_that_mends_it(tmp_path, scale, gain):
+    raw_of(noise() * scale).save(path := tmp_path / "a_raw.fif")
+    with pytest.raises(EegloomError, match=rf"preprocess\.unit.*gain to {gain}"):
+        cut(path)
+    np.testing.assert_allclose(
+        cut(path, gain=1 / scale).microvolts, windows_of(noise()).microvolts, atol=0.01
+    )
 
 
 def test_references_are_subtracted():

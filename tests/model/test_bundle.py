@@ -1,5 +1,6 @@
 import shutil
 import sys
+from dataclasses import replace
 
 import mne
 import numpy as np
@@ -11,6 +12,7 @@ from eegloom.core.digest import digest
 from eegloom.corpus.filtering import Filter
 from eegloom.recordings.read import read_recording
 from eegloom.recordings.simulator import simulate_cohort
+from eegloom.tokenizer.network import Tokenizer
 from tests.support import (
     corpora_of,
     noise,
@@ -159,12 +161,45 @@ def test_a_new_file_can_have_settings_of_its_own(model, tmp_path):
         model.with_settings(unti="mV")
 
 
-def test_damaged_weights_are_refused(model_folder, tmp_path):
+@pytest.mark.parametrize("part", ["tokenizer", "embedder"])
+@pytest.mark.parametrize("ending", [b"", b"1234567\0\0"], ids=["cut", "changed"])
+def test_damaged_weights_are_refused(model_folder, tmp_path, part, ending):
     copy = shutil.copytree(model_folder, tmp_path / "model")
-    weights = copy / "embedder/weights.safetensors"
-    weights.write_bytes(weights.read_bytes()[:-9])
-    with pytest.raises(EegloomError, match=r"weights\.safetensors is missing or damaged"):
+    weights = copy / part / "weights.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-9] + ending)
+    with pytest.raises(EegloomError, match=rf"{part}/weights\.safetensors is missing or damaged"):
         eegloom.load(copy)
+
+
+def test_another_tokenizers_tokens_are_refused_unless_they_name_none(model, cohort, tmp_path):
+    model.tokenize(cohort / "sim000_session1_rest.edf").save(path := tmp_path / "tokens.npz")
+    other = eegloom.Model.bundle(Tokenizer(model.tokenizer.config))
+    with pytest.raises(EegloomError, match="another tokenizer"):
+        other.decode(path)
+    decoded = other.decode(replace(eegloom.Tokens.load(path), tokenizer=None))
+    assert decoded.frequency_hz[[0, 1, 100, 199]].tolist() == [0, 1, 100, 1]
+
+
+def test_an_array_in_volts_is_refused_with_advice_that_works(model):
+    signal, given = noise(len(model.channels)), {"rate_hz": 200, "channels": model.channels}
+    with pytest.raises(EegloomError, match="unit='V'"):
+        model.embed(signal * 1e-6, **given)
+    in_volts = model.embed(signal * 1e-6, unit="V", **given).embeddings
+    np.testing.assert_allclose(in_volts, model.embed(signal, **given).embeddings, atol=1e-4)
+
+
+def test_what_is_no_source_is_named(model, cohort):
+    evoked = mne.EvokedArray(noise(3, 4) * 1e-6, raw_of(noise()).info)
+    for source, message in ((cohort, "a folder"), (["a.edf"], "one file"), (evoked, "neither")):
+        with pytest.raises(EegloomError, match=message):
+            model.embed(source)
+
+
+def test_a_model_and_its_results_show_their_shapes(model, cohort):
+    tokens = model.tokenize(cohort / "sim000_session1_rest.edf")
+    assert f"label='subject', dimensions={model.dimensions}" in repr(model)
+    assert f"tokens=<int64 {tokens.tokens.shape}>" in repr(tokens)
+    assert len(repr(model.decode(tokens))) < 300
 
 
 def test_mne_objects_give_the_vectors_of_their_samples(model):
@@ -175,6 +210,7 @@ def test_mne_objects_give_the_vectors_of_their_samples(model):
     trials, windows = model.embed(epochs, events=True), epochs.get_data(units="uV")
     np.testing.assert_allclose(trials.embeddings, both(model, windows)[0], atol=1e-4)
     assert (trials.labels.tolist(), len(model.tokenize(epochs).tokens)) == (["a", "b"], 2)
+    assert model.embed(epochs).labels.tolist() == ["a", "b"]
     with pytest.raises(EegloomError, match="The Epochs: its windows have 501 samples"):
         model.embed(epochs.load_data().crop(0, 2))
 

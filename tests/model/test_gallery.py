@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -59,3 +60,15 @@ def test_another_models_gallery_and_a_newer_or_damaged_one_are_refused(model, tr
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(EegloomError, match="is damaged"):
         Gallery.load(path, model)
+
+
+def test_another_models_vectors_are_refused(gallery, model, cohort):
+    assert model.embed(cohort / "sim000_session1_rest.edf").model == model.fingerprint
+    for use in (gallery.identify, gallery.search, partial(gallery.add, "c.edf")):
+        with pytest.raises(EegloomError, match="another model"):
+            use(replace(at(0), model="another"))
+
+
+def test_a_strangers_chance_grows_with_the_gallery(gallery, model):
+    assert 0 < (error := model.decision.error_rate) <= 0.5
+    assert gallery.stranger_rate == pytest.approx(2 * error - error**2)

@@ -34,7 +34,7 @@ def test_one_person_read_in_place_is_a_left_against_right_study(real, tmp_path):
         *set_flags(TINY + settings),
     )
     assert (
-        "4 recordings of 1 people. Held out by recording: 2 in train, 1 in validation, 1 in test"
+        "4 recordings of 1 person. Held out by recording: 2 in train, 1 in validation, 1 in test"
         in said
     )
     assert "Disk space: 0 bytes of recordings to copy" in said

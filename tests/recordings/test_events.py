@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from eegloom import EegloomError
+from eegloom.corpus.quality import losses
 from eegloom.recordings.manifest import Row, write_manifest
 from tests.support import built, cut, noise, raw_of, write_edf
 
@@ -24,6 +25,18 @@ def test_trials_are_cut_at_an_offset_and_named_and_one_past_the_end_is_reported(
     assert "1 of 3 trials cross a gap or an end" in caplog.text
     with pytest.raises(EegloomError, match=r"none of the events T9.*but T0, T1, T2"):
         cut(path, at_events=True, events={"T9": "x"})
+
+
+def test_a_misspelt_event_is_named_beside_those_that_the_files_have(tmp_path):
+    paths = [annotated(tmp_path / f"{n}.edf", n) for n in range(10)]
+    write_manifest(tmp_path, [Row(path=path.name, subject=path.stem) for path in paths])
+    right, wrong = (
+        losses(built(tmp_path, tmp_path / f"corpus{n}", {"events": {"T1": "left", code: "right"}}))
+        for n, code in enumerate(("T2", "t2"))
+    )
+    assert wrong["warnings"].keys() - right["warnings"].keys() == {
+        "it has none of the events t2 (preprocess.events), but T0, T1, T2"
+    }
 
 
 @pytest.mark.parametrize("name", ["a.bdf", "a_raw.fif"])

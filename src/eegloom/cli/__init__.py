@@ -3,14 +3,18 @@
 import typer
 
 import eegloom
-from eegloom.cli import study, using
+from eegloom.cli import galleries, study, using
 from eegloom.core.console import talking_to_user
 from eegloom.core.startup import collect_garbage_rarely
 
 app = typer.Typer(
     help=eegloom.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
-for commands, heading in ((study.app, "Studies"), (using.app, "Using a model")):
+for commands, heading in (
+    (study.app, "Studies"),
+    (using.app, "Vectors and tokens"),
+    (galleries.app, "Identifying and searching"),
+):
     for command in commands.registered_commands:
         command.rich_help_panel = heading
     app.add_typer(commands)

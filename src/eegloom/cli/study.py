@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -106,9 +106,11 @@ def import_labram(
     log.info("Wrote %s. Use it with --model, or with --set tokenizer.from=%s.", out, out)
 
 
-@app.command(epilog="Example: eegloom curves pretrain_tokenizer --by state --out state.png")
+@app.command(epilog="Example: eegloom curves pretrain_tokenizer --by recording --out loss.png")
 def curves(
-    stage: Annotated[str, typer.Argument(help="pretrain_tokenizer or train_embedder.")],
+    stage: Annotated[
+        Literal["pretrain_tokenizer", "train_embedder"], typer.Argument(help="A finished one.")
+    ],
     by: Annotated[list[str], typer.Option(help="A column of recordings.csv.")],
     out: Annotated[Path, typer.Option(help="A picture, or a .csv file.")],
 ) -> None:
@@ -123,6 +125,7 @@ def curves(
         history.draw(by, out)
     else:
         raise EegloomError(f"--out {out} must end in .png, .svg, .pdf or .csv.")
+    log.info("Wrote %s.", out)
 
 
 @app.command(epilog="Example: eegloom summary")

@@ -36,7 +36,8 @@ def loaded_arrays(
 ) -> Iterator[Mapping[str, Array]]:
     """An array that the block misses, or cannot use, is an error that says what was `expected`."""
     if not Path(path).is_file():
-        raise EegloomError(f"{path} does not exist. It should be {expected}.")
+        found = "is a folder" if Path(path).is_dir() else "does not exist"
+        raise EegloomError(f"{path} {found}. It should be {expected}.")
     try:
         with Path(path).open("rb") as file, np.load(file) as saved:
             if (found := saved.get("version", 1)) > version:

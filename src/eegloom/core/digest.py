@@ -10,7 +10,10 @@ def digest(path: Path, *patterns: str) -> str:
     files = {file for pattern in patterns or "*" for file in path.rglob(pattern)}
     for file in sorted(files) if path.is_dir() else [path]:
         if file.is_file():
-            with file.open("rb") as content:
-                own = hashlib.file_digest(content, "sha256").hexdigest()
-            total.update(f"{file.relative_to(path).as_posix()}:{own}\n".encode())
+            total.update(f"{file.relative_to(path).as_posix()}:{file_hash(file)}\n".encode())
     return total.hexdigest()
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()

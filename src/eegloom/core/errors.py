@@ -23,10 +23,14 @@ def naming(what: object) -> Iterator[None]:
 def suggestion(given: str, valid: Iterable[str]) -> str:
     """Name the valid spelling nearest to `given`, or all of them if none is near."""
     choices = sorted(valid)
-    if nearest := difflib.get_close_matches(given, choices, n=1):
+    if nearest := difflib.get_close_matches(given, choices, n=1, cutoff=0.7):
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {', '.join(choices)}."
 
 
 def bulleted(heading: str, lines: Iterable[str]) -> str:
     return "\n  - ".join([heading, *lines])
+
+
+def counted(count: int, one: str, several: str = "") -> str:
+    return f"{count} {one if count == 1 else several or f'{one}s'}"

@@ -12,10 +12,13 @@ from typing import Any, ClassVar, Self
 
 from pydantic import ValidationError
 
+from eegloom.core.digest import file_hash
 from eegloom.core.errors import EegloomError
 from eegloom.core.section import Section
 
 _FORMULA = re.compile(r"'*[=+@-](?![\d.]*$)")
+_CHECKSUMS = "SHA256SUMS"
+_WEIGHTS = "*.safetensors", "*.onnx"
 
 
 @contextmanager
@@ -87,3 +90,21 @@ class Stored(Section):
 
 def damaged(path: Path) -> EegloomError:
     return EegloomError(f"{path} is missing or damaged. Restore it with `dvc pull --force`.")
+
+
+def write_checksums(folder: Path) -> None:
+    """Of the files that hold weights, which would load even with some of their bytes changed."""
+    files = sorted(file for pattern in _WEIGHTS for file in folder.rglob(pattern))
+    lines = (f"{file_hash(file)}  {file.relative_to(folder).as_posix()}\n" for file in files)
+    with atomic(folder / _CHECKSUMS) as draft:
+        draft.write_text("".join(lines), encoding="utf-8")
+
+
+def check_checksums(folder: Path) -> None:
+    path = folder / _CHECKSUMS
+    text = path.read_text("utf-8", "replace") if path.is_file() else ""
+    if not (listed := re.findall(r"(?m)^([0-9a-f]{64})  (.+)$", text)):
+        raise damaged(path)
+    for expected, name in listed:
+        if not (folder / name).is_file() or file_hash(folder / name) != expected:
+            raise damaged(folder / name)

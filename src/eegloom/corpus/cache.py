@@ -18,7 +18,7 @@ from eegloom.core.errors import EegloomError
 from eegloom.core.section import Section
 from eegloom.core.storage import atomic
 from eegloom.corpus.duplicates import fingerprint
-from eegloom.corpus.inspection import warnings_about
+from eegloom.corpus.inspection import about_classes, warnings_about
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.signal import preprocess
 from eegloom.corpus.spectrum import EXCERPT_S, HIGHEST_HZ, power_spectrum, raw_spectrum
@@ -102,8 +102,7 @@ def _process(path: Path, events: Path | None, settings: PreprocessSettings, fold
     windows, before = strided_windows(signal, settings), raw_spectrum(recording)
     found = trials(recording.event_sources, settings.events) if settings.events else []
     warnings = warnings_about(recording, before, signal, windows, settings)
-    if settings.events and not found:
-        warnings.append(f"it has none of the events {', '.join(settings.events)}")
+    warnings += about_classes(recording, found, settings)
     classes = tuple(sorted({name for _, name in found}))
     middle = int(windows.offsets[len(windows) // 2])
     excerpt = signal.samples[middle : middle + EXCERPT_S * settings.rate_hz].T.astype(float)

@@ -1,6 +1,7 @@
 """What the pipeline makes of one file, and what it warns of."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +79,7 @@ def warnings_about(
         )
     if is_white(spectrum):
         found.append(
-            "its spectrum does not fall, as that of noise or of a misread file is; check "
+            "its spectrum is flat, like that of noise or of a misread file; check "
             "preprocess.reader_options"
         )
     if windows and windows.flagged.any(axis=1).all():
@@ -94,6 +95,18 @@ def warnings_about(
     if lacking:
         found.append(f"it lacks {', '.join(sorted(lacking))} of preprocess.channels")
     return found
+
+
+def about_classes(
+    recording: Recording, found: Sequence[tuple[float, str]], settings: PreprocessSettings
+) -> list[str]:
+    """A misspelt code would otherwise drop its class without a word."""
+    met = {name for _, name in found}
+    if not (absent := [code for code, name in settings.events.items() if name not in met]):
+        return []
+    codes = ", ".join(sorted({code for _, code in trials(recording.event_sources, {})}))
+    others = f", but {codes:.200}" if codes else ""
+    return [f"it has none of the events {', '.join(absent)} (preprocess.events){others}"]
 
 
 def _rms(signal: Signal, rate_hz: int) -> Array:

@@ -3,40 +3,24 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.core.console import log, progress
 from eegloom.core.errors import EegloomError, naming
-from eegloom.corpus.inspection import warnings_about
+from eegloom.corpus.inspection import about_classes, warnings_about
 from eegloom.corpus.repair import MAX_SHARE
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.signal import Signal, preprocess
+from eegloom.corpus.sources import Described, Source, epoch_classes, name_of, recording_of
 from eegloom.corpus.spectrum import raw_spectrum
 from eegloom.corpus.windows import Windows, positions, strided_windows, trial_windows
-from eegloom.recordings.caps import cap_electrodes
-from eegloom.recordings.channels import electrode
 from eegloom.recordings.events import trials
-from eegloom.recordings.read import assemble, from_array, read_recording
 from eegloom.recordings.recording import Recording
-
-
-@runtime_checkable
-class Mne(Protocol):
-    """A Raw or Epochs, known by its looks, since MNE is slow to import."""
-
-    @property
-    def ch_names(self) -> list[str]: ...
-
-    def get_channel_types(self) -> list[str]: ...
-
-
-Source = str | PathLike[str] | Array | Mne
 
 _BATCH = 64
 _LONG = 16  # Batches. A shorter recording is done before a bar could be read.
@@ -91,18 +75,16 @@ class Opened:
 def opened(
     source: Source,
     settings: PreprocessSettings,
-    rate_hz: float | None = None,
-    labels: Sequence[str] | None = None,
+    described: Described,
     filtered: bool = False,
     at_events: bool | str | PathLike[str] = False,
     at_s: Sequence[float] | None = None,
 ) -> Iterator[Opened]:
     """Windows lie at the stride, at the events (of a file, if one is named), or at given times."""
     events = None if isinstance(at_events, bool) else Path(at_events)
-    kind = type(source).__name__ if isinstance(source, Mne) else "array"
-    name = str(source) if isinstance(source, str | PathLike) else f"The {kind}"
+    name = name_of(source)
     with naming(name), tempfile.TemporaryDirectory() as folder:
-        recording = _recording(source, settings, rate_hz, labels, filtered, events)
+        recording = recording_of(source, settings, described, filtered, events)
         signal = preprocess(recording, settings, Path(folder) / "signal.npy", filtered=filtered)
         if at_events:
             windows = _at_events(recording, signal, settings, name)
@@ -110,6 +92,8 @@ def opened(
             windows = _at_times(signal, settings, at_s)
         else:
             windows = strided_windows(signal, settings)
+            if (classes := epoch_classes(source)) is not None and len(classes) == len(windows):
+                windows = replace(windows, classes=classes)
         for warning in warnings_about(
             recording, raw_spectrum(recording), signal, windows, settings
         ):
@@ -117,64 +101,16 @@ def opened(
         yield Opened(name, signal, windows, settings.window_samples, recording.simulated)
 
 
-def _recording(
-    source: Source,
-    settings: PreprocessSettings,
-    rate_hz: float | None,
-    labels: Sequence[str] | None,
-    filtered: bool,
-    events: Path | None,
-) -> Recording:
-    if isinstance(source, str | PathLike):
-        return read_recording(Path(source), settings, events)
-    if isinstance(source, Mne):
-        return _from_mne(source, _options(settings, source.ch_names, filtered))
-    if rate_hz is None or labels is None:
-        raise EegloomError("it needs rate_hz and channels")
-    microvolts = np.asarray(source)
-    if microvolts.ndim == 3:
-        _check_length(microvolts.shape[2], rate_hz, settings)
-    return from_array(microvolts, float(rate_hz), labels, _options(settings, labels, filtered))
-
-
-def _from_mne(source: Any, settings: PreprocessSettings) -> Recording:
-    from eegloom.recordings.formats.mne_files import from_mne  # Slow to import.
-
-    if hasattr(source, "events"):
-        _check_length(len(source.times), source.info["sfreq"], settings)
-    return assemble(from_mne(source), settings)
-
-
-def _check_length(samples: int, rate_hz: float, settings: PreprocessSettings) -> None:
-    """Each of them must give one window. MNE's epochs include their last sample."""
-    if not -0.5 < samples - settings.window_s * rate_hz <= 1:
-        raise EegloomError(
-            f"its windows have {samples} samples, but the model's {settings.window_s} s take "
-            f"{settings.window_s * rate_hz:g}. Cut them to that"
-        )
-
-
-def _options(
-    settings: PreprocessSettings, labels: Sequence[str], filtered: bool
-) -> PreprocessSettings:
-    changes: dict[str, object] = {"reference": "recorded"} if filtered else {}
-    if (
-        settings.montage
-        and not set(map(str.lower, labels)) <= cap_electrodes(settings.montage).keys()
-        and all(map(electrode, labels))
-    ):
-        changes["montage"] = None  # These are the model's own names, and no sockets.
-    return settings.model_copy(update=changes)
-
-
 def _at_times(signal: Signal, settings: PreprocessSettings, times_s: Sequence[float]) -> Windows:
     onsets = [(at_s - settings.event_offset_s, "") for at_s in times_s if np.isfinite(at_s)]
     windows = trial_windows(signal, settings, onsets)
     if not len(windows) or len(windows) < len(times_s):
         spans = ", ".join(f"{s.start_s:g} to {s.stop_s:g} s" for s in signal.segments)
+        times = [f"{at_s:g}" for at_s in times_s]
+        listed = ", ".join(times if len(times) < 8 else [*times[:3], "...", times[-1]])
         raise EegloomError(
-            f"windows of {settings.window_s} s at {', '.join(f'{s:g}' for s in times_s):.100} s "
-            f"do not all lie within its signal, which runs from {spans:.200}"
+            f"windows of {settings.window_s} s at {listed} s do not all lie within its signal, "
+            f"which runs from {spans:.200}"
         )
     return windows
 
@@ -191,6 +127,8 @@ def _at_events(
             if codes
             else "it has no events"
         )
+    for warning in about_classes(recording, found, settings):
+        log.warning("%s: %s.", name, warning)
     windows = trial_windows(signal, settings, found)
     if not len(windows):
         raise EegloomError(f"each of its {len(found)} trials crosses a gap or an end")

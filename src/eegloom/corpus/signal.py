@@ -88,7 +88,8 @@ def preprocess(
         raise EegloomError(
             "every channel is flat or missing. If its unit is wrong, set preprocess.unit"
         )
-    check_amplitude(float(np.median(spread[spread > 0])), settings.gain)
+    gain = None if recording.is_array else settings.gain
+    check_amplitude(float(np.median(spread[spread > 0])), gain)
     if settings.scaling == "robust" and not filtered:
         _scale_each_channel(file, spread)
     stored_s = np.cumsum([0, *lengths[:-1]]).tolist()

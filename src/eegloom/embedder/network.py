@@ -11,12 +11,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Self, cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from eegloom import metrics
 from eegloom.core.arrays import Array, Network
-from eegloom.core.storage import Stored
+from eegloom.core.storage import Stored, check_checksums, write_checksums
 from eegloom.corpus.store import Corpus
 from eegloom.embedder import onnx
 from eegloom.embedder.fusion import Seen, new_fusion
@@ -136,9 +137,11 @@ class Embedder(nn.Module):
         )
 
     def decide(self, training: Embedded, validation: Embedded) -> None:
-        threshold = metrics.equal_error_threshold(self.protocol.trials(validation, training))
+        trials = self.protocol.trials(validation, training)
+        # With no genuine trial there is no curve, and nothing better than chance is known.
+        error_rate = np.nan_to_num(metrics.equal_error_rate(metrics.error_curve(trials)), nan=0.5)
         probe = None if self.protocol.of_people else self.protocol.probe(training)
-        self.decision = Decision(threshold, probe)
+        self.decision = Decision(metrics.equal_error_threshold(trials), float(error_rate), probe)
 
     def save(self, folder: Path) -> None:
         simulated = self.config.tokenizer.simulated
@@ -151,10 +154,12 @@ class Embedder(nn.Module):
             onnx.save(self.onnx, folder)
             onnx.save(self.int8.onnx, folder / "int8")
             self.int8.decision.save(folder / "int8", simulated=simulated)
+        write_checksums(folder)
 
     @classmethod
     def load(cls, folder: Path, own_trunks: OwnTrunks | None = None) -> Self:
         embedder = cls(EmbedderConfig.load(folder), own_trunks)
+        check_checksums(folder)
         load_weights(embedder, folder)
         embedder.decision = Decision.load(folder)
         if (folder / "int8").exists():

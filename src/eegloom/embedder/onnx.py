@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from eegloom.core.arrays import Array
+from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
 from eegloom.core.storage import atomic, damaged
 from eegloom.embedder.int8 import real_int8
@@ -20,6 +21,7 @@ _FILE = "embedder.onnx"
 
 def exported(network: nn.Module, channels: int, samples: int, output: str) -> bytes:
     """Its input is `signals`: float32 (window, channel, sample), with any number of windows."""
+    log.info("Exporting to ONNX, which takes up to half a minute.")
     real_int8(network := copy.deepcopy(network).cpu().eval())
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
@@ -36,6 +38,7 @@ def exported(network: nn.Module, channels: int, samples: int, output: str) -> by
     model = program.model_proto
     if model.graph.input[0].type.tensor_type.shape.dim[0].dim_value:
         raise EegloomError("A trunk fixes the number of windows. Use x.shape[0] in it, not len(x).")
+    _state_casts(model.graph)
     # The exporter notes each node's source, with the paths of this installation.
     del model.graph.value_info[:]
     graph = model.graph
@@ -43,6 +46,16 @@ def exported(network: nn.Module, channels: int, samples: int, output: str) -> by
     for part in parts:
         del part.metadata_props[:]
     return bytes(model.SerializeToString())
+
+
+def _state_casts(graph: Any) -> None:
+    """ONNX Runtime cannot fold a constant's CastLike, and warns of each one."""
+    kinds = {v.name: v.type.tensor_type.elem_type for v in (*graph.input, *graph.value_info)}
+    for node in graph.node:
+        if node.op_type == "CastLike" and kinds.get(node.input[1]):
+            node.op_type = "Cast"
+            to = node.attribute.add()
+            to.name, to.type, to.i = "to", to.INT, kinds[node.input.pop()]
 
 
 def save(content: bytes, folder: Path) -> None:

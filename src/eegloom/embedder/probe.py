@@ -50,6 +50,7 @@ class _Described(Stored):
     FORMAT: ClassVar[str] = "decision"
 
     threshold: float
+    error_rate: float
     classes: tuple[str, ...]
     simulated: bool
 
@@ -58,12 +59,15 @@ class _Described(Stored):
 class Decision:
     threshold: float
     """The cosine with an enrolled label at which validation had equal errors."""
+    error_rate: float
+    """Both of those errors, for one window against one label."""
     probe: Probe | None
     """A model of people has none, since its people are enrolled later."""
 
     def save(self, folder: Path, *, simulated: bool) -> None:
         classes = tuple(self.probe.classes.tolist()) if self.probe else ()
-        _Described(threshold=self.threshold, classes=classes, simulated=simulated).save(folder)
+        own = {"threshold": self.threshold, "error_rate": self.error_rate}
+        _Described(**own, classes=classes, simulated=simulated).save(folder)
         if self.probe:
             arrays = {"weights": self.probe.weights, "biases": self.probe.biases}
             with atomic(folder / _FILE) as draft:
@@ -72,9 +76,9 @@ class Decision:
     @classmethod
     def load(cls, folder: Path) -> Self:
         if not (described := _Described.load(folder)).classes:
-            return cls(described.threshold, None)
+            return cls(described.threshold, described.error_rate, None)
         try:
             probe = Probe(np.array(described.classes), **load_file(folder / _FILE))
         except (OSError, SafetensorError, TypeError) as error:
             raise damaged(folder / _FILE) from error
-        return cls(described.threshold, probe)
+        return cls(described.threshold, described.error_rate, probe)

@@ -49,7 +49,8 @@ def folds_summary(result: Mapping[str, Any]) -> str:
 def read_json(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise EegloomError(
-            f"{path} does not exist yet. Run `dvc repro` or `dvc pull` in the study."
+            f"There is no {path.resolve()}. Run this in a study's top folder, after `dvc repro` "
+            "or `dvc pull`."
         )
     return dict(json.loads(path.read_text(encoding="utf-8")))
 

@@ -1,9 +1,7 @@
 """The saved bundle: preprocessing, tokenizer and embedder, applied to new recordings."""
 
 import copy
-import hashlib
 from collections.abc import Sequence
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -13,18 +11,20 @@ from eegloom.core.console import warn_once
 from eegloom.core.errors import EegloomError
 from eegloom.core.section import assign, checked
 from eegloom.core.storage import Stored
-from eegloom.corpus.opened import Source, opened
+from eegloom.corpus.opened import opened
 from eegloom.corpus.repair import repaired
 from eegloom.corpus.settings import PreprocessSettings
+from eegloom.corpus.sources import Described, Source
 from eegloom.embedder.network import Embedder
+from eegloom.embedder.probe import Decision
 from eegloom.embedder.trunks import OwnTrunks
 from eegloom.model.decoding import decoded
 from eegloom.model.engines import Engine, Engines
 from eegloom.model.results import Decoded, Embeddings, Tokens
 from eegloom.recordings.channels import as_spelt
+from eegloom.recordings.options import Unit
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.hardware import choose_device
-from eegloom.training.weights import weights_hash
 
 
 class ModelConfig(Stored):
@@ -35,7 +35,7 @@ class ModelConfig(Stored):
 
 
 class Model:
-    """A source is a file, an MNE Raw or Epochs, or microvolts with their `rate_hz` and `channels`.
+    """A source is a file, an MNE Raw or Epochs, or an array with `rate_hz`, `channels` and `unit`.
 
     An array is (channel, sample), or (window, channel, sample) with windows of the model's length.
     With `preprocessed`, it is taken as filtered and resampled already.
@@ -78,6 +78,15 @@ class Model:
         tokenizer = Tokenizer.load(folder / "tokenizer").to(where)
         return cls(config, tokenizer, Embedder.load(folder / "embedder", trunks).to(where), engine)
 
+    def __repr__(self) -> str:
+        shape, embedder = self.tokenizer.config.shape, self._embedder
+        facts = f"window_s={self.config.preprocess.window_s}"
+        facts += f", codes={shape.codes}, levels={shape.levels}"
+        if embedder:
+            facts += f", label={embedder.config.label!r}, dimensions={self.dimensions}"
+            facts += f", channels={self.channels}"
+        return f"Model({facts}, simulated={self.config.simulated})"
+
     def save(self, folder: str | PathLike[str]) -> None:
         folder = Path(folder)
         self.tokenizer.save(folder / "tokenizer")
@@ -104,21 +113,23 @@ class Model:
         return self.embedder.fusion.outputs
 
     @property
+    def decision(self) -> Decision:
+        return self._engines.decision(self.embedder)
+
+    @property
     def threshold(self) -> float:
         """The cosine with an enrolled label that gave equal errors in validation."""
-        return self._engines.decision(self.embedder).threshold
+        return self.decision.threshold
 
     @property
     def trained_on(self) -> set[str]:
         """Hashes of the people and the signals that shaped its weights."""
         return {*self.tokenizer.config.trained_on, *self.embedder.config.trained_on}
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
         """Vectors compare only if their models have the same one."""
-        if self._engines.name == "int8":
-            return hashlib.sha256(self.onnx()).hexdigest()
-        return weights_hash(self.embedder)
+        return self._engines.fingerprint(self.embedder)
 
     def onnx(self) -> bytes:
         """The embedder as an ONNX file: the int8 one, if that is the engine."""
@@ -146,6 +157,7 @@ class Model:
         *,
         rate_hz: float | None = None,
         channels: Sequence[str] | None = None,
+        unit: Unit = "uV",
         preprocessed: bool = False,
         events: bool | str | PathLike[str] = False,
         start_s: Sequence[float] | None = None,
@@ -155,12 +167,13 @@ class Model:
         else of any. With `start_s`, one for each of those times.
         """
         embedder, settings = self.embedder, self._settings(source, stride_s)
+        described = Described(rate_hz, channels, unit)
         network, covariance = self._engines.embedding(embedder), embedder.covariance.cpu().numpy()
-        with opened(source, settings, rate_hz, channels, preprocessed, events, start_s) as given:
+        with opened(source, settings, described, preprocessed, events, start_s) as given:
             clean, windows = given.require(self.channels), given.windows
             batches = (repaired(batch, covariance) for batch in given.batches(self.channels))
             vectors = applied(network, batches, len(windows))
-        probe = self._engines.decision(embedder).probe
+        probe = self.decision.probe
         return Embeddings(
             embeddings=vectors,
             start_s=windows.start_s,
@@ -169,6 +182,7 @@ class Model:
             simulated=given.simulated or self.config.simulated,
             classes=tuple(probe.classes.tolist()) if probe else None,
             probabilities=probe.probabilities(vectors) if probe else None,
+            model=self.fingerprint,
         )
 
     def tokenize(
@@ -177,21 +191,36 @@ class Model:
         *,
         rate_hz: float | None = None,
         channels: Sequence[str] | None = None,
+        unit: Unit = "uV",
         preprocessed: bool = False,
         stride_s: float | None = None,
     ) -> Tokens:
         settings = self._settings(source, stride_s)
-        with opened(source, settings, rate_hz, channels, preprocessed) as given:
+        with opened(source, settings, Described(rate_hz, channels, unit), preprocessed) as given:
             montage = given.signal.montage
             spelt = as_spelt(montage.channels, montage.recorded)
             names = tuple(map(self.tokenizer.config.name_of, spelt))
             network, windows = self._engines.tokenizing(names), given.windows
             tokens = applied(network, given.batches(names), len(windows))
-        return Tokens(tokens, windows.start_s, names, given.simulated or self.config.simulated)
+        simulated, made_by = (
+            given.simulated or self.config.simulated,
+            self._engines.tokenizer_fingerprint,
+        )
+        return Tokens(tokens, windows.start_s, names, simulated, made_by)
 
     def decode(self, tokens: Tokens | str | PathLike[str]) -> Decoded:
         """From what `tokenize` returned, or the file that it was saved to."""
-        tokens = tokens if isinstance(tokens, Tokens) else Tokens.load(tokens)
+        if isinstance(tokens, str | PathLike):
+            tokens = Tokens.load(tokens)
+        if not isinstance(tokens, Tokens):
+            raise EegloomError(
+                "An array needs its times and channels: Tokens(array, start_s, channels)."
+            )
+        if tokens.tokenizer not in (None, self._engines.tokenizer_fingerprint):
+            raise EegloomError(
+                "These tokens come from another tokenizer, whose codes mean something else. "
+                "Decode with the model that made them."
+            )
         return decoded(self.tokenizer, tokens)
 
     def _settings(self, source: Source, stride_s: float | None) -> PreprocessSettings:

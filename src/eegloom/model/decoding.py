@@ -27,6 +27,7 @@ def decoded(tokenizer: Tokenizer, tokens: Tokens) -> Decoded:
             phase.append(tokenizer.predict(batch, electrodes)[1].cpu().numpy())
     return Decoded(
         amplitude=np.concatenate(amplitude),
+        frequency_hz=np.abs(np.fft.fftfreq(rate_hz := config.preprocess.rate_hz, 1 / rate_hz)),
         microvolts=np.concatenate(microvolts) if microvolts else None,
         phase=np.concatenate(phase) if phase else None,
         start_s=tokens.start_s,

@@ -1,5 +1,7 @@
 """What runs a model's networks: torch, or ONNX Runtime in float or int8."""
 
+import hashlib
+from functools import cached_property
 from typing import Literal, get_args
 
 import torch
@@ -12,6 +14,7 @@ from eegloom.embedder.onnx import Runtime, exported
 from eegloom.embedder.probe import Decision
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.hardware import device_of
+from eegloom.training.weights import weights_hash
 
 Engine = Literal["torch", "onnx", "int8"]
 
@@ -27,6 +30,7 @@ class Engines:
         if name == "int8" and not self._int8:
             raise EegloomError("This model has no int8 form. Train it with embedder.int8=true.")
         self._float: Runtime | None = None
+        self._fingerprint = ""
         self._by_montage: dict[tuple[str, ...], Runtime] = {}
 
     def decision(self, embedder: Embedder) -> Decision:
@@ -34,6 +38,16 @@ class Engines:
 
     def onnx(self, embedder: Embedder) -> bytes:
         return (self._int8 or embedder).onnx
+
+    def fingerprint(self, embedder: Embedder) -> str:
+        if not self._fingerprint:
+            int8 = self._int8 and hashlib.sha256(self._int8.onnx).hexdigest()
+            self._fingerprint = int8 or weights_hash(embedder)
+        return self._fingerprint
+
+    @cached_property
+    def tokenizer_fingerprint(self) -> str:
+        return weights_hash(self._tokenizer)
 
     def embedding(self, embedder: Embedder) -> Network:
         if self.name != "onnx":

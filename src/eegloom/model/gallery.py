@@ -1,5 +1,6 @@
 """Enrolled recordings: who or what a new one is, and which stretches are most like a given one."""
 
+import reprlib
 from dataclasses import dataclass
 from os import PathLike
 from typing import NamedTuple
@@ -21,7 +22,7 @@ class Identity:
     """None if even the nearest label is below the threshold."""
     nearest: str
     score: float
-    """The median cosine of the windows with the nearest label."""
+    """The windows' median cosine with that label or, with no gallery, their mean probability."""
     threshold: float
 
 
@@ -43,22 +44,35 @@ class Gallery:
     """Vectors of one model, by the name of their recording."""
 
     def __init__(self, model: Model) -> None:
+        if not isinstance(model, Model):
+            raise EegloomError(f"A gallery needs a loaded model: eegloom.load({model!r}).")
         self.model, self.simulated = model, False
         self._recordings: dict[str, _Enrolled] = {}
 
     def __len__(self) -> int:
         return len(self._recordings)
 
+    def __repr__(self) -> str:
+        return f"Gallery(recordings={len(self)}, labels={reprlib.repr(self.labels)})"
+
+    @property
+    def stranger_rate(self) -> float:
+        """About how often one window of a stranger passes the model's threshold for some label."""
+        return 1 - (1 - self.model.decision.error_rate) ** len(self.labels)
+
+    @property
+    def labels_by_recording(self) -> dict[str, set[str]]:
+        return {name: set(own.labels.tolist()) - {""} for name, own in self._recordings.items()}
+
     @property
     def labels(self) -> list[str]:
-        return sorted(
-            {str(n) for own in self._recordings.values() for n in np.unique(own.labels)} - {""}
-        )
+        return sorted(set().union(*self.labels_by_recording.values()))
 
     def add(self, recording: str, embedded: Embeddings, label: str = "") -> None:
         """It replaces any recording of that name. With no `label`, trials keep their classes,
         and a recording the label it had. Windows with none are only searched.
         """
+        self._check_model(embedded)
         if not label and not any(embedded.labels) and recording in self._recordings:
             before = np.unique(self._recordings[recording].labels)
             label = str(before[0]) if len(before) == 1 else ""
@@ -68,6 +82,7 @@ class Gallery:
 
     def identify(self, embedded: Embeddings, *, threshold: float | None = None) -> Identity:
         """The model's threshold gave equal errors on the validation people."""
+        self._check_model(embedded)
         if not self.labels:
             raise EegloomError("The gallery has no labelled recording. Enroll some, with --name.")
         joined = self._joined()
@@ -82,6 +97,7 @@ class Gallery:
         """The windows nearest to the mean of `query`. They overlap neither each other, nor the
         query, if that lies `within` one of the gallery's recordings.
         """
+        self._check_model(query)
         direction, matches = unit(query.embeddings.mean(0)), []
         length_s = self.model.config.preprocess.window_s - 1e-6
         for recording, own in self._recordings.items():
@@ -128,5 +144,23 @@ class Gallery:
             gallery.simulated = bool(saved["simulated"])
         return gallery
 
+    def _check_model(self, embedded: Embeddings) -> None:
+        if not isinstance(embedded, Embeddings):
+            raise EegloomError("A gallery takes what model.embed(source) returns.")
+        if embedded.model not in (None, self.model.fingerprint):
+            raise EegloomError(
+                "These vectors come from another model than the gallery's, and do not compare. "
+                "Embed with gallery.model."
+            )
+
     def _joined(self) -> _Enrolled:
         return _Enrolled(*map(np.concatenate, zip(*self._recordings.values(), strict=True)))
+
+
+def classify(embedded: Embeddings, threshold: float = 0) -> Identity:
+    """By the model's own classes, which need no gallery."""
+    if not embedded.classes or embedded.probabilities is None:
+        raise EegloomError("A model of people has no classes of its own. Enroll a gallery.")
+    means = embedded.probabilities.mean(0)
+    nearest, score = embedded.classes[means.argmax()], float(means.max())
+    return Identity(nearest if score >= threshold else None, nearest, score, threshold)

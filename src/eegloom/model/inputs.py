@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from eegloom.core.console import log, progress
@@ -11,7 +12,13 @@ from eegloom.corpus.store import EVENT
 from eegloom.model.bundle import Model
 from eegloom.model.gallery import Gallery
 from eegloom.model.results import is_result
-from eegloom.recordings.folders import describe, is_bundle, row_by_name
+from eegloom.recordings.folders import (
+    describe,
+    describing_folder,
+    guess_by_name,
+    is_bundle,
+    row_by_name,
+)
 from eegloom.recordings.manifest import Row, columns_of
 
 
@@ -34,24 +41,33 @@ class Input:
 def inputs_of(paths: Sequence[Path], pattern: str | None = None) -> list[Input]:
     """Each once. A folder is read as `init` reads it, and keeps its subfolders."""
     found: dict[str, Input] = {}
+    listed_in = cache(_listed_in)
     for path in paths:
-        own = [Input(path, Path(path.stem))]
         if path.is_dir() and not is_bundle(path.name):
             rows, guessed = describe(path, pattern)
             own = [_listed(path, row, guessed) for row in rows if not row.exclude]
-        elif pattern:
-            own = [Input(path, Path(path.stem), row_by_name(path, pattern))]
-        found |= {given.name: given for given in own}
+        else:
+            row = row_by_name(path, pattern) if pattern else guess_by_name(path)
+            own = [Input(path, Path(path.stem), row, guessed=bool(row and not pattern))]
+        for given in own:
+            root = describing_folder(path) if given.guessed or not given.row else None
+            if root and (known := listed_in(root).get(given.name)):
+                given = replace(known, path=given.path, stem=given.stem)
+            found[given.name] = given
     return list(found.values())
 
 
-def refuse_clashes(inputs: Sequence[Input], out: Path, ending: str) -> None:
+def refuse_clashes(inputs: Sequence[Input], out: Path, ending: str, array: str) -> None:
+    if out.is_file() or (out.suffix in (".npz", ".csv", ".parquet") and not out.exists()):
+        raise EegloomError(
+            f"--out {out} names a file, but takes a folder, which gets a file for each recording."
+        )
     stems = Counter(str(given.stem).casefold() for given in inputs)
     if clashing := [str(given.path) for given in inputs if stems[str(given.stem).casefold()] > 1]:
         heading = "These files would overwrite each other's results. Give each its own --out:"
         raise EegloomError(bulleted(heading, clashing))
     results = (out / f"{given.stem}{ending}" for given in inputs)
-    if lost := [str(path) for path in results if path.exists() and not is_result(path)]:
+    if lost := [str(path) for path in results if path.exists() and not is_result(path, array)]:
         raise EegloomError(bulleted("Results would overwrite these. Name another --out:", lost))
 
 
@@ -89,8 +105,20 @@ def enrol(gallery: Gallery, model: Model, given: Input, column: str, name: str |
             f"{given.path} has no value of '{column}'. {suggestion(column, columns)}"
         )
     if not label:
-        log.warning("%s has no %s, so it gets no new label. --name gives one.", given.path, column)
+        log.warning(
+            "%s gets no new label: nothing says its %s. recordings.csv, --pattern or --name can.",
+            *(given.path, column),
+        )
     gallery.add(given.name, model.embed(given.path), label)
+
+
+def _listed_in(folder: Path) -> dict[str, Input]:
+    """By name. The user asked only for a part of it, so its mistakes stop nothing."""
+    try:
+        rows = describe(folder)[0]
+    except (EegloomError, OSError):
+        return {}
+    return {given.name: given for given in (_listed(folder, row, False) for row in rows)}
 
 
 def _listed(folder: Path, row: Row, guessed: bool) -> Input:

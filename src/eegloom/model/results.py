@@ -1,5 +1,6 @@
 """What a model returns, and the files that hold it."""
 
+import reprlib
 from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
@@ -25,8 +26,17 @@ class _Arrays:
         """Write every field, and the format's version, to an .npz file."""
         save_arrays(path, self.VERSION, vars(self))
 
+    def __repr__(self) -> str:
+        fields = (
+            f"{name}=<{value.dtype} {value.shape}>"
+            if isinstance(value, np.ndarray)
+            else f"{name}={reprlib.repr(value)}"
+            for name, value in vars(self).items()
+        )
+        return f"{type(self).__name__}({', '.join(fields)})"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Embeddings(_Arrays):
     embeddings: Array
     """(window, dimension), each of unit length."""
@@ -40,6 +50,8 @@ class Embeddings(_Arrays):
     classes: tuple[str, ...] | None = None
     probabilities: Array | None = None
     """(window, class) by the model's probe. A model of people has none."""
+    model: str | None = None
+    """The fingerprint of the model that made them."""
 
     def save(self, path: str | PathLike[str]) -> None:
         """As .npz, or as a .parquet or .csv table with a row for each window."""
@@ -62,26 +74,31 @@ class Embeddings(_Arrays):
             (csv.write_csv if kind == ".csv" else parquet.write_table)(table, str(draft))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Tokens(_Arrays):
     tokens: Array
     """(window, channel, patch, level)"""
     start_s: Array
     channels: tuple[str, ...]
     simulated: bool = False
+    tokenizer: str | None = None
+    """A hash of the one that made them. With none, any tokenizer of their shape decodes them."""
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         expected = "a file from `eegloom tokenize`, with tokens, start_s and channels"
         with loaded_arrays(path, cls.VERSION, expected) as saved:
             channels = tuple(map(str, saved["channels"]))
-            return cls(saved["tokens"], saved["start_s"], channels, bool(saved.get("simulated")))
+            simulated, made_by = bool(saved.get("simulated")), str(saved.get("tokenizer", ""))
+            return cls(saved["tokens"], saved["start_s"], channels, simulated, made_by or None)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Decoded(_Arrays):
     amplitude: Array
     """(window, channel, patch, two-sided bin), standardised over each window as LaBraM does."""
+    frequency_hz: Array
+    """(two-sided bin,) up to half the rate, and then down again."""
     microvolts: Array | None
     """(window, channel, sample). One level does not hold the waveform."""
     phase: Array | None
@@ -141,11 +158,11 @@ class Decoded(_Arrays):
         )
 
 
-def is_result(path: Path) -> bool:
-    """Whether eegloom wrote these vectors or tokens, and so may write them again."""
+def is_result(path: Path, array: str) -> bool:
+    """Whether eegloom wrote it and may write it again. `array` tells one kind from another."""
     if is_zipfile(path):
         with ZipFile(path) as arrays:
-            return {"version.npy", "start_s.npy"} <= set(arrays.namelist())
+            return {"version.npy", f"{array}.npy"} <= set(arrays.namelist())
     if path.suffix == ".parquet":
         from pyarrow import ArrowException, parquet
 

@@ -12,6 +12,7 @@ from eegloom.recordings.formats.text import is_signal_table
 from eegloom.recordings.manifest import MANIFEST, Row, read_manifest, row_of
 
 _ENDINGS = (".edf", ".bdf", *MNE_READERS)
+_BIDS_DEPTH = 4
 _TEXT = (".csv", ".tsv", ".txt")
 _SUBJECT = re.compile(
     r"(?<![a-z])(?:subject|subj|sub|participant|patient|person|vp|s|p)[-_ ]?(\d+)", re.IGNORECASE
@@ -32,6 +33,17 @@ def describe(folder: Path, pattern: str | None = None) -> tuple[list[Row], bool]
     if not (paths := [path for path in _paths(folder) if _is_recording(folder / path)]):
         raise EegloomError(f"{folder} has no {MANIFEST}, and no file that looks like EEG.")
     return [_guess(path) for path in paths], True
+
+
+def describing_folder(path: Path) -> Path | None:
+    """The nearest above `path` with a recordings.csv, or at the root of a BIDS tree."""
+    above = path.resolve().parents[:_BIDS_DEPTH]
+    return next((p for p in above if (p / MANIFEST).is_file() or (p / DESCRIPTION).is_file()), None)
+
+
+def guess_by_name(path: Path) -> Row | None:
+    """For a file on its own, whose name alone is too little unless it has a word for a subject."""
+    return _guess(path.name) if _SUBJECT.search(path.name) else None
 
 
 def is_bundle(name: str) -> bool:

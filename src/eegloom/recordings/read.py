@@ -1,6 +1,7 @@
 """From a path or an array to a recording."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -61,7 +62,8 @@ def from_array(
         read=lambda rows, start, stop: joined[list(rows), start:stop],
     )
     # The caller has stated the unit, so a correction for the study's files does not apply.
-    return assemble(source, options.model_copy(update={"unit": None, "gain": 1.0}))
+    as_stated = options.model_copy(update={"unit": None, "gain": 1.0})
+    return replace(assemble(source, as_stated), is_array=True)
 
 
 def assemble(
@@ -100,6 +102,8 @@ def assemble(
 def _open(path: Path, options: ReadingOptions) -> Source:
     if not path.exists():
         raise EegloomError("there is no such file")
+    if path.is_dir() and not path.suffix and not options.reader:
+        raise EegloomError("it is a folder. Name a recording in it")
     if path.is_file() and not path.stat().st_size:
         raise EegloomError("it is empty")
     if not options.reader and (reader := _READERS.get(path.suffix.lower())):

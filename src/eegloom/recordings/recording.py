@@ -36,6 +36,7 @@ class Recording:
     mains_hz: float | None = None
     """As the file or its sidecar states it."""
     simulated: bool = False
+    is_array: bool = False
 
     @property
     def rate_hz(self) -> float:

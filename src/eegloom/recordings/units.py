@@ -19,13 +19,21 @@ def microvolts_per(unit: str) -> float | None:
     return _MICROVOLTS.get(spelling)
 
 
-def check_amplitude(typical_uv: float, gain: float) -> None:
-    """Refuse a signal that is a thousand times too large or small, as a wrong unit makes it."""
+def check_amplitude(typical_uv: float, gain: float | None) -> None:
+    """Refuse a signal that is a thousand times too large or small, as a wrong unit makes it.
+
+    An array has no `gain`, as the settings for files do not apply to it.
+    """
     low, high = _PLAUSIBLE_UV
     if not low <= typical_uv <= high:
-        likely = gain * 1000.0 ** round(math.log(_TYPICAL_UV / typical_uv, 1000))
+        remedy = "pass its true unit, such as unit='V' for MNE's get_data()"
+        if gain:
+            likely = gain * 1000.0 ** round(math.log(_TYPICAL_UV / typical_uv, 1000))
+            remedy = (
+                "set preprocess.unit to its true unit (V, mV, uV or nV), or preprocess.gain to "
+                f"{likely:g}"
+            )
         raise EegloomError(
             f"its typical amplitude is {typical_uv:.3g} uV, but EEG lies between {low:g} and "
-            f"{high:g} uV. If it is EEG, set preprocess.unit to its true unit (V, mV, uV or nV), "
-            f"or preprocess.gain to {likely:g}"
+            f"{high:g} uV. If it is EEG, {remedy}"
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError
+from eegloom.core.errors import EegloomError, counted
 from eegloom.corpus.splits import assign_splits, unit_of
 from eegloom.corpus.store import EVENT
 from eegloom.recordings.companions import files_of
@@ -38,9 +38,11 @@ def show_splits(rows: Sequence[Row], settings: Settings, ledger: Path) -> None:
         own = [row for row in rows if row.dataset == dataset and not row.exclude]
         counts = Counter(split for unit, split in splits.items() if unit.dataset == dataset)
         log.info(
-            "%s: %d recordings of %d people. Held out by %s: %s.",
+            "%s: %s of %s. Held out by %s: %s.",
             dataset or "The data",
-            *(len(own), len({row.subject for row in own}), by),
+            counted(len(own), "recording"),
+            counted(len({row.subject for row in own}), "person", "people"),
+            by,
             ", ".join(f"{counts[split]} in {split}" for split in SPLITS),
         )
 
