@@ -4,6 +4,7 @@ VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 BIN := $(VENV)/bin
+LONG_TESTS := tests/cluster tests/journeys tests/manual
 
 .PHONY: run test test-long lint install
 
@@ -14,11 +15,11 @@ run: install data
 	@[ -n "$$(find outputs/report.html -newer $(VENV)/started)" ] || $(BIN)/eegloom summary
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/cluster --ignore tests/manual
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(LONG_TESTS:%=--ignore=%)
 
-# Real servers, workers, ranks and kills, all on loopback, and the manual's examples.
+# Real servers, workers, ranks and kills on loopback, installs, public recordings, and the manual.
 test-long: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/cluster tests/manual
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(LONG_TESTS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import mne
@@ -9,7 +10,7 @@ from hypothesis import settings
 from eegloom.embedder.train import train_embedder
 from eegloom.recordings.simulator import simulate_cohort
 from eegloom.training.loop import Job
-from tests.support import corpora_of, tiny_settings, train_model
+from tests.support import ROOT, commit_all, corpora_of, run, tiny_settings, train_model
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -68,3 +69,16 @@ def trained(corpora, model, tmp_path):
         )
 
     return train
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """A copy of this repository."""
+    folder = tmp_path / "checkout"
+    for name in run(ROOT, "git", "ls-files", "-co", "--exclude-standard").splitlines():
+        if (ROOT / name).exists() and name != "dvc.lock":
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    run(folder, "git", "init", "--quiet")
+    commit_all(folder)
+    return folder

@@ -178,11 +178,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, what, timeout_s=180):
+def wait_for(condition, what, timeout_s=180, every_s=0.1):
     deadline = time.monotonic() + timeout_s
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(every_s)
     return result
 
 

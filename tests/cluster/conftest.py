@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from filelock import FileLock
 
 from tests.support import TINY, commit_all, run, set_flags
 
@@ -24,9 +25,14 @@ def new_study(cohort, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def plain(new_study, tmp_path_factory):
-    """The same study after an undisturbed `dvc repro`."""
-    study = shutil.copytree(new_study, tmp_path_factory.mktemp("plain") / "lab")
-    run(study, "dvc", "repro")
-    commit_all(study)
-    return study
+def plain(new_study, tmp_path_factory, worker_id):
+    """The same study after an undisturbed `dvc repro`, made once for all test processes."""
+    own = tmp_path_factory.getbasetemp()
+    home = (own if worker_id == "master" else own.parent) / "plain"
+    with FileLock(home.with_suffix(".lock")):
+        if not (home / "done").exists():
+            shutil.copytree(new_study, home / "lab")
+            run(home / "lab", "dvc", "repro")
+            commit_all(home / "lab")
+            (home / "done").touch()
+    return home / "lab"

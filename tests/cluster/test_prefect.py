@@ -4,6 +4,7 @@ The tests follow one another, as the lab's days do.
 """
 
 import json
+import re
 import shutil
 import time
 from contextlib import ExitStack, suppress
@@ -63,7 +64,7 @@ class Lab:
             state = self.api.get(f"/flow_runs/{flow_run}").json()["state"]
             return state["type"] in FINAL and state
 
-        return wait_for(final_state, "the run's end", timeout_s)
+        return wait_for(final_state, "the run's end", timeout_s, every_s=1)
 
     def children(self, flow_run):
         found = self.find("flow_runs", flow_runs={"parent_flow_run_id": {"any_": [flow_run]}})
@@ -137,11 +138,22 @@ def scheduled(lab):
     (first,) = wait_for(
         lambda: lab.find("flow_runs", flow_runs=running, work_pools={"name": {"any_": POOLS[:1]}}),
         "the schedule",
+        every_s=1,
     )
     lab.run("eegloom", "deploy", "--unschedule")
     gpu = lab.folder / "eegloom-gpu"
     training_under_way(gpu, "pretrain_tokenizer", str(gpu))[0].kill()
     return first, lab.ended(first["id"]), before
+
+
+def test_the_flow_runs_with_no_server_and_shows_cached_stages(plain, tmp_path):
+    copy = shutil.copytree(plain, tmp_path / "lab", ignore=shutil.ignore_patterns("mlflow.db"))
+    said = run(copy, "eegloom", "flow", "--set", "embedder.steps=4", PREFECT_HOME=str(tmp_path))
+    states = re.findall(r"Task run '(\w+)' - Finished in state (\w+)", said)
+    assert states == list(zip(STAGES, ["Cached"] * 3 + ["Completed"] * 2, strict=True))
+    assert "Task run 'validate' - Running stage 'validate'" in said
+    changes = run(copy, "git", "diff", "--unified=0", "params.yaml").splitlines()
+    assert changes[5:] == ["-  steps: 100", "+  steps: 4"]
 
 
 def test_deploying_three_times_registers_everything_once(lab, scheduled):
@@ -239,9 +251,9 @@ def test_cancelling_leaves_no_process_behind(lab, scheduled):
 
 def test_a_stage_whose_whole_worker_dies_is_marked_crashed(lab, scheduled):
     endless, gpu = lab.start(overrides={"tokenizer.steps": 10**8}), lab.folder / "eegloom-gpu"
-    wait_for(lambda: len(lab.children(endless)) == 1, "the stage")
+    wait_for(lambda: len(lab.children(endless)) == 1, "the stage", every_s=1)
     (child,) = lab.children(endless)
-    wait_for(lambda: "Running stage" in lab.logs(child["id"]), "its start")
+    wait_for(lambda: "Running stage" in lab.logs(child["id"]), "its start", every_s=1)
     tree = processes_with("TEST_MARK", str(gpu))
     for signal in (SIGSTOP, SIGKILL):  # As when its host dies, none may report another's end.
         for process in tree:

@@ -1,33 +1,18 @@
-"""The repository itself: as a pipeline, as a wheel, and as a git URL."""
+"""The repository itself, as a pipeline."""
 
 import ast
-import shutil
-import sysconfig
-import venv
+import compileall
+import json
 
 import grimp
 import pytest
 from ruamel.yaml import YAML
 
-from eegloom.core.digest import digest
-from eegloom.study.params import render
-from tests.support import ROOT, TINY, commit_all, run, set_flags, stages_run, tiny_settings
+from tests.support import ROOT, run
 
 GRAPH = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
 # These pass settings in and records out, and shape no output.
 BOOKKEEPING = ("eegloom.study", "eegloom.tracking", "eegloom.orchestration")
-
-
-@pytest.fixture
-def checkout(tmp_path):
-    folder = tmp_path / "checkout"
-    for name in run(ROOT, "git", "ls-files", "-co", "--exclude-standard").splitlines():
-        if (ROOT / name).exists() and name != "dvc.lock":
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name)
-    run(folder, "git", "init", "--quiet")
-    commit_all(folder)
-    return folder
 
 
 @pytest.mark.parametrize("stage", GRAPH)
@@ -53,38 +38,15 @@ def test_only_validate_depends_on_the_test_people():
     assert readers == ["validate"]
 
 
-def test_a_change_to_embedder_code_reruns_the_last_two_stages(checkout, cohort):
-    shutil.copytree(cohort, checkout / "data")
-    (checkout / "params.yaml").write_text(render(tiny_settings()))
-    (checkout / "splits.csv").write_text("by,dataset,value,split\n")
-    as_a_user = {"PYTHONPATH": str(checkout / "src"), "PYTHONDONTWRITEBYTECODE": ""}
-    assert stages_run(run(checkout, "dvc", "repro", **as_a_user)) == list(GRAPH)
-    assert list((checkout / "src").rglob("__pycache__"))
+def test_a_change_to_embedder_code_outdates_the_last_two_stages_and_bytecode_none(checkout):
+    (checkout / "data").mkdir()
+    for stage in GRAPH.values():
+        for output in (*stage["outs"], *stage["metrics"]):
+            (checkout / output).parent.mkdir(parents=True, exist_ok=True)
+            (checkout / output).touch()
+    run(checkout, "dvc", "commit", "--force")
+    assert compileall.compile_dir(checkout / "src", quiet=1)
     with (checkout / "src/eegloom/embedder/trunks.py").open("a") as source:
         source.write("_ENERGY_FLOOR = 1e-3\n")
-    assert stages_run(run(checkout, "dvc", "repro", **as_a_user)) == ["train_embedder", "validate"]
-
-
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_package_makes_and_runs_a_study(
-    checkout, cohort, model_folder, tmp_path, source
-):
-    # The new environment borrows this one's libraries, but not its editable eegloom.
-    venv.create(tmp_path / "env", symlinks=True)
-    (site,) = (tmp_path / "env").glob("lib/*/site-packages")
-    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    python, offline = (
-        tmp_path / "env/bin/python",
-        ["--no-deps", "--no-build-isolation", "--no-index"],
-    )
-    package = f"git+{checkout.as_uri()}"
-    if source == "wheel":
-        run(tmp_path, "pip", "wheel", checkout, *offline)
-        (package,) = tmp_path.glob("*.whl")
-    run(tmp_path, "pip", "install", "--ignore-installed", package, *offline, python=python)
-    shutil.rmtree(checkout)
-
-    run(tmp_path, tmp_path / "env/bin/eegloom", "init", "study", "--data", cohort, *set_flags(TINY))
-    run(tmp_path / "study", "dvc", "repro", python=python)
-    assert digest(site / "eegloom/pipeline/stages", "*.py") == digest(ROOT / "stages", "*.py")
-    assert digest(tmp_path / "study/outputs/model") == digest(model_folder)
+    outdated = json.loads(run(checkout, "dvc", "status", "--json"))
+    assert sorted(outdated) == ["train_embedder", "validate"]

@@ -53,6 +53,7 @@ def test_a_run_ends_with_the_result_beside_its_baseline_and_a_second_runs_nothin
     assert re.search(
         r"Equal error rate.*\n +eegloom +[\d.]+%.*\n +Whitened log spectra +[\d.]+%", said
     )
+    assert "validation: 1 person," in said
     assert "Warning" not in said
     assert stages_run(run(study, "dvc", "repro")) == []
 
@@ -153,15 +154,6 @@ def test_an_experiment_on_an_embedder_setting_reruns_the_last_two_stages(copy):
     assert stages_run(said) == STAGES[3:]
     assert json.loads((copy / "outputs/metrics/train_embedder.json").read_text())["steps"] == 8
     assert len(client_of(copy).search_runs(["1"], "run_name = 'longer'")) == 1
-
-
-def test_the_flow_runs_with_no_server_and_shows_cached_stages(copy, tmp_path):
-    said = run(copy, "eegloom", "flow", "--set", "embedder.steps=4", PREFECT_HOME=str(tmp_path))
-    states = re.findall(r"Task run '(\w+)' - Finished in state (\w+)", said)
-    assert states == list(zip(STAGES, ["Cached"] * 3 + ["Completed"] * 2, strict=True))
-    assert "Task run 'validate' - Running stage 'validate'" in said
-    changes = run(copy, "git", "diff", "--unified=0", "params.yaml").splitlines()
-    assert changes[5:] == ["-  steps: 6", "+  steps: 4"]
 
 
 def test_a_finished_runs_losses_can_be_grouped_anew(study, tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.core.console import log
+from eegloom.core.errors import counted
 from eegloom.corpus.build import Build
 from eegloom.corpus.store import Corpus
 
@@ -54,8 +55,9 @@ def tell(figures: dict[str, Any], lost: dict[str, Any], held_out: str) -> None:
     log.info("Held out by %s.", held_out)
     for dataset, splits in figures["datasets"].items():
         for split, own in splits.items():
-            counts = (own[name] for name in ("people", "hours", "windows", "clean_windows"))
-            log.info("  %s, %s: %d people, %.2f h, %d windows (%d clean)", dataset, split, *counts)
+            who = counted(own["people"], "person", "people")
+            counts = (own[name] for name in ("hours", "windows", "clean_windows"))
+            log.info("  %s, %s: %s, %.2f h, %d windows (%d clean)", dataset, split, who, *counts)
     for dataset, dropped in lost["dropped_channels"].items():
         if dropped:
             log.info("Channels left out of %s: %.400s", dataset or "the data", "; ".join(dropped))

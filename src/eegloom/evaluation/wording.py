@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from eegloom.core.errors import counted
 from eegloom.embedder.scoring import Protocol
 
 SYSTEMS = {
@@ -68,10 +69,10 @@ def verdict(test: Mapping[str, Any]) -> tuple[bool, str]:
 
 def caveats(test: Mapping[str, Any]) -> list[str]:
     notes = []
-    if count := test.get("people_with_one_recording"):
-        notes.append(f"{count} people were enrolled and probed in one recording, which flatters.")
-    if count := test.get("people_with_one_session"):
-        notes.append(f"{count} people were enrolled and probed in one session, which flatters.")
+    for unit in ("recording", "session"):
+        if count := test.get(f"people_with_one_{unit}"):
+            who = counted(count, "person was", "people were")
+            notes.append(f"{who} enrolled and probed in one {unit}, which flatters.")
     if (test["label"], test["held_out"]) == ("subject", "recording"):
         notes.append("Enrolment and probes may come from one session, which flatters.")
     if count := test["people_seen_in_pretraining"]:

@@ -35,7 +35,7 @@ def crossvalidate(study: Path, folds: int, out: Path) -> dict[str, Any]:
     people = sorted({row.person for row in rows}, key=lambda p: (p[0], natural_order(p[1])))
     if len(people) < 2 * folds or len(people) - len(people[::folds]) < 4:
         raise EegloomError(
-            f"{len(people)} people are too few for {folds} folds. Each fold needs 2, and 4 others."
+            f"{folds} folds need more people than {len(people)}. Each fold needs 2, and 4 others."
         )
     if out.exists() and any(out.iterdir()) and not (out / _MARK).exists():
         raise EegloomError(f"{out} is not empty, and holds no cross-validation. Name another.")
