@@ -111,7 +111,9 @@ def identify(
     else:
         for path, own in answers.items():
             measure = "cosine" if gallery else "mean probability"
-            scores = f"{measure} {own.score:.2f} for {own.nearest}, threshold {own.threshold:.2f}"
+            scores = f"{measure} {own.score:.2f} for {own.nearest}"
+            if gallery or threshold:
+                scores += f", threshold {own.threshold:.2f}"
             typer.echo(f"{path}: {own.name or 'unknown'} ({scores})")
     if enrolled and threshold is None and not loaded.decision.probe:
         log.info(

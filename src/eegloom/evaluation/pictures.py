@@ -32,13 +32,16 @@ def embedding_map(test: Embedded, label: str) -> Figure:
     tsne = TSNE(
         perplexity=perplexity, metric="precomputed", init="random", max_iter=500, random_state=0
     )
-    points, labels = tsne.fit_transform(distances), some.corpus.labels(label)
+    points = tsne.fit_transform(distances)
+    names, numbers = np.unique(some.corpus.labels(label), return_inverse=True)
+    palette = colormaps["tab10" if len(names) <= 10 else "tab20"]
     figure, axes = canvas(f"Test windows by {plain(label)} (t-SNE)", "", "")
-    for number, name in enumerate(names := np.unique(labels)):
-        colour = colormaps["tab10" if len(names) <= 10 else "tab20"](number % 20)
-        x, y = points[labels == name].T
-        axes.scatter(x, y, s=8, color=colour, label=plain(name))
+    # Shuffled, or the last label would hide the others where they overlap.
+    order = np.random.default_rng(0).permutation(len(points))
+    axes.scatter(points[order, 0], points[order, 1], s=8, c=palette(numbers[order] % 20))
     if len(names) <= _NAMED_LABELS:
+        for number, name in enumerate(names):
+            axes.scatter([], [], s=8, color=palette(number), label=plain(name))
         axes.legend(fontsize="x-small", loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     axes.set(xticks=[], yticks=[])
     return figure
