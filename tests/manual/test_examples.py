@@ -77,7 +77,7 @@ def test_a_pages_examples_run_and_its_links_and_commands_exist(study, page):
     commands, text = get_command(app).commands, page.read_text()
     for target in re.findall(r"\]\(([^)#:]+)[)#]", text):
         assert (page.parent / target).exists()
-    for name, rest in re.findall(r"(?:^|`)eegloom ([a-z-]+)([^`\n&#]*)", text, re.MULTILINE):
+    for name, rest in re.findall(r"(?:^|`)eegloom ([a-z][a-z-]*)([^`\n&#]*)", text, re.MULTILINE):
         if name in commands or f"`eegloom {name}" in text:
             options = {option for own in commands[name].params for option in own.opts}
             assert set(re.findall(r"--[a-z0-9-]+", rest)) <= options
