@@ -18,8 +18,9 @@ test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(LONG_TESTS:%=--ignore=%)
 
 # Real servers, workers, ranks and kills on loopback, installs, public recordings, and the manual.
+# They often wait, so three keep two cores busy.
 test-long: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(LONG_TESTS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(LONG_TESTS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -32,6 +33,7 @@ install: $(VENV)/installed
 $(VENV)/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "eegloom needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --upgrade pip
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
 

@@ -29,6 +29,7 @@ from eegloom.tokenizer.pretrain import pretrain_tokenizer
 from eegloom.training.loop import Job
 
 ROOT = Path(__file__).parents[1]
+STAGES = ["preprocess", "pretrain_tokenizer", "audit_codebook", "train_embedder", "validate"]
 TINY = [
     "tokenizer.steps=12",
     "tokenizer.codes=32",

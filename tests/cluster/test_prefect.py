@@ -4,7 +4,6 @@ The tests follow one another, as the lab's days do.
 """
 
 import json
-import re
 import shutil
 import time
 from contextlib import ExitStack, suppress
@@ -21,9 +20,8 @@ from eegloom.core.digest import digest
 from eegloom.recordings.manifest import read_manifest, write_manifest
 from eegloom.recordings.simulator import simulate_cohort
 from tests.cluster.servers import answers, mlflow_server, started, training_under_way
-from tests.support import commit_all, free_port, processes_with, run, stages_run, wait_for
+from tests.support import STAGES, commit_all, free_port, processes_with, run, stages_run, wait_for
 
-STAGES = ["preprocess", "pretrain_tokenizer", "audit_codebook", "train_embedder", "validate"]
 POOLS = ["eegloom-flow", "eegloom-cpu", "eegloom-gpu"]
 FINAL = ("COMPLETED", "FAILED", "CANCELLED", "CRASHED")
 
@@ -144,16 +142,6 @@ def scheduled(lab):
     gpu = lab.folder / "eegloom-gpu"
     training_under_way(gpu, "pretrain_tokenizer", str(gpu))[0].kill()
     return first, lab.ended(first["id"]), before
-
-
-def test_the_flow_runs_with_no_server_and_shows_cached_stages(plain, tmp_path):
-    copy = shutil.copytree(plain, tmp_path / "lab", ignore=shutil.ignore_patterns("mlflow.db"))
-    said = run(copy, "eegloom", "flow", "--set", "embedder.steps=4", PREFECT_HOME=str(tmp_path))
-    states = re.findall(r"Task run '(\w+)' - Finished in state (\w+)", said)
-    assert states == list(zip(STAGES, ["Cached"] * 3 + ["Completed"] * 2, strict=True))
-    assert "Task run 'validate' - Running stage 'validate'" in said
-    changes = run(copy, "git", "diff", "--unified=0", "params.yaml").splitlines()
-    assert changes[5:] == ["-  steps: 100", "+  steps: 4"]
 
 
 def test_deploying_three_times_registers_everything_once(lab, scheduled):

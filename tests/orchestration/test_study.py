@@ -17,9 +17,17 @@ from eegloom.core.digest import digest
 from eegloom.core.processes import process_tree
 from eegloom.recordings.manifest import read_manifest, write_manifest
 from eegloom.recordings.simulator import simulate_cohort
-from tests.support import TINY, commit_all, free_port, noise, run, set_flags, set_params, stages_run
-
-STAGES = ["preprocess", "pretrain_tokenizer", "audit_codebook", "train_embedder", "validate"]
+from tests.support import (
+    STAGES,
+    TINY,
+    commit_all,
+    free_port,
+    noise,
+    run,
+    set_flags,
+    set_params,
+    stages_run,
+)
 
 
 @pytest.fixture(scope="module")
