@@ -18,9 +18,8 @@ test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(LONG_TESTS:%=--ignore=%)
 
 # Real servers, workers, ranks and kills on loopback, installs, public recordings, and the manual.
-# They often wait, so three keep two cores busy.
 test-long: install
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(LONG_TESTS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(LONG_TESTS)
 
 lint: install
 	$(BIN)/ruff check .
