@@ -3,18 +3,33 @@
 A model's files do not hold the views that have no weights, so only this notices a change to them.
 """
 
-from pathlib import Path
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 import eegloom
+from tests.support import ROOT, run
 
-STORED = [Path(__file__).parent / "v1" / name for name in ("people", "classes")]
+COMMITS = {"v1": "33b214738f989750bee7a91b9ea67ea346b0cb51"}
 
 
-@pytest.mark.parametrize("folder", STORED, ids=lambda folder: f"{folder.parent.name}-{folder.name}")
-def test_a_stored_model_gives_its_stored_results(folder):
+@pytest.fixture(scope="module", params=COMMITS)
+def written(request, tmp_path_factory):
+    """By the code of a format version's own commit."""
+    commit, old = COMMITS[request.param], tmp_path_factory.mktemp(request.param)
+    if subprocess.run(["git", "cat-file", "-e", commit], cwd=ROOT, capture_output=True).returncode:
+        pytest.skip(f"this copy's git history lacks {commit}")
+    run(ROOT, "git", "archive", "--output", old / "code.tar", commit, "src", "tests")
+    run(old, "tar", "-xf", "code.tar")
+    run(old, sys.executable, "-m", "tests.stored.write", "written", PYTHONPATH=str(old / "src"))
+    return old / "written"
+
+
+@pytest.mark.parametrize("kind", ["people", "classes"])
+def test_a_stored_model_gives_its_stored_results(written, kind):
+    folder = written / kind
     model, recording = eegloom.load(folder / "model", device="cpu"), folder.parent / "recording.edf"
     embedded, decoded = model.embed(recording), model.decode(folder / "tokens.npz")
     for result, name in ((embedded, "vectors"), (decoded, "decoded")):

@@ -2,7 +2,7 @@
 
 python -m tests.stored.write FOLDER
 
-Run it once for each new format version. A folder that was released is never written again.
+test_stored.py runs it as it was in one commit of each format version.
 """
 
 import sys
