@@ -33,6 +33,7 @@ stages:
       - src/eegloom/metrics.py
       - src/eegloom/plots.py
       - src/eegloom/training
+      - src/eegloom/nn
       - src/eegloom/tokenizer
       - src/eegloom/orchestration/training.py
       - src/eegloom/orchestration/stage.py
@@ -56,6 +57,7 @@ stages:
       - src/eegloom/metrics.py
       - src/eegloom/plots.py
       - src/eegloom/training
+      - src/eegloom/nn
       - src/eegloom/tokenizer
       - src/eegloom/audit
       - src/eegloom/orchestration/stage.py
@@ -80,6 +82,7 @@ stages:
       - src/eegloom/metrics.py
       - src/eegloom/plots.py
       - src/eegloom/training
+      - src/eegloom/nn
       - src/eegloom/tokenizer
       - src/eegloom/audit
       - src/eegloom/embedder
@@ -115,6 +118,7 @@ stages:
       - src/eegloom/metrics.py
       - src/eegloom/plots.py
       - src/eegloom/training
+      - src/eegloom/nn
       - src/eegloom/tokenizer
       - src/eegloom/embedder
       - src/eegloom/model

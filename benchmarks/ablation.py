@@ -13,7 +13,7 @@ from eegloom.corpus.store import Corpus
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.scoring import Embedded
 from eegloom.embedder.train import train_embedder
-from eegloom.study.params import overridden, read_params
+from eegloom.study.params import apply_overrides, read_params
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.loop import Job
 
@@ -32,7 +32,7 @@ VARIANTS = {
 
 
 def trained(study: Path, assignments: list[str]) -> Embedder:
-    settings = overridden(
+    settings = apply_overrides(
         read_params(study / "params.yaml"), [f"embedder.{a}" for a in assignments]
     )
     training, validation = (_corpus(study, split) for split in ("train", "validation"))

@@ -16,7 +16,7 @@ from unittest.mock import patch
 
 from benchmarks.timing import machine
 from eegloom.corpus.store import Corpus
-from eegloom.study.params import overridden
+from eegloom.study.params import apply_overrides
 from eegloom.study.presets import preset
 from eegloom.tokenizer.pretrain import pretrain_tokenizer
 from eegloom.tracking.curves import Curves
@@ -24,7 +24,7 @@ from eegloom.tracking.record import Record
 from eegloom.tracking.recorder import Recorder
 from eegloom.training.loop import Job
 from eegloom.training.stepper import Stepper
-from eegloom.training.task import Figures, Hook, State, Task
+from eegloom.training.task import Hook, Metrics, State, Task
 
 GOAL = 0.15
 
@@ -42,10 +42,10 @@ class Clock(Hook):
         self._count()
         state.stopped = self.training_s > self.limit_s
 
-    def after_log(self, task: Task, state: State, figures: Figures) -> None:
+    def after_log(self, task: Task, state: State, figures: Metrics) -> None:
         self._count()
 
-    def after_validation(self, task: Task, state: State, figures: Figures) -> None:
+    def after_validation(self, task: Task, state: State, figures: Metrics) -> None:
         self.error, self._since = min(self.error, figures["amplitude_error"]), time.perf_counter()
         state.stopped |= self.error <= self.goal
 
@@ -57,7 +57,7 @@ class Clock(Hook):
 def race(
     folder: Path, name: str, assignments: list[str], limit_s: float, goal: float = GOAL
 ) -> Clock:
-    settings = overridden(preset(name), [f"tokenizer.{own}" for own in assignments]).tokenizer
+    settings = apply_overrides(preset(name), [f"tokenizer.{own}" for own in assignments]).tokenizer
     clock, step = Clock(limit_s, goal), Stepper.step
 
     def timed_step(*arguments: Any) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.public import study_of
 from benchmarks.studies import run
 from benchmarks.timing import machine
-from eegloom.evaluation.summary import folds_summary, read_json
+from eegloom.evaluation.summary import format_folds_summary, read_json
 from eegloom.study.params import override_file
 
 TARGETS = {"eegmat": {"subject": "3.0%", "state": "75%"}, "muse": {"subject": "11.0%"}}
@@ -24,7 +24,7 @@ def main(source: Path, scratch: Path) -> None:
     ):
         override_file(study / "params.yaml", {"embedder.label": label})
         run(study, "eegloom", "crossvalidate")
-        print(folds_summary(read_json(study / "crossvalidation/crossvalidation.json")))
+        print(format_folds_summary(read_json(study / "crossvalidation/crossvalidation.json")))
         print(f"Target: {target}\n", flush=True)
 
 

@@ -18,8 +18,8 @@ import numpy as np
 import psutil
 
 from benchmarks.studies import init, start
+from eegloom.datasets.simulator import simulate_cohort
 from eegloom.recordings.manifest import Row, write_manifest
-from eegloom.recordings.simulator import simulate_cohort
 
 STAGES = ["preprocess", "pretrain_tokenizer", "audit_codebook", "train_embedder", "validate"]
 SHORT = ["tokenizer.steps=30", "embedder.steps=20", "embedder.allow_collapsed_codebook=true"]

@@ -34,9 +34,7 @@ def labram_base() -> Tokenizer:
     )
     electrodes = tuple(map(str, range(64)))
     return Tokenizer(
-        TokenizerConfig(
-            shape=shape, electrodes=electrodes, preprocess=SETTINGS.preprocess, simulated=True
-        )
+        TokenizerConfig(shape=shape, electrodes=electrodes, preprocess=SETTINGS.preprocess)
     )
 
 

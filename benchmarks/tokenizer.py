@@ -17,7 +17,7 @@ from eegloom.audit.fidelity import fidelity, fit_baselines
 from eegloom.corpus.store import Corpus
 from eegloom.model import Model
 from eegloom.tokenizer.reconstruction import reconstruct
-from eegloom.tokenizer.start import rebuilt
+from eegloom.tokenizer.start import rebuild_tokenizer
 
 
 def main(source: Path, scratch: Path, assignments: list[str]) -> None:
@@ -34,7 +34,7 @@ def report(outputs: Path) -> None:
     tokenizer = model.tokenizer
     kept = fidelity(tokenizer, test, fit_baselines(training, tokenizer.config, patches=100_000))
     errors = {name: own["all"] for name, own in kept["amplitude_error"].items()}
-    usage = reconstruct(tokenizer, test).figures()
+    usage = reconstruct(tokenizer, test).metrics()
     print(f"{machine()}. Targets are for eegmat.")
     print(
         f"Amplitude error: {errors['tokenizer']:.4f}, k-means {errors['kmeans']:.4f}, mean "
@@ -46,7 +46,10 @@ def report(outputs: Path) -> None:
     if tokenizer.waveform is None:
         return
     print(f"Waveform error: {kept['waveform_error']:.4f} (target 0.07)")
-    for name, own in (("1 level", Model.bundle(rebuilt(tokenizer, levels=1))), ("8 levels", model)):
+    for name, own in (
+        ("1 level", Model.bundle(rebuild_tokenizer(tokenizer, levels=1))),
+        ("8 levels", model),
+    ):
         started = time.perf_counter()
         windows = sum(len(own.tokenize(entry.row.path).start_s) for entry in test.entries)
         speed = windows * test.settings.window_s / (time.perf_counter() - started)

@@ -12,5 +12,4 @@ with training_stage("pretrain_tokenizer", section="tokenizer") as stage:
     settings, job = stage.settings.tokenizer, stage.job
     earlier = eegloom.load(settings.earlier, device="cpu").tokenizer if settings.earlier else None
     tokenizer, state = pretrain_tokenizer(training, validation, settings, job, earlier)
-    simulated = tokenizer.config.simulated or validation.simulated
-    stage.finish(tokenizer.save, OUTPUTS / "tokenizer", state, simulated=simulated)
+    stage.finish(tokenizer.save, OUTPUTS / "tokenizer", state, tokenizer.config.provenance)

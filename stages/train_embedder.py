@@ -14,5 +14,4 @@ with training_stage("train_embedder", section="embedder") as stage:
     validation = Corpus.open(OUTPUTS / "corpus/validation")
     tokenizer = Tokenizer.load(OUTPUTS / "tokenizer")
     embedder, state = train_embedder(training, validation, tokenizer, settings, stage.job)
-    simulated = training.simulated or validation.simulated
-    stage.finish(embedder.save, OUTPUTS / "embedder", state, simulated=simulated)
+    stage.finish(embedder.save, OUTPUTS / "embedder", state, embedder.config.provenance)

@@ -7,8 +7,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+from eegloom.datasets.simulator import simulate_cohort
 from eegloom.embedder.train import train_embedder
-from eegloom.recordings.simulator import simulate_cohort
 from eegloom.training.loop import Job
 from tests.support import ROOT, commit_all, corpora_of, run, tiny_settings, train_model
 

@@ -16,14 +16,14 @@ import psutil
 from scipy.signal import lfilter
 
 from eegloom.corpus.build import build_corpus
-from eegloom.corpus.opened import opened
+from eegloom.corpus.open_source import open_source
 from eegloom.corpus.settings import DataSettings, PreprocessSettings, SplitSettings
-from eegloom.corpus.sources import Described
+from eegloom.corpus.sources import ArrayInfo
 from eegloom.embedder.scoring import Embedded
 from eegloom.embedder.train import train_embedder
 from eegloom.evaluation.validate import validate
 from eegloom.model import Model
-from eegloom.study.params import overridden, override_file, parsed
+from eegloom.study.params import apply_overrides, override_file, parse_assignments
 from eegloom.study.settings import Settings
 from eegloom.tokenizer.pretrain import pretrain_tokenizer
 from eegloom.training.loop import Job
@@ -50,7 +50,7 @@ TINY = [
 
 
 def tiny_settings(*assignments):
-    return overridden(Settings(), [*TINY, *assignments])
+    return apply_overrides(Settings(), [*TINY, *assignments])
 
 
 def set_flags(assignments):
@@ -95,7 +95,7 @@ def corpora_of(*arguments, **keywords):
 def cut(source, rate_hz=None, labels=None, at_events=False, **settings):
     """A file or array as the pipeline's windows, with their `microvolts` and `channels`."""
     own = PreprocessSettings(**settings)
-    with opened(source, own, Described(rate_hz, labels), at_events=at_events) as given:
+    with open_source(source, own, ArrayInfo(rate_hz, labels), at_events=at_events) as given:
         channels = given.signal.montage.channels
         microvolts = np.concatenate(list(given.batches(channels))) * own.scale_uv
     return SimpleNamespace(**vars(given.windows), microvolts=microvolts, channels=channels)
@@ -162,7 +162,7 @@ def commit_all(folder):
 
 
 def set_params(study, *assignments):
-    override_file(study / "params.yaml", parsed(assignments))
+    override_file(study / "params.yaml", parse_assignments(assignments))
 
 
 def processes_with(variable, value):

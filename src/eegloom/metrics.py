@@ -27,7 +27,7 @@ class Trials:
         return order, np.append(scores[1:] != scores[:-1], True)
 
 
-def unit(vectors: Array) -> Array:
+def normalise(vectors: Array) -> Array:
     length = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return np.asarray(vectors / np.maximum(length, 1e-12))
 
@@ -35,7 +35,9 @@ def unit(vectors: Array) -> Array:
 def templates(vectors: Array, labels: Array) -> tuple[Array, Array]:
     """The distinct labels, and the direction of the mean of each one's unit vectors."""
     names = np.unique(labels)
-    return names, unit(np.stack([unit(vectors[labels == name]).mean(0) for name in names]))
+    return names, normalise(
+        np.stack([normalise(vectors[labels == name]).mean(0) for name in names])
+    )
 
 
 def cosine_trials(probes: Array, owners: Array, enrolled: Array, labels: Array) -> Trials:
@@ -87,7 +89,7 @@ def precisions_at_r(probes: Array, owners: Array, enrolled: Array, labels: Array
 
     Their mean is MAP@R (Musgrave, Belongie and Lim, ECCV 2020).
     """
-    enrolled, ranks, precisions = unit(enrolled), np.arange(1, len(labels) + 1), []
+    enrolled, ranks, precisions = normalise(enrolled), np.arange(1, len(labels) + 1), []
     numbers = np.unique(np.concatenate([labels, owners]), return_inverse=True)[1]
     for start in range(0, len(probes), 256):
         nearest = np.argsort(-probes[start : start + 256] @ enrolled.T, axis=1)

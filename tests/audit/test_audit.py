@@ -27,15 +27,20 @@ def audited(tokenizer, corpora):
 
 def test_a_healthy_codebook_passes_with_figures_for_each_level_dataset_and_band(healthy, corpora):
     result = audited(healthy, corpora)
-    details, errors = result.details, result.details["sample"]["amplitude_error"]
+    details, errors = (
+        result.findings.documents["audit.json"],
+        result.findings.documents["audit.json"]["sample"]["amplitude_error"],
+    )
     assert not result.verdict.collapsed
-    assert result.counts.sum(axis=1).tolist() == [result.headline["patches"]] * 3
+    assert result.counts.sum(axis=1).tolist() == [result.findings.metrics["patches"]] * 3
     assert (
         sum(own["levels"]["level_2"]["patches"] for own in details["datasets"].values())
         == result.counts[2].sum()
     )
     assert 4 < details["levels"]["level_0"]["bits_used"] <= 5
-    assert errors["tokenizer"]["all"] == pytest.approx(result.headline["amplitude_error"], rel=1e-4)
+    assert errors["tokenizer"]["all"] == pytest.approx(
+        result.findings.metrics["amplitude_error"], rel=1e-4
+    )
     assert max(errors["tokenizer"]["all"], errors["kmeans"]["all"]) < errors["mean_spectrum"]["all"]
     assert errors["tokenizer"]["delta"] > errors["tokenizer"]["gamma"]
     assert 0.8 < details["sample"]["unchanged_by_noise"]["level_0"] < 1
@@ -49,8 +54,8 @@ def test_a_collapsed_codebook_fails(healthy, corpora):
     collapsed = deepcopy(healthy)
     collapsed.codebook.codes[3:] = collapsed.codebook.codes[2]
     result = audited(collapsed, corpora)
-    assert (result.verdict.collapsed, result.headline["used_codes"]) == (True, 3)
-    assert result.details["near_duplicate_codes"]["level_0"] == 30
+    assert (result.verdict.collapsed, result.findings.metrics["used_codes"]) == (True, 3)
+    assert result.findings.documents["audit.json"]["near_duplicate_codes"]["level_0"] == 30
 
 
 def test_mutual_information_is_scikit_learns_in_bits():

@@ -4,10 +4,11 @@ import pytest
 from eegloom import EegloomError
 from eegloom.audit.settings import AuditSettings
 from eegloom.audit.verdict import judge
+from eegloom.core.provenance import Provenance
 
 
 def verdict(tokens):
-    return judge(np.bincount(tokens, minlength=1024), AuditSettings(), simulated=False)
+    return judge(np.bincount(tokens, minlength=1024), AuditSettings(), Provenance())
 
 
 @pytest.mark.parametrize("patches", [100, 50_000])

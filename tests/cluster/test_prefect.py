@@ -17,8 +17,8 @@ import psutil
 import pytest
 
 from eegloom.core.digest import digest
+from eegloom.datasets.simulator import simulate_cohort
 from eegloom.recordings.manifest import read_manifest, write_manifest
-from eegloom.recordings.simulator import simulate_cohort
 from tests.cluster.servers import answers, mlflow_server, started, training_under_way
 from tests.support import STAGES, commit_all, free_port, processes_with, run, stages_run, wait_for
 

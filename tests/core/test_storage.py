@@ -4,7 +4,7 @@ from typing import ClassVar
 import pytest
 
 from eegloom import EegloomError
-from eegloom.core.storage import Stored, atomic
+from eegloom.core.storage import Stored, atomic_write
 
 
 class Note(Stored):
@@ -14,7 +14,7 @@ class Note(Stored):
 
 def test_a_failed_write_keeps_the_old_file_and_leaves_nothing_else(tmp_path):
     def fail_half_way():
-        with atomic(tmp_path / "file") as draft:
+        with atomic_write(tmp_path / "file") as draft:
             draft.write_text("ne")
             raise OSError
 

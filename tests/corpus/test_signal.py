@@ -4,7 +4,7 @@ import pytest
 
 from eegloom import EegloomError
 from eegloom.corpus import signal as signal_module
-from eegloom.corpus.repair import channel_covariance, repaired
+from eegloom.corpus.repair import channel_covariance, interpolate_channels
 from tests.support import cut, noise, raw_of, sine
 
 
@@ -112,7 +112,7 @@ def test_a_channel_is_told_from_those_that_vary_with_it():
     signals = (mixing @ noise(3, 40)).reshape(8, 10, 800).swapaxes(0, 1)
     gaps = signals.copy()
     gaps[0, 2] = gaps[1, :5] = 0
-    mended = repaired(gaps, channel_covariance([gaps]))
+    mended = interpolate_channels(gaps, channel_covariance([gaps]))
     assert np.corrcoef(mended[0, 2], signals[0, 2])[0, 1] > 0.9
     assert not mended[1, :5].any(), "too many are gone"
 

@@ -13,7 +13,7 @@ from torch import nn
 import eegloom
 from eegloom import EegloomError
 from eegloom.embedder.int8 import fake_int8, observing
-from eegloom.embedder.onnx import Runtime, exported
+from eegloom.embedder.onnx import Runtime, export_onnx
 from eegloom.embedder.task import Int8Learning, MetricLearning
 from eegloom.embedder.train import new_embedder, train_embedder
 from eegloom.embedder.trunks import Encoded
@@ -94,7 +94,7 @@ def test_integer_operators_give_what_training_simulated():
     fake_int8(network)
     with observing(network):
         simulated = network(signals).detach()
-    real = Runtime(exported(network, 4, 20, "values"))(signals.numpy())
+    real = Runtime(export_onnx(network, 4, 20, "values"))(signals.numpy())
     assert np.abs(real - simulated.numpy()).mean() < 0.02 * (plain - simulated).abs().mean()
 
 
@@ -145,9 +145,9 @@ def test_labrams_encoder_exports_for_any_number_of_windows_and_a_fixed_one_is_re
     shape = TokenizerShape(architecture="labram", width=200, codes=8)
     view = Encoded(new_tokenizer(corpora["train"], shape).config, ("C3", "C4"), 2).eval()
     signals = torch.randn(5, 2, 400)
-    values = Runtime(exported(view, 2, 400, "values"))(signals.numpy())
+    values = Runtime(export_onnx(view, 2, 400, "values"))(signals.numpy())
     np.testing.assert_allclose(values, view(signals).detach(), atol=1e-4)
     view = nn.Identity()
     view.forward = lambda signals: signals.view(len(signals), -1)
     with pytest.raises(EegloomError, match="fixes the number of windows"):
-        exported(view, 2, 400, "values")
+        export_onnx(view, 2, 400, "values")

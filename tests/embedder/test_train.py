@@ -7,11 +7,11 @@ from torch import nn
 
 import eegloom
 from eegloom import EegloomError
+from eegloom.datasets.simulator import simulate_cohort
 from eegloom.embedder.scoring import Embedded
 from eegloom.embedder.selection import choose_channels
 from eegloom.embedder.train import Own
 from eegloom.model import Model
-from eegloom.recordings.simulator import simulate_cohort
 from tests.support import corpora_of, noise, vectors_of
 from tests.training.toy import Spy, same_weights
 

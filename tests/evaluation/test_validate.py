@@ -7,6 +7,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 import eegloom
 from eegloom import EegloomError
+from eegloom.datasets.simulator import simulate_cohort
 from eegloom.embedder.scoring import Protocol
 from eegloom.evaluation import wording
 from eegloom.evaluation.estimates import difference, estimates
@@ -14,7 +15,6 @@ from eegloom.evaluation.outcomes import Classification, Recognition
 from eegloom.metrics import Trials
 from eegloom.model import Model
 from eegloom.recordings.manifest import read_manifest, write_manifest
-from eegloom.recordings.simulator import simulate_cohort
 from tests.support import corpora_of, validated
 
 

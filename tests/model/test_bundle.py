@@ -10,8 +10,8 @@ import eegloom
 from eegloom import EegloomError
 from eegloom.core.digest import digest
 from eegloom.corpus.filtering import Filter
+from eegloom.datasets.simulator import simulate_cohort
 from eegloom.recordings.read import read_recording
-from eegloom.recordings.simulator import simulate_cohort
 from eegloom.tokenizer.network import Tokenizer
 from tests.support import (
     corpora_of,

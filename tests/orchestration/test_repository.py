@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from eegloom import EegloomError
+from eegloom.datasets.simulator import simulate_cohort
 from eegloom.orchestration.repository import add_recordings, create_study
 from eegloom.recordings.manifest import read_manifest
-from eegloom.recordings.simulator import simulate_cohort
 from eegloom.study.params import read_params
 from tests.support import noise, run, write_edf
 

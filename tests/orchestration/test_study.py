@@ -15,8 +15,8 @@ import pytest
 import eegloom
 from eegloom.core.digest import digest
 from eegloom.core.processes import process_tree
+from eegloom.datasets.simulator import simulate_cohort
 from eegloom.recordings.manifest import read_manifest, write_manifest
-from eegloom.recordings.simulator import simulate_cohort
 from tests.support import (
     STAGES,
     TINY,

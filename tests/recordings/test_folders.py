@@ -3,7 +3,7 @@ import mne_bids
 import pytest
 
 from eegloom import EegloomError
-from eegloom.recordings.folders import describe
+from eegloom.recordings.folders import list_recordings
 from eegloom.recordings.manifest import read_manifest
 from eegloom.recordings.read import read_recording
 from eegloom.study.data import plan_addition
@@ -25,7 +25,7 @@ def test_a_bids_tree_gives_people_labels_bad_channels_mains_and_events_also_once
     # An inherited sidecar, at the top of the tree.
     next(where.root.rglob("*_eeg.json")).rename(where.root / "task-odd_eeg.json")
 
-    rows, guessed = describe(where.root)
+    rows, guessed = list_recordings(where.root)
     plan_addition(where.root, rows, tmp_path / "data").apply()
     (row,) = read_manifest(tmp_path / "data")
     assert (row.subject, row.session, guessed) == ("007", "b", False)
@@ -40,10 +40,10 @@ def test_a_bids_tree_gives_people_labels_bad_channels_mains_and_events_also_once
 
 def test_a_pattern_takes_columns_from_names(tmp_path):
     touch(tmp_path, "p1/day2_rest [x].EDF", "p1/._day2_rest [x].EDF", "p1/notes.txt", ".DS_Store")
-    (row,), _ = describe(tmp_path, "p{subject}/day{session}_{state} *.edf")
+    (row,), _ = list_recordings(tmp_path, "p{subject}/day{session}_{state} *.edf")
     assert (row.subject, row.session, row.labels) == ("1", "2", {"state": "rest"})
     with pytest.raises(EegloomError, match=r"No file .* It has: p1/day2"):
-        describe(tmp_path, "{subject}.bdf")
+        list_recordings(tmp_path, "{subject}.bdf")
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_a_pattern_takes_columns_from_names(tmp_path):
 def test_a_plain_folder_gets_a_guess_and_is_not_written_to(tmp_path, path, subject, session):
     touch(tmp_path, path, "._x.edf", "README.txt", "x-eve.fif", "x.vmrk")
     before = sorted(tmp_path.rglob("*"))
-    (row,), guessed = describe(tmp_path)
+    (row,), guessed = list_recordings(tmp_path)
     assert (row.path, row.subject, row.session, guessed) == (path, subject, session, True)
     assert sorted(tmp_path.rglob("*")) == before
 
@@ -67,15 +67,15 @@ def test_a_plain_folder_gets_a_guess_and_is_not_written_to(tmp_path, path, subje
 def test_only_tables_of_signals_count_as_recordings(tmp_path):
     write_table(tmp_path / "s1.csv", {"Cz": noise()[0]})
     write_table(tmp_path / "people.csv", {"age": range(40), "height": range(40)})
-    assert [row.path for row in describe(tmp_path)[0]] == ["s1.csv"]
+    assert [row.path for row in list_recordings(tmp_path)[0]] == ["s1.csv"]
 
 
 def test_a_pattern_and_participants_tsv_can_state_the_split(tmp_path):
     touch(tmp_path, "test/1.edf", *(f"sub-{n}/eeg/sub-{n}_eeg.edf" for n in "123"))
-    assert describe(tmp_path, "{split}/{subject}.edf")[0][0].split == "test"
+    assert list_recordings(tmp_path, "{split}/{subject}.edf")[0][0].split == "test"
     touch(tmp_path, "dataset_description.json")
     (tmp_path / "participants.tsv").write_text(
         "participant_id\tsplit\texclude\nsub-1\tTest\tno\nsub-2\tB\tyes\n"
     )
-    rows = [(row.split, row.exclude) for row in describe(tmp_path)[0]]
+    rows = [(row.split, row.exclude) for row in list_recordings(tmp_path)[0]]
     assert rows == [("test", False), ("", True), ("", False)]

@@ -9,7 +9,7 @@ import pytest
 from eegloom import EegloomError
 from eegloom.corpus.inspection import inspect
 from eegloom.corpus.settings import PreprocessSettings
-from eegloom.recordings.folders import describe
+from eegloom.recordings.folders import list_recordings
 from eegloom.recordings.read import read_recording
 from tests.support import cut
 
@@ -48,7 +48,7 @@ REFUSED = {
 
 
 def test_every_recording_of_the_formats_set_is_covered(real):
-    found = {f"formats/{row.path}" for row in describe(real / "formats")[0]}
+    found = {f"formats/{row.path}" for row in list_recordings(real / "formats")[0]}
     assert found == {OPENBCI, *(name for name in CHANNELS if name.startswith("formats"))}
 
 

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from eegloom import Gallery
-from eegloom.recordings.simulator import simulate_cohort
+from eegloom.datasets.simulator import simulate_cohort
 from tests.support import corpora_of, noise, tiny_settings, train_model, write_edf
 
 CHANNELS = ["C3", "C4", "O1"]

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from eegloom import EegloomError
-from eegloom.study.params import overridden, read_params, render
+from eegloom.study.params import apply_overrides, format_params, read_params
 from eegloom.study.presets import preset
 from eegloom.study.settings import Settings
 from tests.study import settings_page
@@ -11,7 +11,7 @@ from tests.support import ROOT
 
 
 def test_the_repositorys_params_list_and_explain_every_setting():
-    assert (ROOT / "params.yaml").read_text() == render(preset("demo"))
+    assert (ROOT / "params.yaml").read_text() == format_params(preset("demo"))
 
 
 def test_every_setting_is_documented_and_used():
@@ -24,7 +24,7 @@ def test_every_setting_is_documented_and_used():
 
 
 def test_overrides_survive_writing_and_reading(tmp_path):
-    settings = overridden(
+    settings = apply_overrides(
         Settings(),
         [
             "embedder.label=a: b".replace("a: b", "'a: #b'"),
@@ -32,7 +32,7 @@ def test_overrides_survive_writing_and_reading(tmp_path):
             "tokenizer.parts.encoder.frozen=true",
         ],
     )
-    (tmp_path / "params.yaml").write_text(render(settings))
+    (tmp_path / "params.yaml").write_text(format_params(settings))
     assert read_params(tmp_path / "params.yaml") == settings
     assert (settings.embedder.label, settings.tokenizer.learning_rate) == ("a: #b", 1e-5)
 
@@ -59,12 +59,12 @@ def test_overrides_survive_writing_and_reading(tmp_path):
 )
 def test_a_mistake_names_the_setting_and_the_remedy(assignment, message):
     with pytest.raises(EegloomError, match=re.escape(message)):
-        overridden(Settings(), [assignment])
+        apply_overrides(Settings(), [assignment])
 
 
 def test_steps_that_a_user_sets_replace_a_presets_epochs():
     assert preset("labram").tokenizer.total_steps(batches_per_pass=64) == 200
-    assert overridden(preset("labram"), ["tokenizer.steps=5"]).tokenizer.total_steps(64) == 5
+    assert apply_overrides(preset("labram"), ["tokenizer.steps=5"]).tokenizer.total_steps(64) == 5
 
 
 def test_a_key_given_twice_is_refused(tmp_path):

@@ -15,7 +15,7 @@ from eegloom.audit.audit import audit
 from eegloom.audit.settings import AuditSettings
 from eegloom.embedder.train import train_embedder
 from eegloom.recordings.channels import standard_name
-from eegloom.study.params import overridden
+from eegloom.study.params import apply_overrides
 from eegloom.study.presets import preset
 from eegloom.tokenizer.labram_import import import_labram
 from eegloom.tokenizer.pretrain import pretrain_tokenizer
@@ -82,7 +82,7 @@ def test_the_labram_preset_learns_its_objective(corpora, tmp_path):
         "accumulate=1",
         "batch_size=4",
     ]
-    settings = overridden(preset("labram"), [f"tokenizer.{own}" for own in smaller])
+    settings = apply_overrides(preset("labram"), [f"tokenizer.{own}" for own in smaller])
     tokenizer, state = pretrain_tokenizer(
         corpora["train"], corpora["validation"], settings.tokenizer, Job(tmp_path)
     )

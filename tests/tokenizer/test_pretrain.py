@@ -3,7 +3,7 @@ from itertools import pairwise
 import numpy as np
 import torch
 
-from eegloom.study.params import overridden
+from eegloom.study.params import apply_overrides
 from eegloom.study.settings import Settings
 from eegloom.tokenizer.pretrain import Pretraining, pretrain_tokenizer
 from eegloom.tokenizer.reconstruction import reconstruct
@@ -61,6 +61,6 @@ def test_counts_are_exact_and_taking_them_changes_nothing(model, corpora):
 
 
 def test_a_very_short_run_does_not_look_collapsed(corpora, tmp_path):
-    settings = overridden(Settings(), ["tokenizer.steps=10", "tokenizer.codes=128"]).tokenizer
+    settings = apply_overrides(Settings(), ["tokenizer.steps=10", "tokenizer.codes=128"]).tokenizer
     state = pretrain_tokenizer(corpora["train"], corpora["validation"], settings, Job(tmp_path))[1]
     assert state.validation[-1]["perplexity"] > 48

@@ -7,12 +7,12 @@ import eegloom
 from eegloom import EegloomError
 from eegloom.model import Model, Tokens
 from eegloom.tokenizer.pretrain import fit_waveform
-from eegloom.tokenizer.start import rebuilt
+from eegloom.tokenizer.start import rebuild_tokenizer
 from tests.support import cut, noise, run
 
 
 def with_levels(model, corpora, levels):
-    tokenizer = rebuilt(model.tokenizer, levels=levels)
+    tokenizer = rebuild_tokenizer(model.tokenizer, levels=levels)
     fit_waveform(tokenizer, corpora["train"])
     return Model.bundle(tokenizer)
 

@@ -4,7 +4,7 @@ import mlflow
 import pytest
 
 from eegloom import EegloomError
-from eegloom.evaluation.duel import duel
+from eegloom.evaluation.champion import compare_with_champion
 from eegloom.model import Model
 from eegloom.tracking.champion import candidate
 from eegloom.tracking.record import Record
@@ -61,16 +61,16 @@ def test_people_that_either_model_trained_on_never_count(
     cohort, corpora, model, model_folder, tmp_path
 ):
     corpus = corpora["train"].folder.parent
-    expected = duel(model_folder, model_folder, corpus)
+    expected = compare_with_champion(model_folder, model_folder, corpus)
     mixed = moved(cohort, corpora, tmp_path / "mixed", [("train", "validation", 3)])
-    assert duel(model_folder, model_folder, mixed) == expected
+    assert compare_with_champion(model_folder, model_folder, mixed) == expected
     assert candidate(model, mixed).validation_data == candidate(model, corpus).validation_data
 
     swaps = [("validation", "train", 2), ("train", "validation", 2)]
     known = moved(cohort, corpora, tmp_path / "known", swaps)
     assert candidate(model, known).score is None
     with pytest.raises(EegloomError, match="too few validation people are new to both"):
-        duel(model_folder, model_folder, known)
+        compare_with_champion(model_folder, model_folder, known)
 
 
 def test_models_of_other_labels_or_signals_do_not_compare(
@@ -78,9 +78,9 @@ def test_models_of_other_labels_or_signals_do_not_compare(
 ):
     states = saved(trained("label=state")[0], "states")
     with pytest.raises(EegloomError, match="trained for 'state'"):
-        duel(model_folder, states, corpora["train"].folder.parent)
+        compare_with_champion(model_folder, states, corpora["train"].folder.parent)
     with pytest.raises(EegloomError, match="corpus has changed"):
-        duel(
+        compare_with_champion(
             model_folder,
             model_folder,
             moved(cohort, corpora, tmp_path / "other", [], low_pass_hz=40),

@@ -13,10 +13,10 @@ from eegloom.corpus.store import Corpus
 from eegloom.embedder.task import MetricLearning
 from eegloom.embedder.train import train_embedder
 from eegloom.model import Model
+from eegloom.nn.distributed import rank
 from eegloom.tokenizer.pretrain import pretrain_tokenizer
 from eegloom.tokenizer.reconstruction import reconstruct
 from eegloom.training.loop import Job
-from eegloom.training.ranks import rank
 from tests.support import tiny_settings
 
 
@@ -41,7 +41,7 @@ def outcome(corpus_folder, model_folder, folder):
         "tokenizer": tokenizer.state_dict(),
         "embedder": embedder.state_dict(),
         "curves": [first.training, second.training],
-        "figures": [counted.figures(), int(counted.counts.sum()), task.eval().validate()[0]],
+        "figures": [counted.metrics(), int(counted.counts.sum()), task.eval().validate()[0]],
     }
 
 

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from eegloom import EegloomError
+from eegloom.core.provenance import Provenance
 from eegloom.embedder.task import MetricLearning
 from eegloom.tokenizer.pretrain import Pretraining
 from eegloom.training import ranks
@@ -37,7 +38,7 @@ def test_a_windows_loss_depends_on_neither_batch_size_nor_order(model, corpora, 
 
 def test_a_stored_history_gives_means_and_counts_for_any_column(tmp_path):
     columns = {"site": np.array(["a", "a", ""]), "../file": np.array(list("xyy"))}
-    History(np.array([0, 5]), np.array([[1, 3, 8], [0, 1, 2]]), columns, False).save(
+    History(np.array([0, 5]), np.array([[1, 3, 8], [0, 1, 2]]), columns, Provenance()).save(
         tmp_path / "h.npz"
     )
     history = History.load(tmp_path / "h.npz")

@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 
 from eegloom import EegloomError
 from eegloom.training.checkpoints import checkpoints
-from eegloom.training.hardware import enough_memory
+from eegloom.training.hardware import explain_out_of_memory
 from eegloom.training.hooks import KeepBest
 from eegloom.training.settings import TrainingSettings
 from eegloom.training.task import Hook
@@ -140,7 +140,7 @@ def test_a_signal_saves_the_step_that_it_interrupts(tmp_path, number):
 
 def test_running_out_of_memory_names_the_setting_to_lower():
     advice = pytest.raises(EegloomError, match=r"Lower tokenizer\.batch_size \(32\)")
-    with advice, enough_memory("tokenizer", TrainingSettings()):
+    with advice, explain_out_of_memory("tokenizer", TrainingSettings()):
         torch.empty(2**55)
 
 

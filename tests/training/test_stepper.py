@@ -35,7 +35,7 @@ def test_gradients_are_clipped_and_their_true_norm_is_logged():
     free, _ = stepped([Toy().batch(0)], clip_norm=None)
     clipped, stepper = stepped([Toy().batch(0)], clip_norm=0.1)
     assert clipped.norm().item() == pytest.approx(0.1, rel=1e-4)
-    assert stepper.figures()["gradient_norm"] == pytest.approx(free.norm().item())
+    assert stepper.metrics()["gradient_norm"] == pytest.approx(free.norm().item())
 
 
 def test_decay_reaches_matrices_only_and_a_frozen_part_stays():

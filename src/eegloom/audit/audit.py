@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from eegloom.audit.fidelity import fidelity, fit_baselines
 from eegloom.audit.meaning import coded_patches, near_duplicates, revealed
@@ -13,24 +12,24 @@ from eegloom.audit.settings import AuditSettings
 from eegloom.audit.verdict import Verdict, judge
 from eegloom.core.arrays import Array
 from eegloom.core.console import log
+from eegloom.core.findings import Findings
+from eegloom.corpus.provenance import data_provenance
 from eegloom.corpus.store import Corpus
 from eegloom.tokenizer.network import Tokenizer
-from eegloom.tokenizer.reconstruction import Reconstruction, reconstruct, usage_figures
+from eegloom.tokenizer.reconstruction import Reconstruction, reconstruct, usage_metrics
 
 
 @dataclass(frozen=True)
 class Audit:
     verdict: Verdict
-    headline: dict[str, Any]
-    details: dict[str, Any]
+    findings: Findings
     counts: Array
-    """(level, code)"""
-    figures: dict[str, Figure]
+    """How many patches took each code, as (level, code)."""
 
     def tell(self) -> None:
         self.verdict.enforce(allow_collapsed=True)
         if not self.verdict.collapsed:
-            usage = (self.headline[name] for name in ("used_codes", "codes", "perplexity"))
+            usage = (self.findings.metrics[name] for name in ("used_codes", "codes", "perplexity"))
             log.info("The codebook is healthy: %d of %d codes used, perplexity %.0f.", *usage)
 
 
@@ -60,28 +59,30 @@ def audit(
         "revealed": revealed(patches, sample),
         "datasets": {name: of_dataset(name) for name in parts},
     }
-    verdict = judge(counts, settings, simulated=tokenizer.config.simulated or validation.simulated)
+    provenance = tokenizer.config.provenance | data_provenance(validation)
+    verdict = judge(counts, settings, provenance)
     headline: dict[str, Any] = {
         "collapsed": verdict.collapsed,
         "patches": int(counts.sum()),
         "codes": len(counts),
         "used_codes": int((counts > 0).sum()),
-        **whole.figures(),
+        **whole.metrics(),
         "sample_error": {name: own["all"] for name, own in kept["amplitude_error"].items()},
         **{name: kept[name] for name in kept.keys() & {"waveform_error"}},
-        "datasets": {name: result.figures() for name, result in results.items()},
+        "datasets": {name: result.metrics() for name, result in results.items()},
     }
     figures = {
-        "usage": code_usage(counts),
-        "codes": commonest_codes(patches),
-        "reconstructions": reconstructions(tokenizer, validation),
+        "usage.png": code_usage(counts),
+        "codes.png": commonest_codes(patches),
+        "reconstructions.png": reconstructions(tokenizer, validation),
     }
-    return Audit(verdict, headline, details, whole.counts, figures)
+    findings = Findings(provenance, headline, {"audit.json": details}, figures=figures)
+    return Audit(verdict, findings, whole.counts)
 
 
 def _levels(counts: Array) -> dict[str, dict[str, float]]:
     usage = {
-        f"level_{n}": usage_figures(own) | {"patches": int(own.sum())}
+        f"level_{n}": usage_metrics(own) | {"patches": int(own.sum())}
         for n, own in enumerate(counts)
     }
     return {

@@ -14,7 +14,7 @@ from eegloom.corpus.store import Corpus
 from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.tokenizer.kmeans import kmeans, nearest
 from eegloom.tokenizer.network import Tokenizer
-from eegloom.tokenizer.spectra import mirrored, phase_error
+from eegloom.tokenizer.spectra import phase_error, two_sided
 from eegloom.training.hardware import device_of
 
 _BANDS_HZ = {
@@ -71,11 +71,11 @@ def fidelity(tokenizer: Tokenizer, corpus: Corpus, baselines: Baselines) -> dict
         tokens = tokenizer.tokenize(signals.to(device), electrodes)
         guesses = {
             "tokenizer": tokenizer.amplitude(tokens, electrodes, None).cpu(),
-            "kmeans": mirrored(baselines.quantized(true)),
-            "mean_spectrum": mirrored(torch.from_numpy(baselines.mean)),
+            "kmeans": two_sided(baselines.quantized(true)),
+            "mean_spectrum": two_sided(torch.from_numpy(baselines.mean)),
         }
         for name, guess in guesses.items():
-            sums[name] += (guess - mirrored(true)).square().mean((1, 2)).sum(0).double().numpy()
+            sums[name] += (guess - two_sided(true)).square().mean((1, 2)).sum(0).double().numpy()
         direction = tokenizer.decoder.direction(tokenizer.predict(tokens, electrodes)[1]).cpu()
         sums["phase"] += phase_error(direction, config.spectra(signals)).sum().item()
         if (decoded := tokenizer.signals(tokens, electrodes)) is not None:

@@ -10,8 +10,8 @@ from eegloom.audit.fidelity import batches
 from eegloom.audit.meaning import Patches
 from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
-from eegloom.plots import canvas
-from eegloom.recordings.caps import scalp_places
+from eegloom.plots import new_figure
+from eegloom.recordings.caps import scalp_map_positions
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.hardware import device_of
 
@@ -21,7 +21,7 @@ _HIGHEST_HZ = 45
 
 def code_usage(counts: Array) -> Figure:
     title = f"{np.count_nonzero(counts)} of {len(counts)} codes used in validation"
-    figure, axes = canvas(title, "Codes, commonest first", "Patches")
+    figure, axes = new_figure(title, "Codes, commonest first", "Patches")
     axes.plot(np.arange(1, len(counts) + 1), np.sort(counts)[::-1], label="counted")
     axes.axhline(counts.mean(), color="grey", linestyle="--", label="even use")
     axes.set_yscale("symlog", linthresh=1)
@@ -83,7 +83,7 @@ def reconstructions(tokenizer: Tokenizer, corpus: Corpus) -> Figure:
 
 def _scalp(axes: Axes, shares: dict[str, float]) -> None:
     """Seen from above, with the nose at the top. Channels with no standard place get bars."""
-    places = scalp_places(list(shares))
+    places = scalp_map_positions(list(shares))
     if not places:
         axes.bar(range(len(shares)), list(shares.values()))
         axes.set_xlabel("Channel")

@@ -7,7 +7,8 @@ import numpy as np
 from eegloom.audit.settings import AuditSettings
 from eegloom.core.arrays import Array
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, bulleted
+from eegloom.core.errors import EegloomError, bullet_list
+from eegloom.core.provenance import Provenance
 from eegloom.core.storage import Stored
 from eegloom.metrics import perplexity
 
@@ -27,7 +28,7 @@ class Verdict(Stored):
     def enforce(self, *, allow_collapsed: bool) -> None:
         if not self.collapsed:
             return
-        message = f"{bulleted('The codebook has collapsed:', self.reasons)}\n{_ADVICE}"
+        message = f"{bullet_list('The codebook has collapsed:', self.reasons)}\n{_ADVICE}"
         if not allow_collapsed:
             raise EegloomError(
                 f"{message} To train on it anyway, set embedder.allow_collapsed_codebook to true."
@@ -35,7 +36,7 @@ class Verdict(Stored):
         log.warning(message)
 
 
-def judge(counts: Array, settings: AuditSettings, *, simulated: bool) -> Verdict:
+def judge(counts: Array, settings: AuditSettings, provenance: Provenance) -> Verdict:
     """Compare with as many tokens drawn evenly, since a few tokens cannot use every code."""
     even = np.random.default_rng(0).multinomial(counts.sum(), np.full(len(counts), 1 / len(counts)))
     checks: dict[str, tuple[float, float, float]] = {
@@ -48,4 +49,4 @@ def judge(counts: Array, settings: AuditSettings, *, simulated: bool) -> Verdict
         for name, (seen, reachable, share) in checks.items()
         if seen < share * reachable
     )
-    return Verdict(collapsed=bool(reasons), reasons=reasons, simulated=simulated)
+    return Verdict(collapsed=bool(reasons), reasons=reasons, simulated=provenance.simulated)

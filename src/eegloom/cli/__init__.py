@@ -4,7 +4,7 @@ import typer
 
 import eegloom
 from eegloom.cli import galleries, study, using
-from eegloom.core.console import talking_to_user
+from eegloom.core.console import user_console
 from eegloom.core.startup import collect_garbage_rarely
 
 app = typer.Typer(
@@ -22,5 +22,5 @@ for commands, heading in (
 
 def main() -> None:
     collect_garbage_rarely()
-    with talking_to_user():
+    with user_console():
         app(prog_name="eegloom")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import eegloom
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, bulleted
+from eegloom.core.errors import EegloomError, bullet_list
 
 if TYPE_CHECKING:
     from eegloom.model import Model
@@ -23,9 +23,11 @@ def suiting(
     stride_s: float | None = None,
 ) -> Callable[["Input"], "Model"]:
     from eegloom.model.inputs import suited
-    from eegloom.study.params import parsed
+    from eegloom.study.params import parse_assignments
 
-    changes = {k.removeprefix("preprocess."): v for k, v in parsed(assignments or []).items()}
+    changes = {
+        k.removeprefix("preprocess."): v for k, v in parse_assignments(assignments or []).items()
+    }
     changes |= {"stride_s": stride_s} if stride_s else {}
     model.with_settings(dataset=dataset, **changes)  # A mistake is named once, not for each file.
     return lambda given: suited(model, given, dataset, changes)
@@ -35,4 +37,4 @@ def finish(problems: list[str], *, simulated: bool) -> None:
     if simulated:
         log.info("This comes from simulated data, or from a model trained on it.")
     if problems:
-        raise EegloomError(bulleted("These could not be used:", dict.fromkeys(problems)))
+        raise EegloomError(bullet_list("These could not be used:", dict.fromkeys(problems)))

@@ -22,7 +22,7 @@ from eegloom.cli.options import (
     Stride,
 )
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, counted
+from eegloom.core.errors import EegloomError, format_count
 
 if TYPE_CHECKING:
     from eegloom.model.inputs import Input
@@ -64,7 +64,7 @@ def enroll(
         _tell_changes(before, enrolled.labels_by_recording)
         names = enrolled.labels
         listed = f": {', '.join(names):.300}" if names else ""
-        log.info("%s has %s%s.", gallery, counted(len(names), "label"), listed)
+        log.info("%s has %s%s.", gallery, format_count(len(names), "label"), listed)
     finish(problems, simulated=enrolled.simulated)
 
 
@@ -119,7 +119,7 @@ def identify(
         log.info(
             "Going by validation, about %.0f%% of a stranger's windows pass this threshold for one "
             "of %s. --threshold raises it.",
-            *(100 * enrolled.stranger_rate, counted(len(enrolled.labels), "person", "people")),
+            *(100 * enrolled.stranger_rate, format_count(len(enrolled.labels), "person", "people")),
         )
     finish(problems, simulated=any(simulated) or bool(enrolled and enrolled.simulated))
 
@@ -162,7 +162,7 @@ def search(
 def _tell_changes(before: dict[str, set[str]], after: dict[str, set[str]]) -> None:
     """Two folders may use one code for two people, and only the user can know."""
     new = after.keys() - before.keys()
-    log.info("Added %s.", counted(len(new), "recording"))
+    log.info("Added %s.", format_count(len(new), "recording"))
     joined = set().union(*(after[name] for name in new)) & set().union(*before.values())
     if joined:
         log.info("Enrolled before, and taken to be the same: %.300s.", ", ".join(sorted(joined)))

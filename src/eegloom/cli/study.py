@@ -8,7 +8,7 @@ import typer
 
 from eegloom.cli.options import AsJson, Assignments, Dataset, Pattern
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, naming
+from eegloom.core.errors import EegloomError, prefix_errors
 
 app = typer.Typer()
 
@@ -69,7 +69,7 @@ def fetch(
     ] = None,
 ) -> None:
     """Download a public set from PhysioNet, check it, and write its recordings.csv."""
-    from eegloom.recordings.fetch import fetch
+    from eegloom.datasets.fetch import fetch
 
     fetch(name, folder, url=url, people=people)
 
@@ -82,14 +82,16 @@ def inspect(
     assignments: Assignments = None,
 ) -> None:
     """Show what the pipeline makes of one file, with this study's settings or the defaults."""
-    from eegloom.corpus.inspection import as_text, inspect
-    from eegloom.study.params import PARAMS, overridden, read_params
+    from eegloom.corpus.inspection import format_inspection, inspect
+    from eegloom.study.params import PARAMS, apply_overrides, read_params
     from eegloom.study.settings import Settings
 
-    settings = overridden(read_params() if Path(PARAMS).exists() else Settings(), assignments or [])
-    with naming(file):
+    settings = apply_overrides(
+        read_params() if Path(PARAMS).exists() else Settings(), assignments or []
+    )
+    with prefix_errors(file):
         found = inspect(file, settings.preprocess.for_named_dataset(dataset))
-    typer.echo(json.dumps(found, indent=2) if as_json else as_text(found))
+    typer.echo(json.dumps(found, indent=2) if as_json else format_inspection(found))
 
 
 @app.command(epilog="Example: eegloom import-labram vqnsp.pth --out labram")
@@ -115,25 +117,25 @@ def curves(
     out: Annotated[Path, typer.Option(help="A picture, or a .csv file.")],
 ) -> None:
     """Group a finished stage's validation losses by other columns, with no training."""
-    from eegloom.core.storage import write_csv
+    from eegloom.core.findings import Findings
     from eegloom.training.curves import History
 
     history = History.load(Path("outputs/plots") / stage / "windows.npz")
     if out.suffix.lower() == ".csv":
-        write_csv(out, history.rows(by))
+        Findings(history.provenance, tables={out.name: history.rows(by)}).save(out.parent)
     elif out.suffix.lower() in (".png", ".svg", ".pdf"):
-        history.draw(by, out)
+        Findings(history.provenance, figures={out.name: history.draw(by)}).save(out.parent)
     else:
         raise EegloomError(f"--out {out} must end in .png, .svg, .pdf or .csv.")
     log.info("Wrote %s.", out)
 
 
 @app.command(epilog="Example: eegloom summary")
-def summary() -> None:
+def format_summary() -> None:
     """Print this study's result beside its baseline."""
-    from eegloom.evaluation.summary import summary
+    from eegloom.evaluation.summary import format_summary
 
-    typer.echo(summary(Path("outputs/metrics")))
+    typer.echo(format_summary(Path("outputs/metrics")))
 
 
 @app.command(epilog="Example: eegloom crossvalidate --folds 3")
@@ -142,10 +144,10 @@ def crossvalidate(
     out: Annotated[Path, typer.Option(help="For the folds' studies.")] = Path("crossvalidation"),
 ) -> None:
     """Run this study's whole pipeline once for each fold of its people. A rerun resumes."""
-    from eegloom.evaluation.summary import folds_summary
+    from eegloom.evaluation.summary import format_folds_summary
     from eegloom.orchestration.folds import crossvalidate
 
-    typer.echo(folds_summary(crossvalidate(Path(), folds, out)))
+    typer.echo(format_folds_summary(crossvalidate(Path(), folds, out)))
 
 
 @app.command(epilog="Example: eegloom ui --port 5001")
@@ -164,10 +166,10 @@ def ui(
 def flow(assignments: Assignments = None) -> None:
     """Run this study's pipeline here as a Prefect flow. --set changes params.yaml."""
     from eegloom.orchestration.prefect.local import run_flow
-    from eegloom.study.params import parsed
+    from eegloom.study.params import parse_assignments
 
-    run_flow(parsed(assignments or []))
-    summary()
+    run_flow(parse_assignments(assignments or []))
+    format_summary()
 
 
 @app.command(epilog='Example: eegloom deploy --cron "0 2 * * *" --timezone Europe/Berlin')
@@ -191,7 +193,7 @@ def results(
     from eegloom.orchestration.results import take_results
 
     take_results(run)
-    summary()
+    format_summary()
 
 
 @app.command(epilog="Example: eegloom sync")
@@ -223,7 +225,7 @@ def simulate(
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other people.")] = 0,
 ) -> None:
     """Write a simulated cohort as EDF files, with its recordings.csv."""
-    from eegloom.recordings.simulator import simulate_cohort
+    from eegloom.datasets.simulator import simulate_cohort
 
     if folder.exists() and any(folder.iterdir()):
         raise EegloomError(f"{folder} is not empty. Name a new folder.")

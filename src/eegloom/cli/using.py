@@ -19,7 +19,7 @@ from eegloom.cli.options import (
     Stride,
 )
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, counted
+from eegloom.core.errors import EegloomError, format_count
 
 if TYPE_CHECKING:
     from eegloom.model import Embeddings, Tokens
@@ -93,12 +93,12 @@ def export(
     int8: Annotated[bool, typer.Option("--int8", help="The int8 model, if it has one.")] = False,
 ) -> None:
     """Write the embedder as ONNX. It takes windows that are preprocessed and scaled already."""
-    from eegloom.core.storage import atomic
+    from eegloom.core.storage import atomic_write
 
     if out.suffix.lower() != ".onnx":
         raise EegloomError(f"--out {out} must end in .onnx.")
     loaded = loaded_model(model, "cpu", onnx=not int8, int8=int8)
-    with atomic(out) as draft:
+    with atomic_write(out) as draft:
         draft.write_bytes(loaded.onnx())
     own = loaded.config.preprocess
     log.info(
@@ -124,5 +124,5 @@ def _convert(
         simulated.append(result.simulated)
 
     problems = each(inputs, write)
-    log.info("Wrote %s to %s.", counted(len(simulated), "file"), out)
+    log.info("Wrote %s to %s.", format_count(len(simulated), "file"), out)
     finish(problems, simulated=any(simulated))

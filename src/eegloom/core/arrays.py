@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eegloom.core.errors import EegloomError
-from eegloom.core.storage import atomic
+from eegloom.core.storage import atomic_write
 
 Array = NDArray[Any]
 Network = Callable[[Array], Array]
@@ -26,12 +26,12 @@ _MAX_BYTES_IN_MEMORY = 2**26
 def save_arrays(path: str | PathLike[str], version: int, arrays: Mapping[str, Any]) -> None:
     """Those that are None are left out."""
     present = {name: value for name, value in arrays.items() if value is not None}
-    with atomic(Path(path)) as draft, draft.open("wb") as file:
+    with atomic_write(Path(path)) as draft, draft.open("wb") as file:
         np.savez(file, version=version, **present)
 
 
 @contextmanager
-def loaded_arrays(
+def open_arrays(
     path: str | PathLike[str], version: int, expected: str
 ) -> Iterator[Mapping[str, Array]]:
     """An array that the block misses, or cannot use, is an error that says what was `expected`."""
@@ -50,7 +50,7 @@ def loaded_arrays(
         raise EegloomError(f"{path} is damaged, or is not {expected}.") from error
 
 
-def applied(network: Network, batches: Iterable[Array], count: int) -> Array:
+def apply_to_batches(network: Network, batches: Iterable[Array], count: int) -> Array:
     """Into one array made at once, as many small ones would pin far more memory.
 
     A large one lies in a temporary file, so that a recording of any length fits.

@@ -34,7 +34,7 @@ class _ConsoleHandler(logging.Handler):
 
 
 @contextmanager
-def talking_to_user() -> Iterator[None]:
+def user_console() -> Iterator[None]:
     """Show the library's messages, and end the process with one message on a user's mistake."""
     handler = _ConsoleHandler()
     log.addHandler(handler)
@@ -43,7 +43,7 @@ def talking_to_user() -> Iterator[None]:
     try:
         yield
     except (EegloomError, OSError) as error:
-        console.print(f"Error: {explained(error)}", style="red")
+        console.print(f"Error: {explain_error(error)}", style="red")
         sys.exit(USER_ERROR_STATUS)
     except KeyboardInterrupt:
         console.print("Interrupted.")
@@ -53,7 +53,7 @@ def talking_to_user() -> Iterator[None]:
         log.propagate = True
 
 
-def explained(error: Exception) -> str:
+def explain_error(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return (
             f"The disk is full ({error.strerror}). Free some space, for example by "

@@ -10,7 +10,7 @@ class EegloomError(Exception):
 
 
 @contextmanager
-def naming(what: object) -> Iterator[None]:
+def prefix_errors(what: object) -> Iterator[None]:
     """Complete the messages that continue a file's name: "x.edf: it is empty" and so on."""
     try:
         yield
@@ -20,7 +20,7 @@ def naming(what: object) -> Iterator[None]:
         ) from error
 
 
-def suggestion(given: str, valid: Iterable[str]) -> str:
+def suggest_spelling(given: str, valid: Iterable[str]) -> str:
     """Name the valid spelling nearest to `given`, or all of them if none is near."""
     choices = sorted(valid)
     if nearest := difflib.get_close_matches(given, choices, n=1, cutoff=0.7):
@@ -28,9 +28,9 @@ def suggestion(given: str, valid: Iterable[str]) -> str:
     return f"Choose from: {', '.join(choices)}."
 
 
-def bulleted(heading: str, lines: Iterable[str]) -> str:
+def bullet_list(heading: str, lines: Iterable[str]) -> str:
     return "\n  - ".join([heading, *lines])
 
 
-def counted(count: int, one: str, several: str = "") -> str:
+def format_count(count: int, one: str, several: str = "") -> str:
     return f"{count} {one if count == 1 else several or f'{one}s'}"

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
-from eegloom.core.errors import EegloomError, bulleted, suggestion
+from eegloom.core.errors import EegloomError, bullet_list, suggest_spelling
 
 
 class Section(BaseModel):
@@ -25,7 +25,7 @@ class Section(BaseModel):
 S = TypeVar("S", bound=Section)
 
 
-def assign(values: dict[str, Any], overrides: Mapping[str, Any]) -> None:
+def assign_dotted_keys(values: dict[str, Any], overrides: Mapping[str, Any]) -> None:
     """Set dotted keys in nested `values`."""
     for key, value in overrides.items():
         *parents, name = key.split(".")
@@ -37,13 +37,13 @@ def assign(values: dict[str, Any], overrides: Mapping[str, Any]) -> None:
         section[name] = value
 
 
-def checked(section: type[S], values: Any, source: str) -> S:
+def validate_settings(section: type[S], values: Any, source: str) -> S:
     """Validate `values`, or name every mistake in one message."""
     try:
         return section.model_validate(values)
     except ValidationError as error:
         problems = dict.fromkeys(_describe(section, details) for details in error.errors())
-        raise EegloomError(bulleted(f"{source} has mistakes:", problems)) from None
+        raise EegloomError(bullet_list(f"{source} has mistakes:", problems)) from None
 
 
 def _describe(section: type[Section], error: ErrorDetails) -> str:
@@ -52,7 +52,7 @@ def _describe(section: type[Section], error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
         *parents, name = map(str, error["loc"])
         known = [f.alias or n for n, f in _section_at(section, parents).model_fields.items()]
-        return f"{key} is not a setting. {suggestion(name, known)}"
+        return f"{key} is not a setting. {suggest_spelling(name, known)}"
     if error["type"] == "value_error":
         return f"{key}: {error['msg'].removeprefix('Value error, ')}.".replace("?.", "?")
     if error["type"] == "model_type":

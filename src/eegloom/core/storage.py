@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from eegloom.core.digest import file_hash
 from eegloom.core.errors import EegloomError
+from eegloom.core.migrations import migrate
 from eegloom.core.section import Section
 
 _FORMULA = re.compile(r"'*[=+@-](?![\d.]*$)")
@@ -22,7 +23,7 @@ _WEIGHTS = "*.safetensors", "*.onnx"
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which replaces `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.getpid()}-{threading.get_native_id()}.{path.name}")
@@ -34,24 +35,24 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    with atomic(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]], columns: Sequence[str] = ()) -> None:
     """Write `columns` first, then every other key of any row."""
     header = list(dict.fromkeys([*columns, *(key for row in rows for key in row)]))
-    with atomic(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+    with atomic_write(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, header, lineterminator="\n")
         writer.writeheader()
-        writer.writerows({name: escaped(cell) for name, cell in row.items()} for row in rows)
+        writer.writerows({name: escape_formula(cell) for name, cell in row.items()} for row in rows)
 
 
-def unescaped(cell: str) -> str:
+def unescape_formula(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def escaped(cell: Any) -> Any:
+def escape_formula(cell: Any) -> Any:
     """A spreadsheet would run a label such as =1+1. An apostrophe keeps it text."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
@@ -77,18 +78,18 @@ class Stored(Section):
         try:
             content = json.loads(path.read_text(encoding="utf-8"))
             if content.pop("format") != f"eegloom-{cls.FORMAT}":
-                raise damaged(path)
+                raise damaged_file_error(path)
             if (version := content.pop("version")) > cls.VERSION:
                 raise EegloomError(
                     f"{path} has format version {version}, but this eegloom reads up to "
                     f"{cls.VERSION}. Install a newer eegloom."
                 )
-            return cls.model_validate(content)
+            return cls.model_validate(migrate(cls.FORMAT, version, content, folder))
         except (ValidationError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise damaged(path) from error
+            raise damaged_file_error(path) from error
 
 
-def damaged(path: Path) -> EegloomError:
+def damaged_file_error(path: Path) -> EegloomError:
     return EegloomError(f"{path} is missing or damaged. Restore it with `dvc pull --force`.")
 
 
@@ -96,7 +97,7 @@ def write_checksums(folder: Path) -> None:
     """Of the files that hold weights, which would load even with some of their bytes changed."""
     files = sorted(file for pattern in _WEIGHTS for file in folder.rglob(pattern))
     lines = (f"{file_hash(file)}  {file.relative_to(folder).as_posix()}\n" for file in files)
-    with atomic(folder / _CHECKSUMS) as draft:
+    with atomic_write(folder / _CHECKSUMS) as draft:
         draft.write_text("".join(lines), encoding="utf-8")
 
 
@@ -104,7 +105,7 @@ def check_checksums(folder: Path) -> None:
     path = folder / _CHECKSUMS
     text = path.read_text("utf-8", "replace") if path.is_file() else ""
     if not (listed := re.findall(r"(?m)^([0-9a-f]{64})  (.+)$", text)):
-        raise damaged(path)
+        raise damaged_file_error(path)
     for expected, name in listed:
         if not (folder / name).is_file() or file_hash(folder / name) != expected:
-            raise damaged(folder / name)
+            raise damaged_file_error(folder / name)

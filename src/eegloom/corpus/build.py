@@ -11,7 +11,7 @@ from itertools import groupby, islice
 from pathlib import Path
 
 from eegloom.core.console import log, progress
-from eegloom.core.errors import EegloomError, bulleted, suggestion
+from eegloom.core.errors import EegloomError, bullet_list, suggest_spelling
 from eegloom.corpus.cache import Prepared, prepare, prune
 from eegloom.corpus.duplicates import same_samples
 from eegloom.corpus.filtering import BOTH_MAINS_HZ
@@ -19,7 +19,7 @@ from eegloom.corpus.settings import DataSettings, PreprocessSettings, SplitSetti
 from eegloom.corpus.spectrum import mains_of, raw_spectrum
 from eegloom.corpus.splits import assign_splits, check_sizes, unit_of
 from eegloom.corpus.store import Corpus, Entry, Index, write_index
-from eegloom.recordings.folders import describe
+from eegloom.recordings.folders import list_recordings
 from eegloom.recordings.manifest import SPLITS, Row, Split
 from eegloom.recordings.read import read_recording
 
@@ -53,7 +53,7 @@ def build_corpus(
 ) -> Build:
     """Write `folder`/train, /validation and /test, so that a stage can depend on some only."""
     source = Path(data.path)
-    rows = [row for row in describe(source, data.pattern)[0] if not row.exclude]
+    rows = [row for row in list_recordings(source, data.pattern)[0] if not row.exclude]
     units = assign_splits(rows, split, ledger)
     splits = {row.path: units[unit_of(row, split.by)] for row in rows}
     settings = _resolved(
@@ -104,7 +104,7 @@ def _resolved(
     for name in settings.datasets.keys() - datasets:
         raise EegloomError(
             f"preprocess.datasets names '{name}', which no recording has. "
-            f"{suggestion(name, datasets)}"
+            f"{suggest_spelling(name, datasets)}"
         )
     if len(datasets) == 1:
         settings = settings.for_dataset(*datasets)
@@ -146,7 +146,7 @@ def _report_unreadable(skipped: dict[str, str], data: DataSettings) -> None:
     if not skipped:
         return
     heading = f"{len(skipped)} of the recordings in {data.path} cannot be used:"
-    message = bulleted(heading, (f"{path}: {cause}." for path, cause in skipped.items()))
+    message = bullet_list(heading, (f"{path}: {cause}." for path, cause in skipped.items()))
     if not data.skip_unreadable:
         raise EegloomError(f"{message}\nFix them, or set data.skip_unreadable to true.")
     log.warning(message)
@@ -158,4 +158,4 @@ def _refuse_duplicates(items: list[Included]) -> None:
     )
     if copies := [f"{items[a].row.path} and {items[b].row.path}" for a, b in pairs]:
         heading = "These files hold the same samples, which would leak between people or splits:"
-        raise EegloomError(f"{bulleted(heading, copies)}\nKeep one of each in recordings.csv.")
+        raise EegloomError(f"{bullet_list(heading, copies)}\nKeep one of each in recordings.csv.")

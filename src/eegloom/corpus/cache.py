@@ -16,7 +16,7 @@ from eegloom.core.arrays import Array
 from eegloom.core.digest import digest
 from eegloom.core.errors import EegloomError
 from eegloom.core.section import Section
-from eegloom.core.storage import atomic
+from eegloom.core.storage import atomic_write
 from eegloom.corpus.duplicates import fingerprint
 from eegloom.corpus.inspection import about_classes, warnings_about
 from eegloom.corpus.settings import PreprocessSettings
@@ -24,8 +24,8 @@ from eegloom.corpus.signal import preprocess
 from eegloom.corpus.spectrum import EXCERPT_S, HIGHEST_HZ, power_spectrum, raw_spectrum
 from eegloom.corpus.store import window_table
 from eegloom.corpus.windows import strided_windows, trial_windows
-from eegloom.recordings.companions import files_of
-from eegloom.recordings.events import trials
+from eegloom.recordings.companions import recording_files
+from eegloom.recordings.events import find_trials
 from eegloom.recordings.read import read_recording
 
 
@@ -65,7 +65,7 @@ def prepare(
     path: Path, events: Path | None, settings: PreprocessSettings, cache_folder: Path
 ) -> Prepared:
     """Preprocess `path`, unless the same content has met the same settings and code before."""
-    files = {f: _content(f, cache_folder) for f in files_of(path, events) if f.exists()}
+    files = {f: _content(f, cache_folder) for f in recording_files(path, events) if f.exists()}
     memos = dict(files.values())
     made_from = [list(memos.values()), path.suffix, settings.model_dump(mode="json"), _code()]
     folder = cache_folder / hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:32]
@@ -100,7 +100,7 @@ def _process(path: Path, events: Path | None, settings: PreprocessSettings, fold
     recording = read_recording(path, settings, events)
     signal = preprocess(recording, settings, folder / "signal.npy")
     windows, before = strided_windows(signal, settings), raw_spectrum(recording)
-    found = trials(recording.event_sources, settings.events) if settings.events else []
+    found = find_trials(recording.event_sources, settings.events) if settings.events else []
     warnings = warnings_about(recording, before, signal, windows, settings)
     warnings += about_classes(recording, found, settings)
     classes = tuple(sorted({name for _, name in found}))
@@ -137,7 +137,7 @@ def _content(file: Path, cache_folder: Path) -> tuple[str, str]:
             content = digest(file)
         except OSError as error:
             raise EegloomError(f"{file.name} cannot be read ({error.strerror})") from error
-        with atomic(memo) as draft:
+        with atomic_write(memo) as draft:
             draft.write_text(content)
     return memo.name, memo.read_text()
 

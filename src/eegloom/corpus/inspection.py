@@ -14,7 +14,7 @@ from eegloom.corpus.signal import BLOCK_SAMPLES, Signal, preprocess
 from eegloom.corpus.spectrum import is_white, mains_of, raw_spectrum
 from eegloom.corpus.windows import Windows, strided_windows
 from eegloom.recordings.channels import standard_name
-from eegloom.recordings.events import trials
+from eegloom.recordings.events import find_trials
 from eegloom.recordings.read import read_recording
 from eegloom.recordings.recording import Recording
 
@@ -32,7 +32,7 @@ def inspect(path: Path, settings: PreprocessSettings) -> dict[str, Any]:
         windows = strided_windows(signal, settings)
     except EegloomError as error:
         problems.append(str(error))
-    codes = [code for _, code in trials(recording.event_sources, {})]
+    codes = [code for _, code in find_trials(recording.event_sources, {})]
     return {
         "sampling_rate_hz": recording.rate_hz,
         "channels": list(signal.montage.channels),
@@ -48,7 +48,7 @@ def inspect(path: Path, settings: PreprocessSettings) -> dict[str, Any]:
     }
 
 
-def as_text(found: dict[str, Any]) -> str:
+def format_inspection(found: dict[str, Any]) -> str:
     spans = ", ".join(f"{start:g} to {stop:g} s" for start, stop in found["segments_s"][:10])
     parts = {
         "Rate": f"{found['sampling_rate_hz']:g} Hz" + " (simulated)" * found["simulated"],
@@ -104,7 +104,7 @@ def about_classes(
     met = {name for _, name in found}
     if not (absent := [code for code, name in settings.events.items() if name not in met]):
         return []
-    codes = ", ".join(sorted({code for _, code in trials(recording.event_sources, {})}))
+    codes = ", ".join(sorted({code for _, code in find_trials(recording.event_sources, {})}))
     others = f", but {codes:.200}" if codes else ""
     return [f"it has none of the events {', '.join(absent)} (preprocess.events){others}"]
 

@@ -5,14 +5,29 @@ from typing import Any
 
 import numpy as np
 
+from eegloom import plots
 from eegloom.core.arrays import Array
 from eegloom.core.console import log
-from eegloom.core.errors import counted
+from eegloom.core.errors import format_count
+from eegloom.core.findings import Findings
 from eegloom.corpus.build import Build
+from eegloom.corpus.provenance import data_provenance
 from eegloom.corpus.store import Corpus
 
 _MAX_CLASSES = 20
 _LISTED_FILES = 3
+
+
+def review_build(build: Build) -> Findings:
+    """Log what went into the corpus and what was lost, and return it as the stage's findings."""
+    held_out, counts, lost = build.corpora["train"].held_out, sizes(build), losses(build)
+    tell(counts, lost, held_out)
+    return Findings(
+        data_provenance(*build.corpora.values()),
+        metrics={"held_out": held_out} | counts,
+        documents={"quality.json": lost},
+        figures={"spectra.png": plots.spectra(mean_spectra(build))},
+    )
 
 
 def sizes(build: Build) -> dict[str, Any]:
@@ -55,7 +70,7 @@ def tell(figures: dict[str, Any], lost: dict[str, Any], held_out: str) -> None:
     log.info("Held out by %s.", held_out)
     for dataset, splits in figures["datasets"].items():
         for split, own in splits.items():
-            who = counted(own["people"], "person", "people")
+            who = format_count(own["people"], "person", "people")
             counts = (own[name] for name in ("hours", "windows", "clean_windows"))
             log.info("  %s, %s: %s, %.2f h, %d windows (%d clean)", dataset, split, who, *counts)
     for dataset, dropped in lost["dropped_channels"].items():

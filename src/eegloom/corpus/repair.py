@@ -6,7 +6,7 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 
-MAX_SHARE = 0.25
+MAX_INTERPOLATED_SHARE = 0.25
 """With more of the channels gone, the rest say too little."""
 
 
@@ -22,10 +22,10 @@ def channel_covariance(batches: Iterable[Array]) -> Array:
     return np.asarray(total / np.maximum(count, 1))
 
 
-def repaired(signals: Array, covariance: Array) -> Array:
+def interpolate_channels(signals: Array, covariance: Array) -> Array:
     """Fill in the all-zero channels of (window, channel, sample), in place, by regression."""
     gone = np.asarray(~signals.any(axis=2))
-    mendable = gone.any(axis=1) & (gone.mean(axis=1) <= MAX_SHARE)
+    mendable = gone.any(axis=1) & (gone.mean(axis=1) <= MAX_INTERPOLATED_SHARE)
     for pattern in np.unique(gone[mendable], axis=0):
         known = covariance[np.ix_(~pattern, ~pattern)]
         weights = np.linalg.solve(

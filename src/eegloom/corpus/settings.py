@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from eegloom.core.console import log
-from eegloom.core.errors import suggestion
+from eegloom.core.errors import suggest_spelling
 from eegloom.core.section import Section
 from eegloom.recordings.options import ReadingOptions
 
@@ -85,7 +85,7 @@ class PreprocessSettings(ReadingOptions):
                 advice = (
                     "It is the same for all."
                     if name in _SAME_FOR_ALL
-                    else suggestion(name, allowed)
+                    else suggest_spelling(name, allowed)
                 )
                 raise ValueError(f"dataset {dataset} cannot set {name}. {advice.rstrip('.')}")
             self.for_dataset(dataset)
@@ -98,7 +98,9 @@ class PreprocessSettings(ReadingOptions):
         """For a name that a user gave, and may have misspelt."""
         if name is not None and self.datasets and name not in self.datasets:
             log.warning(
-                "Dataset '%s' has no settings of its own. %s", name, suggestion(name, self.datasets)
+                "Dataset '%s' has no settings of its own. %s",
+                name,
+                suggest_spelling(name, self.datasets),
             )
         return self if name is None else self.for_dataset(name)
 

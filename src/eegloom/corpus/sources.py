@@ -30,7 +30,7 @@ class Mne(Protocol):
 Source = str | PathLike[str] | Array | Mne
 
 
-class Described(NamedTuple):
+class ArrayInfo(NamedTuple):
     """What an array does not say of itself."""
 
     rate_hz: float | None = None
@@ -45,7 +45,7 @@ def name_of(source: Source) -> str:
 def recording_of(
     source: Source,
     settings: PreprocessSettings,
-    described: Described,
+    described: ArrayInfo,
     filtered: bool,
     events: Path | None,
 ) -> Recording:

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, bulleted, suggestion
+from eegloom.core.errors import EegloomError, bullet_list, suggest_spelling
 from eegloom.core.storage import write_csv
 from eegloom.corpus.settings import SplitSettings
-from eegloom.recordings.manifest import SPLITS, Row, Split, columns_of
+from eegloom.recordings.manifest import SPLITS, Row, Split, column_names
 from eegloom.recordings.table import read_table, with_any_of
 
-LEDGER = "splits.csv"
+SPLITS_FILE = "splits.csv"
 
 _COLUMNS = ["by", "dataset", "value", "split"]
 
@@ -44,9 +44,9 @@ def assign_splits(
     ]:
         if not may_move:
             heading = "The split column of the new rows would move these. Empty or correct it:"
-            raise EegloomError(bulleted(heading, moved))
+            raise EegloomError(bullet_list(heading, moved))
         log.warning(
-            bulleted("recordings.csv moves these, so earlier scores do not compare:", moved)
+            bullet_list("recordings.csv moves these, so earlier scores do not compare:", moved)
         )
     # Recordings are dealt out for each person, so that everyone is in every split.
     pools: dict[object, dict[Unit, None]] = defaultdict(dict)
@@ -75,7 +75,7 @@ def assign_splits(
         log.warning(
             "The splits do not have the shares that params.yaml asks for, since %s keeps everyone "
             "where they are. To deal anew, delete its rows.",
-            LEDGER,
+            SPLITS_FILE,
         )
     if recorded | splits != recorded:
         _write_ledger(ledger, recorded | splits)
@@ -96,7 +96,7 @@ def check_sizes(units: Counter[Split], by: str) -> None:
         )
 
 
-def extend_ledger(ledger: Path, other: Path) -> None:
+def merge_splits(ledger: Path, other: Path) -> None:
     """Add the choices that only `other` has made."""
     own, others = _read_ledger(ledger), _read_ledger(other)
     if others.keys() - own.keys():
@@ -133,8 +133,8 @@ def _stated(rows: Sequence[Row], by: str) -> dict[Unit, Split]:
     stated: dict[Unit, Split] = {}
     for row in rows:
         if not (unit := unit_of(row, by)).value:
-            columns = columns_of(rows)
-            advice = "Fill it in." if by in columns else suggestion(by, columns)
+            columns = column_names(rows)
+            advice = "Fill it in." if by in columns else suggest_spelling(by, columns)
             raise EegloomError(f"split.by is '{by}', but {row.path} has no such value. {advice}")
         if row.split and stated.setdefault(unit, row.split) != row.split:
             raise EegloomError(
@@ -158,7 +158,7 @@ def _read_ledger(ledger: Path) -> dict[Unit, Split]:
     except (EegloomError, ValueError, KeyError) as error:
         raise EegloomError(
             f"{ledger} must have the columns by, dataset, value and split (train, validation or "
-            f"test). Restore it with `git checkout {LEDGER}`."
+            f"test). Restore it with `git checkout {SPLITS_FILE}`."
         ) from error
 
 

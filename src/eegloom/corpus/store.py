@@ -10,12 +10,12 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.core.section import Section
-from eegloom.core.storage import Stored, damaged
-from eegloom.corpus.repair import repaired
+from eegloom.core.storage import Stored, damaged_file_error
+from eegloom.corpus.repair import interpolate_channels
 from eegloom.corpus.settings import PreprocessSettings
-from eegloom.corpus.windows import Windows, positions
-from eegloom.recordings.channels import as_spelt
-from eegloom.recordings.manifest import Row, columns_of
+from eegloom.corpus.windows import Windows, channel_indices
+from eegloom.recordings.channels import recorded_names
+from eegloom.recordings.manifest import Row, column_names
 
 EVENT = "event"
 """The label of windows that were cut at events."""
@@ -49,8 +49,8 @@ class Entry(Section):
     simulated: bool
 
     @cached_property
-    def spelt(self) -> tuple[str, ...]:
-        return as_spelt(self.channels, self.recorded_channels)
+    def recorded_names(self) -> tuple[str, ...]:
+        return recorded_names(self.channels, self.recorded_channels)
 
 
 class Index(Stored):
@@ -167,14 +167,14 @@ class Corpus:
 
     def columns(self) -> dict[str, Array]:
         """Every column of the manifest, and `start_s`, for each window."""
-        names = columns_of(entry.row for entry in self.entries)
+        names = column_names(entry.row for entry in self.entries)
         names |= {EVENT} if self._holds_trials else set()
         labels = {name: self.labels(name) for name in sorted(names)}
         return labels | {"start_s": self.table["start_s"]}
 
     def montage_windows(self) -> dict[tuple[str, ...], Array]:
         """Each montage, as its files spell it, and the numbers of its windows."""
-        montages, numbers = self._numbered(lambda entry: entry.spelt)
+        montages, numbers = self._numbered(lambda entry: entry.recorded_names)
         return {montages[n]: np.flatnonzero(numbers == n) for n in np.unique(numbers)}
 
     def by_montage(self) -> dict[tuple[str, ...], Self]:
@@ -191,9 +191,11 @@ class Corpus:
         signals = np.zeros((len(rows), len(channels), length), np.float32)
         for target, number, offset in zip(signals, rows["entry"], offsets, strict=True):
             entry = self.entries[number]
-            present, columns = positions(tuple(channels), entry.channels)
+            present, columns = channel_indices(tuple(channels), entry.channels)
             target[present] = self.signal(entry.file)[offset : offset + length].T[columns]
-        return signals if self.covariance is None else repaired(signals, self.covariance)
+        return (
+            signals if self.covariance is None else interpolate_channels(signals, self.covariance)
+        )
 
     def batches(self, channels: Sequence[str], size: int = 64) -> Iterator[Array]:
         """Every window once, in order."""
@@ -220,4 +222,4 @@ def _mapped(folder: Path, name: str) -> Array:
     try:
         return np.asarray(np.load(folder / name, mmap_mode="r"))
     except (OSError, ValueError, EOFError) as error:
-        raise damaged(folder / name) from error
+        raise damaged_file_error(folder / name) from error

@@ -66,7 +66,9 @@ def trial_windows(
 
 
 @lru_cache(maxsize=256)
-def positions(wanted: tuple[str, ...], stored: tuple[str, ...]) -> tuple[list[int], list[int]]:
+def channel_indices(
+    wanted: tuple[str, ...], stored: tuple[str, ...]
+) -> tuple[list[int], list[int]]:
     """Where the channels that both have stand in each."""
     wanted = tuple(name if name in stored else modern_name(name) for name in wanted)
     present = [row for row, name in enumerate(wanted) if name in stored]

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from eegloom.training.ranks import gathered
+from eegloom.nn.distributed import all_gather
 
 _LEVELS = 127
 _ZERO = 128
@@ -33,7 +33,7 @@ class Observer(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         if self.observing:
             seen = values.detach().float()
-            peak, power = gathered(torch.stack([seen.abs().max(), seen.square().mean()])[None]).T
+            peak, power = all_gather(torch.stack([seen.abs().max(), seen.square().mean()])[None]).T
             step = peak.max().minimum(_RANGE_RMS * power.mean().sqrt()).clamp(min=1e-8) / _LEVELS
             self.step.copy_(torch.where(self.step > 0, self.step.lerp(step, _MOMENTUM), step))
         return _rounded(values.float(), self.step.clone())

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from eegloom import metrics
 from eegloom.core.arrays import Array, Network
+from eegloom.core.provenance import Provenance
 from eegloom.core.storage import Stored, check_checksums, write_checksums
 from eegloom.corpus.store import Corpus
 from eegloom.embedder import onnx
@@ -26,9 +27,10 @@ from eegloom.embedder.scoring import Embedded, Protocol
 from eegloom.embedder.selection import for_training, labelled
 from eegloom.embedder.settings import EmbedderShape
 from eegloom.embedder.trunks import OwnTrunks, build_views, required
+from eegloom.nn.distributed import all_reduce_sum
 from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.training.hardware import device_of
-from eegloom.training.ranks import own_batches, summed
+from eegloom.training.ranks import rank_batches
 from eegloom.training.weights import load_weights, save_weights
 
 
@@ -48,8 +50,7 @@ class EmbedderConfig(Stored):
     whitening_windows: int
     validation_windows: int
     windows_per_person: int | None
-    trained_on: tuple[str, ...]
-    """Hashes of the training people and their signals."""
+    provenance: Provenance
     tokenizer: TokenizerConfig
 
 
@@ -70,11 +71,13 @@ class Trunks(nn.ModuleDict):
         """Views with no weights cannot change, so they are taken from an `earlier` look."""
         names = self.learned if earlier else list(self)
         views = {name: torch.zeros(len(corpus), self.widths[name]) for name in names}
-        for windows, batch in own_batches(corpus, self.channels):
+        for windows, batch in rank_batches(corpus, self.channels):
             signals = batch.to(device_of(self))
             for name in names:
                 views[name][windows] = self[name](signals).cpu()
-        views = (earlier.views if earlier else {}) | {n: summed(v) for n, v in views.items()}
+        views = (earlier.views if earlier else {}) | {
+            n: all_reduce_sum(v) for n, v in views.items()
+        }
         return Seen(corpus, views, {name: getattr(view, "rows", 1) for name, view in self.items()})
 
 
@@ -117,7 +120,7 @@ class Embedder(nn.Module):
     def onnx(self) -> bytes:
         """Exporting takes seconds, so a model stores this only beside an int8 one."""
         samples = self.config.tokenizer.preprocess.window_samples
-        return onnx.exported(self, len(self.config.channels), samples, "embeddings")
+        return onnx.export_onnx(self, len(self.config.channels), samples, "embeddings")
 
     def windows_of(self, corpus: Corpus) -> Corpus:
         """Those that it can be scored on."""
@@ -144,7 +147,7 @@ class Embedder(nn.Module):
         self.decision = Decision(metrics.equal_error_threshold(trials), float(error_rate), probe)
 
     def save(self, folder: Path) -> None:
-        simulated = self.config.tokenizer.simulated
+        simulated = self.config.provenance.simulated
         self.config.save(folder)
         save_weights(self, folder)
         self.decision.save(folder, simulated=simulated)

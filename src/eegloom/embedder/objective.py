@@ -9,7 +9,7 @@ from pytorch_metric_learning import distances, losses, miners, reducers, regular
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from eegloom.core.errors import EegloomError, suggestion
+from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.embedder.settings import EmbedderSettings, LossSettings
 from eegloom.training.hardware import in_float32
 
@@ -103,7 +103,7 @@ def _built(kind: str, name: str, arguments: Mapping[str, Any], sizes: Mapping[st
     known = {n: c for n, c in vars(_BY_ARGUMENT[kind]).items() if inspect.isclass(c)}
     if name not in known:
         raise EegloomError(
-            f"pytorch-metric-learning has no {kind} '{name}'. {suggestion(name, known)}"
+            f"pytorch-metric-learning has no {kind} '{name}'. {suggest_spelling(name, known)}"
         )
     chosen = known[name]
     if name == "SupConLoss" and arguments.keys() <= {"temperature"}:
@@ -117,7 +117,7 @@ def _built(kind: str, name: str, arguments: Mapping[str, Any], sizes: Mapping[st
     try:
         for key, value in arguments.items():
             if key not in takes:
-                advice = suggestion(key, takes - {"self", "args", "kwargs"})
+                advice = suggest_spelling(key, takes - {"self", "args", "kwargs"})
                 raise EegloomError(f"The {kind} {name} has no argument '{key}'. {advice}")
             if key in _BY_ARGUMENT and value:
                 ((inner, its),) = ({value: {}} if isinstance(value, str) else value).items()

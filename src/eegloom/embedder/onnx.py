@@ -13,13 +13,13 @@ from torch import nn
 from eegloom.core.arrays import Array
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
-from eegloom.core.storage import atomic, damaged
+from eegloom.core.storage import atomic_write, damaged_file_error
 from eegloom.embedder.int8 import real_int8
 
 _FILE = "embedder.onnx"
 
 
-def exported(network: nn.Module, channels: int, samples: int, output: str) -> bytes:
+def export_onnx(network: nn.Module, channels: int, samples: int, output: str) -> bytes:
     """Its input is `signals`: float32 (window, channel, sample), with any number of windows."""
     log.info("Exporting to ONNX, which takes up to half a minute.")
     real_int8(network := copy.deepcopy(network).cpu().eval())
@@ -59,7 +59,7 @@ def _state_casts(graph: Any) -> None:
 
 
 def save(content: bytes, folder: Path) -> None:
-    with atomic(folder / _FILE) as draft:
+    with atomic_write(folder / _FILE) as draft:
         draft.write_bytes(content)
 
 
@@ -69,7 +69,7 @@ def remove(folder: Path) -> None:
 
 def load(folder: Path) -> bytes:
     if not (path := folder / _FILE).is_file():
-        raise damaged(path)
+        raise damaged_file_error(path)
     return path.read_bytes()
 
 

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save
 from scipy.special import softmax
 
 from eegloom.core.arrays import Array
-from eegloom.core.storage import Stored, atomic, damaged
+from eegloom.core.storage import Stored, atomic_write, damaged_file_error
 
 _FILE = "probe.safetensors"
 
@@ -70,7 +70,7 @@ class Decision:
         _Described(**own, classes=classes, simulated=simulated).save(folder)
         if self.probe:
             arrays = {"weights": self.probe.weights, "biases": self.probe.biases}
-            with atomic(folder / _FILE) as draft:
+            with atomic_write(folder / _FILE) as draft:
                 draft.write_bytes(save({k: np.ascontiguousarray(v) for k, v in arrays.items()}))
 
     @classmethod
@@ -80,5 +80,5 @@ class Decision:
         try:
             probe = Probe(np.array(described.classes), **load_file(folder / _FILE))
         except (OSError, SafetensorError, TypeError) as error:
-            raise damaged(folder / _FILE) from error
+            raise damaged_file_error(folder / _FILE) from error
         return cls(described.threshold, described.error_rate, probe)

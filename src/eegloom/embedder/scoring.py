@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 
 from eegloom import metrics
-from eegloom.core.arrays import Array, Network, applied
-from eegloom.core.errors import EegloomError, suggestion
+from eegloom.core.arrays import Array, Network, apply_to_batches
+from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.corpus.splits import natural_order
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.probe import Probe
 from eegloom.metrics import Trials
-from eegloom.recordings.manifest import columns_of
+from eegloom.recordings.manifest import column_names
 
 _TEMPERATURE = 0.1
 _STRETCH_SHARE = 0.4  # Neighbouring windows are too alike, so the middle of a recording is unused.
@@ -27,7 +27,7 @@ class Embedded:
 
     @classmethod
     def by(cls, network: Network, corpus: Corpus, channels: Sequence[str]) -> Self:
-        return cls(corpus, applied(network, corpus.batches(channels), len(corpus)))
+        return cls(corpus, apply_to_batches(network, corpus.batches(channels), len(corpus)))
 
     def subset(self, which: Array) -> Self:
         return type(self)(self.corpus.subset(which), self.vectors[which])
@@ -109,11 +109,11 @@ class Protocol:
 
     def enrolment(self, corpus: Corpus) -> Enrolment:
         """By a person's first value of `enrol_by`, else first recording, else first stretch."""
-        known = columns_of(entry.row for entry in corpus.entries) - {"subject"}
+        known = column_names(entry.row for entry in corpus.entries) - {"subject"}
         if self.enrol_by not in known:
             raise EegloomError(
                 f"embedder.enrol_by is '{self.enrol_by}', but no recording in {corpus.folder.name} "
-                f"has a value in such a column. {suggestion(self.enrol_by, known)}"
+                f"has a value in such a column. {suggest_spelling(self.enrol_by, known)}"
             )
         people, columns = corpus.labels("subject"), (self.enrol_by, "recording")
         values, fallbacks = [corpus.labels(column) for column in columns], [0, 0]

@@ -7,10 +7,10 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, suggestion
-from eegloom.corpus.repair import MAX_SHARE
+from eegloom.core.errors import EegloomError, suggest_spelling
+from eegloom.corpus.repair import MAX_INTERPOLATED_SHARE
 from eegloom.corpus.store import EVENT, Corpus
-from eegloom.recordings.manifest import columns_of
+from eegloom.recordings.manifest import column_names
 
 _COMMONEST = 20
 
@@ -25,10 +25,10 @@ def choose_channels(corpus: Corpus, label: str) -> tuple[str, ...]:
             "classes in preprocess.events, such as {T1: left}; `eegloom inspect` lists a file's."
         )
     if not entries:
-        columns = {EVENT, *columns_of(entry.row for entry in corpus.entries)}
+        columns = {EVENT, *column_names(entry.row for entry in corpus.entries)}
         raise EegloomError(
             f"embedder.label is '{label}', but no training recording has a value in such a "
-            f"column. {suggestion(label, columns - {label})}"
+            f"column. {suggest_spelling(label, columns - {label})}"
         )
     # Each person counts once, shared among their recordings.
     recordings, people = Counter(entry.row.person for entry in entries), Counter[frozenset[str]]()
@@ -43,7 +43,9 @@ def choose_channels(corpus: Corpus, label: str) -> tuple[str, ...]:
     def worth(channels: tuple[str, ...]) -> float:
         """A channel that has to be interpolated costs twice what a real one brings."""
         lacking = {montage: len(set(channels) - montage) for montage in people}
-        fitting = (m for m, count in lacking.items() if count <= MAX_SHARE * len(channels))
+        fitting = (
+            m for m, count in lacking.items() if count <= MAX_INTERPOLATED_SHARE * len(channels)
+        )
         return sum(people[m] * (len(channels) - 3 * lacking[m]) for m in fitting)
 
     return max(sorted(tuple(sorted(channels)) for channels in candidates), key=worth)
@@ -52,7 +54,7 @@ def choose_channels(corpus: Corpus, label: str) -> tuple[str, ...]:
 def labelled(corpus: Corpus, label: str, channels: tuple[str, ...]) -> Corpus:
     """The windows that have a label, and enough of the channels to interpolate the rest."""
     corpus = _with_label(corpus, label)
-    kept = corpus.subset(_lacking(corpus, channels) <= MAX_SHARE)
+    kept = corpus.subset(_lacking(corpus, channels) <= MAX_INTERPOLATED_SHARE)
     if (count := len(np.unique(kept.labels(label)))) < 2:
         raise EegloomError(
             f"The {corpus.folder.name} recordings that have the channels "
@@ -73,8 +75,8 @@ def warn_of_lacking_channels(corpus: Corpus, label: str, channels: tuple[str, ..
     corpus = _with_label(corpus, label)
     shares = _lacking(corpus, channels)
     for which, fate in (
-        ((shares > 0) & (shares <= MAX_SHARE), "a few, which are interpolated"),
-        (shares > MAX_SHARE, "too many, and are left out"),
+        ((shares > 0) & (shares <= MAX_INTERPOLATED_SHARE), "a few, which are interpolated"),
+        (shares > MAX_INTERPOLATED_SHARE, "too many, and are left out"),
     ):
         if count := len(np.unique(corpus.table["entry"][which])):
             log.warning(

@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from eegloom.core.errors import suggestion
+from eegloom.core.errors import suggest_spelling
 from eegloom.core.section import Section
 from eegloom.training.settings import PartSettings, Precision, TrainingSettings
 
@@ -132,7 +132,7 @@ class EmbedderSettings(TrainingSettings, EmbedderShape):
             *(_OF_PEOPLE if self.label == "subject" else _OF_CLASSES),
         ]
         if self.best_by not in known:
-            advice = suggestion(self.best_by, known).rstrip(".")
+            advice = suggest_spelling(self.best_by, known).rstrip(".")
             raise ValueError(
                 f"best_by is '{self.best_by}', which '{self.label}' is not scored by. {advice}"
             )

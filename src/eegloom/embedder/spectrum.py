@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from eegloom.tokenizer.spectra import fourier, magnitude
+from eegloom.nn.spectra import fourier, magnitude
 
 _AMPLITUDE_FLOOR = 1e-3
 _MAX_DERIVATIONS = 16

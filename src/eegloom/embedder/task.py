@@ -19,8 +19,9 @@ from eegloom.embedder.sampling import BalancedBatches, Sampler, hardest, kept_ra
 from eegloom.embedder.scoring import Embedded
 from eegloom.embedder.settings import PARTS, EmbedderSettings
 from eegloom.embedder.trunks import Encoded
-from eegloom.training.ranks import gathered, own_share
-from eegloom.training.task import Batch, Figures, State, Task
+from eegloom.nn.distributed import all_gather
+from eegloom.training.ranks import rank_slice
+from eegloom.training.task import Batch, Metrics, State, Task
 
 _CALIBRATION_WINDOWS = 256
 
@@ -56,7 +57,7 @@ class MetricLearning(Task):
         settings, (windows, labels) = self.settings, self.batches.draw(index)
         slide = np.random.default_rng([self.seed, index, 1]).random(len(windows))
         # With a pool, any of its windows may become this process's share.
-        own = own_share(len(windows)) if settings.hard_pool == 1 else slice(None)
+        own = rank_slice(len(windows)) if settings.hard_pool == 1 else slice(None)
         signals = self.corpus.read(windows[own], self.trunks.channels, slide[own])
         seeds = [[self.seed, index, 2, place] for place in range(len(windows))[own]]
         signals = augmented(signals, labels[own], seeds, settings.augment, self.corpus.settings)
@@ -72,9 +73,9 @@ class MetricLearning(Task):
         signals, labels = batch["signals"], batch["labels"]
         if "kept" in batch:
             with torch.no_grad(), _evaluating(self.trunks):
-                chosen = hardest(self._vectors(signals[own_share(len(signals))]), labels)
+                chosen = hardest(self._vectors(signals[rank_slice(len(signals))]), labels)
             chosen = chosen[batch["kept"]]
-            signals, labels = signals[chosen[own_share(len(chosen))]], labels[chosen]
+            signals, labels = signals[chosen[rank_slice(len(chosen))]], labels[chosen]
         return self.objective.forward(self._learning(signals), labels, self.progress)
 
     def fused(self) -> tuple[Fusion, Embedded, Embedded]:
@@ -85,7 +86,7 @@ class MetricLearning(Task):
             training, validation = (Embedded(s.corpus, fusion(s.views).numpy()) for s in seen)
         return fusion, training, validation
 
-    def validate(self) -> tuple[Figures, Tensor]:
+    def validate(self) -> tuple[Metrics, Tensor]:
         fusion, training, validation = self.fused()
         figures, losses = self.protocol.judge(validation, training)
         metric, higher_is_better = self.protocol.headline
@@ -107,7 +108,7 @@ class MetricLearning(Task):
     def _vectors(self, signals: Tensor) -> Tensor:
         """Of the whole batch, however many processes share it."""
         return self.head.forward(
-            {n: gathered(self.trunks[n](signals)) for n in self.trunks.learned}
+            {n: all_gather(self.trunks[n](signals)) for n in self.trunks.learned}
         )
 
     def _learning(self, signals: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import nn
 
+from eegloom.corpus.provenance import data_provenance, training_provenance
 from eegloom.corpus.repair import channel_covariance
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.covariance import Covariance
@@ -16,11 +17,10 @@ from eegloom.embedder.selection import choose_channels, for_training, warn_of_la
 from eegloom.embedder.settings import EmbedderSettings, EmbedderShape
 from eegloom.embedder.task import Int8Learning, MetricLearning
 from eegloom.embedder.trunks import Encoded, OwnTrunks
+from eegloom.nn.distributed import rank
 from eegloom.tokenizer.network import Tokenizer
-from eegloom.tokenizer.start import seen_in
 from eegloom.training.hooks import KeepBest
 from eegloom.training.loop import Job, train
-from eegloom.training.ranks import rank
 from eegloom.training.task import State
 
 _COVARIANCE_WINDOWS = 1000
@@ -68,7 +68,9 @@ def new_embedder(
     tokenizer: Tokenizer, settings: EmbedderSettings, training: Corpus, own_trunks: OwnTrunks
 ) -> Embedder:
     channels = choose_channels(training, settings.label)
-    spellings = Counter(p for e in training.entries for p in zip(e.channels, e.spelt, strict=True))
+    spellings = Counter(
+        p for e in training.entries for p in zip(e.channels, e.recorded_names, strict=True)
+    )
     commonest = dict(pair for pair, _ in reversed(spellings.most_common()))
     windows = for_training(training, settings.label, channels, settings.windows_per_person)
     config = EmbedderConfig(
@@ -77,8 +79,8 @@ def new_embedder(
         own_trunks=tuple(own_trunks),
         channels=channels,
         spelt=tuple(commonest[name] for name in channels),
-        trained_on=seen_in([training]),
-        tokenizer=tokenizer.config.model_copy(update={"seen": (), "trained_on": ()}),
+        provenance=training_provenance(training, training),
+        tokenizer=tokenizer.config.model_copy(update={"provenance": data_provenance(training)}),
         **settings.model_dump(include=set(EmbedderConfig.model_fields)),
     )
     embedder, sample = Embedder(config, own_trunks), windows.at_most(_COVARIANCE_WINDOWS)

@@ -9,10 +9,10 @@ from eegloom.core.errors import EegloomError
 from eegloom.embedder.covariance import Covariance
 from eegloom.embedder.settings import EmbedderShape
 from eegloom.embedder.spectrum import Amplitude, Bands, Correlation, Filtered
+from eegloom.nn.batch_norm import SharedBatchNorm
+from eegloom.nn.spectra import magnitude
 from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.tokenizer.network import new_encoder
-from eegloom.tokenizer.spectra import magnitude
-from eegloom.training.ranks import SharedBatchNorm
 
 OwnTrunks = Mapping[str, Callable[[int], nn.Module]]
 """By name, what builds a view from the number of channels."""

@@ -12,7 +12,7 @@ from eegloom.embedder.scoring import Embedded
 from eegloom.evaluation.outcomes import Classification, Outcome, Recognition
 from eegloom.evaluation.wording import SYSTEMS
 from eegloom.metrics import Trials, equal_error_rate, error_curve
-from eegloom.plots import canvas, plain
+from eegloom.plots import escape_math, new_figure
 
 _MAP_WINDOWS = 600
 _NAMED_LABELS = 12
@@ -35,20 +35,20 @@ def embedding_map(test: Embedded, label: str) -> Figure:
     points = tsne.fit_transform(distances)
     names, numbers = np.unique(some.corpus.labels(label), return_inverse=True)
     palette = colormaps["tab10" if len(names) <= 10 else "tab20"]
-    figure, axes = canvas(f"Test windows by {plain(label)} (t-SNE)", "", "")
+    figure, axes = new_figure(f"Test windows by {escape_math(label)} (t-SNE)", "", "")
     # Shuffled, or the last label would hide the others where they overlap.
     order = np.random.default_rng(0).permutation(len(points))
     axes.scatter(points[order, 0], points[order, 1], s=8, c=palette(numbers[order] % 20))
     if len(names) <= _NAMED_LABELS:
         for number, name in enumerate(names):
-            axes.scatter([], [], s=8, color=palette(number), label=plain(name))
+            axes.scatter([], [], s=8, color=palette(number), label=escape_math(name))
         axes.legend(fontsize="x-small", loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     axes.set(xticks=[], yticks=[])
     return figure
 
 
 def _error_curves(outcomes: Mapping[str, Outcome]) -> Figure:
-    figure, axes = canvas("Errors on the test split", "False accepts", "False rejects")
+    figure, axes = new_figure("Errors on the test split", "False accepts", "False rejects")
     worst = 0.0
     for name, outcome in outcomes.items():
         curve = error_curve(_trials(outcome))
@@ -72,7 +72,7 @@ def _trials(outcome: Outcome) -> Trials:
 
 
 def _scores(outcome: Recognition) -> Figure:
-    figure, axes = canvas("Scores of test windows", "Cosine with an enrolled person", "Density")
+    figure, axes = new_figure("Scores of test windows", "Cosine with an enrolled person", "Density")
     scores, genuine = outcome.trials.scores, outcome.trials.genuine
     for name, own in (("The same person", scores[genuine]), ("Another person", scores[~genuine])):
         if len(own):
@@ -86,10 +86,10 @@ def _scores(outcome: Recognition) -> Figure:
 
 
 def _confusion(outcome: Classification) -> Figure:
-    figure, axes = canvas("Test windows by class", "Predicted", "True")
+    figure, axes = new_figure("Test windows by class", "Predicted", "True")
     shares = (counts := outcome.confusion()) / counts.sum(1, keepdims=True).clip(min=1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    if len(names := list(map(plain, outcome.classes))) <= _NAMED_LABELS:
+    if len(names := list(map(escape_math, outcome.classes))) <= _NAMED_LABELS:
         axes.set_xticks(range(len(names)), names, rotation=45 * (len(names) > 3))
         axes.set_yticks(range(len(names)), names)
         for (row, column), count in np.ndenumerate(counts):

@@ -12,7 +12,7 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
 from eegloom import plots
-from eegloom.core.storage import atomic
+from eegloom.core.storage import atomic_write
 from eegloom.evaluation import wording
 from eegloom.evaluation.summary import read_json
 
@@ -39,7 +39,7 @@ def write_report(outputs: Path, *, title: str, origin: Mapping[str, str], settin
         ("train_embedder", "Embedder: loss", ("loss", "loss")),
     ):
         figure = _curves(folder / stage, name, columns)
-        plots.mark(figure, simulated=test["simulated"]).savefig(png := io.BytesIO(), dpi=110)
+        figure.savefig(png := io.BytesIO(), dpi=110)
         pictures[f"{stage}/curves.png"] = png.getvalue()
 
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
@@ -56,13 +56,13 @@ def write_report(outputs: Path, *, title: str, origin: Mapping[str, str], settin
         settings=settings,
         versions={"Python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
     )
-    with atomic(path := outputs / "report.html") as draft:
+    with atomic_write(path := outputs / "report.html") as draft:
         draft.write_text(page, encoding="utf-8")
     return path
 
 
 def _curves(folder: Path, title: str, columns: tuple[str, str]) -> Figure:
-    figure, axes = plots.canvas(title, "Step", "")
+    figure, axes = plots.new_figure(title, "Step", "")
     for name, column, style in zip(("training", "validation"), columns, ("-", ".-"), strict=True):
         with (folder / f"{name}.csv").open(encoding="utf-8") as file:
             rows = list(csv.DictReader(file))

@@ -18,7 +18,7 @@ Next:
   eegloom init STUDY --data FOLDER    a study of other recordings"""
 
 
-def summary(metrics_folder: Path) -> str:
+def format_summary(metrics_folder: Path) -> str:
     test, audit = (read_json(metrics_folder / f"{s}.json") for s in ("validate", "audit_codebook"))
     errors, shown = audit["sample_error"], [name for name in _BRIEF if name in test["model"]]
     rows = {s: [figure(m, test[s][m]) for m in shown] for s in SYSTEMS if s in test}
@@ -33,7 +33,7 @@ def summary(metrics_folder: Path) -> str:
     return "\n".join([*lines, *wording.caveats(test), "", _NEXT])
 
 
-def folds_summary(result: Mapping[str, Any]) -> str:
+def format_folds_summary(result: Mapping[str, Any]) -> str:
     mean, folds = result["mean"], result["folds"]
     metric, tests = wording.headline(mean), [*folds, mean]
     rows = {s: [figure(metric, test[s][metric]) for test in tests] for s in SYSTEMS if s in mean}

@@ -1,16 +1,12 @@
 """The validate stage: the one look at the test people."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from matplotlib.figure import Figure
-
-from eegloom import plots
 from eegloom.core.arrays import Network
 from eegloom.core.console import log
-from eegloom.core.storage import write_csv, write_json
+from eegloom.core.findings import Findings
+from eegloom.corpus.provenance import data_provenance, find_recordings
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.probe import Decision
 from eegloom.embedder.scoring import Embedded, Protocol
@@ -21,34 +17,12 @@ from eegloom.evaluation.outcomes import Classification, Outcome, Recognition
 from eegloom.evaluation.settings import EvaluationSettings
 from eegloom.evaluation.wording import BASELINES
 from eegloom.model import Model
-from eegloom.tokenizer.config import is_among
 from eegloom.training.curves import check_columns
-
-
-@dataclass(frozen=True)
-class Validation:
-    metrics: dict[str, Any]
-    """Each system's figures, and what they were measured on."""
-    details: dict[str, Any]
-    """The same with intervals, and by group."""
-    figures: dict[str, Figure]
-    answers: dict[str, Any]
-    """Columns with a row for each probe."""
-
-    def save(self, folder: Path, *, simulated: bool) -> None:
-        write_json(folder / "validation.json", {"simulated": simulated} | self.details)
-        rows = zip(*self.answers.values(), strict=True)
-        cells = [
-            dict(zip(self.answers, row, strict=True)) | {"simulated": simulated} for row in rows
-        ]
-        write_csv(folder / "predictions.csv", cells)
-        for name, figure in self.figures.items():
-            plots.save(figure, folder / f"{name}.png", simulated=simulated)
 
 
 def validate(
     model: Model, training: Corpus, validation: Corpus, test: Corpus, settings: EvaluationSettings
-) -> Validation:
+) -> Findings:
     """Score every test window, noisy ones too. Nothing is fitted on them."""
     embedder, resamples = model.embedder, settings.resamples
     protocol, metric = embedder.protocol, embedder.protocol.headline[0]
@@ -96,7 +70,13 @@ def validate(
             }
     where = {name: ours.probes.labels(name) for name in ("subject", "recording")}
     where |= {"start_s": ours.probes.table["start_s"], "clean": ours.probes.clean}
-    return Validation(metrics, details, figures | pictures.of(outcomes), where | ours.answers())
+    where |= ours.answers()
+    rows = [dict(zip(where, row, strict=True)) for row in zip(*where.values(), strict=True)]
+    plots = {f"{name}.png": figure for name, figure in (figures | pictures.of(outcomes)).items()}
+    provenance = model.tokenizer.config.provenance | data_provenance(test)
+    return Findings(
+        provenance, metrics, {"validation.json": details}, {"predictions.csv": rows}, plots
+    )
 
 
 def _systems(
@@ -121,8 +101,11 @@ def _outcome(
 
 
 def _circumstances(model: Model, test: Corpus) -> dict[str, Any]:
-    embedder, seen = model.embedder, set(model.tokenizer.config.seen)
-    met = {entry.row.person for entry in test.entries if is_among(entry, test.held_out, seen)}
+    embedder, seen = (
+        model.embedder,
+        find_recordings(test, model.tokenizer.config.provenance.developed_on),
+    )
+    met = {test.entries[position].row.person for position in seen}
     facts = {
         "label": embedder.config.label,
         "held_out": test.held_out,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from eegloom.core.errors import counted
+from eegloom.core.errors import format_count
 from eegloom.embedder.scoring import Protocol
 
 SYSTEMS = {
@@ -71,7 +71,7 @@ def caveats(test: Mapping[str, Any]) -> list[str]:
     notes = []
     for unit in ("recording", "session"):
         if count := test.get(f"people_with_one_{unit}"):
-            who = counted(count, "person was", "people were")
+            who = format_count(count, "person was", "people were")
             notes.append(f"{who} enrolled and probed in one {unit}, which flatters.")
     if (test["label"], test["held_out"]) == ("subject", "recording"):
         notes.append("Enrolment and probes may come from one session, which flatters.")

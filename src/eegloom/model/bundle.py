@@ -6,22 +6,22 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from eegloom.core.arrays import applied
+from eegloom.core.arrays import apply_to_batches
 from eegloom.core.console import warn_once
 from eegloom.core.errors import EegloomError
-from eegloom.core.section import assign, checked
+from eegloom.core.section import assign_dotted_keys, validate_settings
 from eegloom.core.storage import Stored
-from eegloom.corpus.opened import opened
-from eegloom.corpus.repair import repaired
+from eegloom.corpus.open_source import open_source
+from eegloom.corpus.repair import interpolate_channels
 from eegloom.corpus.settings import PreprocessSettings
-from eegloom.corpus.sources import Described, Source
+from eegloom.corpus.sources import ArrayInfo, Source
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.probe import Decision
 from eegloom.embedder.trunks import OwnTrunks
 from eegloom.model.decoding import decoded
 from eegloom.model.engines import Engine, Engines
 from eegloom.model.results import Decoded, Embeddings, Tokens
-from eegloom.recordings.channels import as_spelt
+from eegloom.recordings.channels import recorded_names
 from eegloom.recordings.options import Unit
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.hardware import choose_device
@@ -58,7 +58,8 @@ class Model:
     ) -> Self:
         trained_on = tokenizer.config
         config = ModelConfig(
-            preprocess=trained_on.preprocess.back_to_back(), simulated=trained_on.simulated
+            preprocess=trained_on.preprocess.back_to_back(),
+            simulated=trained_on.provenance.simulated,
         )
         return cls(config, tokenizer, embedder, engine)
 
@@ -124,7 +125,10 @@ class Model:
     @property
     def trained_on(self) -> set[str]:
         """Hashes of the people and the signals that shaped its weights."""
-        return {*self.tokenizer.config.trained_on, *self.embedder.config.trained_on}
+        return {
+            *self.tokenizer.config.provenance.trained_on,
+            *self.embedder.config.provenance.trained_on,
+        }
 
     @property
     def fingerprint(self) -> str:
@@ -143,11 +147,11 @@ class Model:
                 f"preprocess.{name} cannot change, as the model was trained with it."
             )
         values = settings.model_dump(mode="json")
-        assign(values, changes)
+        assign_dotted_keys(values, changes)
         changed = copy.copy(self)
         changed._may_need_dataset = dataset is None and self._may_need_dataset
         changed.config = self.config.model_copy(
-            update={"preprocess": checked(PreprocessSettings, values, "preprocess")}
+            update={"preprocess": validate_settings(PreprocessSettings, values, "preprocess")}
         )
         return changed
 
@@ -167,12 +171,14 @@ class Model:
         else of any. With `start_s`, one for each of those times.
         """
         embedder, settings = self.embedder, self._settings(source, stride_s)
-        described = Described(rate_hz, channels, unit)
+        described = ArrayInfo(rate_hz, channels, unit)
         network, covariance = self._engines.embedding(embedder), embedder.covariance.cpu().numpy()
-        with opened(source, settings, described, preprocessed, events, start_s) as given:
+        with open_source(source, settings, described, preprocessed, events, start_s) as given:
             clean, windows = given.require(self.channels), given.windows
-            batches = (repaired(batch, covariance) for batch in given.batches(self.channels))
-            vectors = applied(network, batches, len(windows))
+            batches = (
+                interpolate_channels(batch, covariance) for batch in given.batches(self.channels)
+            )
+            vectors = apply_to_batches(network, batches, len(windows))
         probe = self.decision.probe
         return Embeddings(
             embeddings=vectors,
@@ -196,12 +202,14 @@ class Model:
         stride_s: float | None = None,
     ) -> Tokens:
         settings = self._settings(source, stride_s)
-        with opened(source, settings, Described(rate_hz, channels, unit), preprocessed) as given:
+        with open_source(
+            source, settings, ArrayInfo(rate_hz, channels, unit), preprocessed
+        ) as given:
             montage = given.signal.montage
-            spelt = as_spelt(montage.channels, montage.recorded)
+            spelt = recorded_names(montage.channels, montage.recorded)
             names = tuple(map(self.tokenizer.config.name_of, spelt))
             network, windows = self._engines.tokenizing(names), given.windows
-            tokens = applied(network, given.batches(names), len(windows))
+            tokens = apply_to_batches(network, given.batches(names), len(windows))
         simulated, made_by = (
             given.simulated or self.config.simulated,
             self._engines.tokenizer_fingerprint,

@@ -32,7 +32,7 @@ def decoded(tokenizer: Tokenizer, tokens: Tokens) -> Decoded:
         phase=np.concatenate(phase) if phase else None,
         start_s=tokens.start_s,
         channels=tuple(map(modern_name, tokens.channels)),
-        simulated=tokens.simulated or config.simulated,
+        simulated=tokens.simulated or config.provenance.simulated,
     )
 
 

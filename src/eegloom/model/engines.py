@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from eegloom.core.arrays import Array, Network
-from eegloom.core.errors import EegloomError, suggestion
+from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.embedder.network import Embedder
-from eegloom.embedder.onnx import Runtime, exported
+from eegloom.embedder.onnx import Runtime, export_onnx
 from eegloom.embedder.probe import Decision
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.hardware import device_of
@@ -24,7 +24,9 @@ class Engines:
 
     def __init__(self, name: Engine, tokenizer: Tokenizer, embedder: Embedder | None) -> None:
         if name not in get_args(Engine):
-            raise EegloomError(f"There is no engine '{name}'. {suggestion(name, get_args(Engine))}")
+            raise EegloomError(
+                f"There is no engine '{name}'. {suggest_spelling(name, get_args(Engine))}"
+            )
         self.name, self._tokenizer = name, tokenizer
         self._int8 = embedder.int8 if embedder and name == "int8" else None
         if name == "int8" and not self._int8:
@@ -60,7 +62,9 @@ class Engines:
         electrodes = tokenizer.config.electrode_rows(channels).to(device)
         if self.name != "torch" and channels not in self._by_montage:
             samples = tokenizer.config.preprocess.window_samples
-            content = exported(_FirstLevel(tokenizer, electrodes), len(channels), samples, "tokens")
+            content = export_onnx(
+                _FirstLevel(tokenizer, electrodes), len(channels), samples, "tokens"
+            )
             self._by_montage[channels] = Runtime(content)
 
         @torch.no_grad()

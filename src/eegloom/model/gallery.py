@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eegloom.core.arrays import Array, loaded_arrays, save_arrays
+from eegloom.core.arrays import Array, open_arrays, save_arrays
 from eegloom.core.errors import EegloomError
-from eegloom.metrics import templates, unit
+from eegloom.metrics import normalise, templates
 from eegloom.model.bundle import Model
 from eegloom.model.results import Embeddings
 
@@ -98,7 +98,7 @@ class Gallery:
         query, if that lies `within` one of the gallery's recordings.
         """
         self._check_model(query)
-        direction, matches = unit(query.embeddings.mean(0)), []
+        direction, matches = normalise(query.embeddings.mean(0)), []
         length_s = self.model.config.preprocess.window_s - 1e-6
         for recording, own in self._recordings.items():
             scores = own.vectors @ direction
@@ -130,7 +130,7 @@ class Gallery:
     @classmethod
     def load(cls, path: str | PathLike[str], model: Model) -> "Gallery":
         gallery = cls(model)
-        with loaded_arrays(path, VERSION, "a gallery from `eegloom enroll`") as saved:
+        with open_arrays(path, VERSION, "a gallery from `eegloom enroll`") as saved:
             if saved["model"] != model.fingerprint:
                 raise EegloomError(
                     f"{path} was made with another model, whose vectors do not compare with "

@@ -7,19 +7,19 @@ from functools import cache
 from pathlib import Path
 
 from eegloom.core.console import log, progress
-from eegloom.core.errors import EegloomError, bulleted, suggestion
+from eegloom.core.errors import EegloomError, bullet_list, suggest_spelling
 from eegloom.corpus.store import EVENT
 from eegloom.model.bundle import Model
 from eegloom.model.gallery import Gallery
 from eegloom.model.results import is_result
 from eegloom.recordings.folders import (
-    describe,
-    describing_folder,
-    guess_by_name,
-    is_bundle,
-    row_by_name,
+    find_dataset_root,
+    guess_row,
+    is_folder_format,
+    list_recordings,
+    row_from_pattern,
 )
-from eegloom.recordings.manifest import Row, columns_of
+from eegloom.recordings.manifest import Row, column_names
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,14 @@ def inputs_of(paths: Sequence[Path], pattern: str | None = None) -> list[Input]:
     found: dict[str, Input] = {}
     listed_in = cache(_listed_in)
     for path in paths:
-        if path.is_dir() and not is_bundle(path.name):
-            rows, guessed = describe(path, pattern)
+        if path.is_dir() and not is_folder_format(path.name):
+            rows, guessed = list_recordings(path, pattern)
             own = [_listed(path, row, guessed) for row in rows if not row.exclude]
         else:
-            row = row_by_name(path, pattern) if pattern else guess_by_name(path)
+            row = row_from_pattern(path, pattern) if pattern else guess_row(path)
             own = [Input(path, Path(path.stem), row, guessed=bool(row and not pattern))]
         for given in own:
-            root = describing_folder(path) if given.guessed or not given.row else None
+            root = find_dataset_root(path) if given.guessed or not given.row else None
             if root and (known := listed_in(root).get(given.name)):
                 given = replace(known, path=given.path, stem=given.stem)
             found[given.name] = given
@@ -65,10 +65,10 @@ def refuse_clashes(inputs: Sequence[Input], out: Path, ending: str, array: str) 
     stems = Counter(str(given.stem).casefold() for given in inputs)
     if clashing := [str(given.path) for given in inputs if stems[str(given.stem).casefold()] > 1]:
         heading = "These files would overwrite each other's results. Give each its own --out:"
-        raise EegloomError(bulleted(heading, clashing))
+        raise EegloomError(bullet_list(heading, clashing))
     results = (out / f"{given.stem}{ending}" for given in inputs)
     if lost := [str(path) for path in results if path.exists() and not is_result(path, array)]:
-        raise EegloomError(bulleted("Results would overwrite these. Name another --out:", lost))
+        raise EegloomError(bullet_list("Results would overwrite these. Name another --out:", lost))
 
 
 def each(inputs: Sequence[Input], work: Callable[[Input], object]) -> list[str]:
@@ -100,9 +100,9 @@ def enrol(gallery: Gallery, model: Model, given: Input, column: str, name: str |
         return
     label = name or (given.row.label(column) if given.row else "")
     if not label and given.row and not given.guessed:
-        columns = columns_of([given.row])
+        columns = column_names([given.row])
         raise EegloomError(
-            f"{given.path} has no value of '{column}'. {suggestion(column, columns)}"
+            f"{given.path} has no value of '{column}'. {suggest_spelling(column, columns)}"
         )
     if not label:
         log.warning(
@@ -115,7 +115,7 @@ def enrol(gallery: Gallery, model: Model, given: Input, column: str, name: str |
 def _listed_in(folder: Path) -> dict[str, Input]:
     """By name. The user asked only for a part of it, so its mistakes stop nothing."""
     try:
-        rows = describe(folder)[0]
+        rows = list_recordings(folder)[0]
     except (EegloomError, OSError):
         return {}
     return {given.name: given for given in (_listed(folder, row, False) for row in rows)}

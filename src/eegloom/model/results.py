@@ -11,9 +11,9 @@ from zipfile import ZipFile, is_zipfile
 import edfio
 import numpy as np
 
-from eegloom.core.arrays import Array, loaded_arrays, save_arrays
+from eegloom.core.arrays import Array, open_arrays, save_arrays
 from eegloom.core.errors import EegloomError
-from eegloom.core.storage import atomic, escaped
+from eegloom.core.storage import atomic_write, escape_formula
 from eegloom.recordings.formats.edf import SIMULATOR_MARK
 
 _DECODED = "decoded-from-tokens"
@@ -61,7 +61,7 @@ class Embeddings(_Arrays):
         import pyarrow as pa  # Slow to import.
         from pyarrow import csv, parquet
 
-        labels = [escaped(name) if kind == ".csv" else name for name in self.labels.tolist()]
+        labels = [escape_formula(name) if kind == ".csv" else name for name in self.labels.tolist()]
         columns = {"start_s": self.start_s, "clean": self.clean, "label": labels}
         columns["simulated"] = np.full(len(labels), self.simulated)
         if self.classes and self.probabilities is not None:
@@ -70,7 +70,7 @@ class Embeddings(_Arrays):
             }
         columns |= {f"e{number}": values for number, values in enumerate(self.embeddings.T)}
         table = pa.table(columns, metadata={"eegloom.version": str(self.VERSION)})
-        with atomic(Path(path)) as draft:
+        with atomic_write(Path(path)) as draft:
             (csv.write_csv if kind == ".csv" else parquet.write_table)(table, str(draft))
 
 
@@ -87,7 +87,7 @@ class Tokens(_Arrays):
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         expected = "a file from `eegloom tokenize`, with tokens, start_s and channels"
-        with loaded_arrays(path, cls.VERSION, expected) as saved:
+        with open_arrays(path, cls.VERSION, expected) as saved:
             channels = tuple(map(str, saved["channels"]))
             simulated, made_by = bool(saved.get("simulated")), str(saved.get("tokenizer", ""))
             return cls(saved["tokens"], saved["start_s"], channels, simulated, made_by or None)
@@ -117,7 +117,7 @@ class Decoded(_Arrays):
         if kind == ".npz":
             super().save(path)
             return
-        with atomic(Path(path)) as draft:
+        with atomic_write(Path(path)) as draft:
             self._edf().write(draft)
 
     def _edf(self) -> edfio.Edf:

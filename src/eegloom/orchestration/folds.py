@@ -11,15 +11,15 @@ from typing import Any
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
 from eegloom.core.storage import write_json
-from eegloom.corpus.splits import LEDGER, assign_splits, natural_order
+from eegloom.corpus.splits import SPLITS_FILE, assign_splits, natural_order
 from eegloom.evaluation.summary import read_json
 from eegloom.evaluation.wording import SYSTEMS, headline
 from eegloom.orchestration.commands import Dvc
-from eegloom.orchestration.provenance import declared
+from eegloom.orchestration.lineage import declared
 from eegloom.orchestration.repository import start_study
-from eegloom.recordings.folders import describe
+from eegloom.recordings.folders import list_recordings
 from eegloom.recordings.manifest import Row, write_manifest
-from eegloom.study.params import PARAMS, overridden, read_params, render
+from eegloom.study.params import PARAMS, apply_overrides, format_params, read_params
 from eegloom.study.pipeline import write_pipeline
 
 _MARK = "crossvalidation.json"
@@ -31,7 +31,7 @@ def crossvalidate(study: Path, folds: int, out: Path) -> dict[str, Any]:
     if settings.split.by != "subject":
         raise EegloomError(f"Folds hold out people, but split.by is '{settings.split.by}'.")
     data = (study / settings.data.path).resolve()
-    rows = [row for row in describe(data, settings.data.pattern)[0] if not row.exclude]
+    rows = [row for row in list_recordings(data, settings.data.pattern)[0] if not row.exclude]
     people = sorted({row.person for row in rows}, key=lambda p: (p[0], natural_order(p[1])))
     if len(people) < 2 * folds or len(people) - len(people[::folds]) < 4:
         raise EegloomError(
@@ -54,15 +54,15 @@ def crossvalidate(study: Path, folds: int, out: Path) -> dict[str, Any]:
         # The files stay where they are, so only this tells DVC that one has changed.
         write_json(folder / "data/source.json", {"hash": hashes[settings.data.path]})
         name = json.dumps(f"{settings.tracking.name}-fold-{fold}")
-        own = overridden(
+        own = apply_overrides(
             settings, ["data.path=../data", "data.pattern=null", f"tracking.name={name}"]
         )
         if (folder / "study/.dvc").exists():
             # New people shift the folds, so everyone is dealt anew.
-            (folder / "study" / LEDGER).unlink(missing_ok=True)
-            assign_splits(listed, own.split, folder / "study" / LEDGER)
+            (folder / "study" / SPLITS_FILE).unlink(missing_ok=True)
+            assign_splits(listed, own.split, folder / "study" / SPLITS_FILE)
             write_pipeline(folder / "study")
-            (folder / "study" / PARAMS).write_text(render(own), encoding="utf-8")
+            (folder / "study" / PARAMS).write_text(format_params(own), encoding="utf-8")
         else:
             start_study(folder / "study", own)
         with chdir(folder / "study"):

@@ -14,11 +14,11 @@ from torch import distributed
 from torch.distributed.elastic.multiprocessing.api import SignalException
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
-from eegloom.core.console import USER_ERROR_STATUS, console, explained, log
+from eegloom.core.console import USER_ERROR_STATUS, console, explain_error, log
 from eegloom.core.errors import EegloomError
 from eegloom.core.processes import process_tree
 from eegloom.orchestration.gpus import claimed_gpus
-from eegloom.orchestration.provenance import PIPELINE_RUN, pipeline_run
+from eegloom.orchestration.lineage import PIPELINE_RUN, pipeline_run
 from eegloom.training.settings import RuntimeSettings
 
 _ERRORS = "EEGLOOM_RANK_ERRORS"
@@ -56,7 +56,7 @@ def _as_rank() -> Iterator[None]:
         yield
     except (EegloomError, OSError) as error:
         # All ranks may meet the same mistake; the launcher tells it once.
-        (Path(os.environ[_ERRORS]) / os.environ["RANK"]).write_text(explained(error), "utf-8")
+        (Path(os.environ[_ERRORS]) / os.environ["RANK"]).write_text(explain_error(error), "utf-8")
         sys.exit(USER_ERROR_STATUS)
     finally:
         distributed.destroy_process_group()

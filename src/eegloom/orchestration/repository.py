@@ -13,16 +13,16 @@ from dvc.repo import Repo
 from dvc_objects.fs.system import reflink
 
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, bulleted
-from eegloom.corpus.splits import LEDGER
+from eegloom.core.errors import EegloomError, bullet_list
+from eegloom.corpus.splits import SPLITS_FILE
+from eegloom.datasets.simulator import simulate_cohort
 from eegloom.orchestration.git import commit, git
 from eegloom.orchestration.graph import dvc_errors
-from eegloom.recordings.folders import describe
+from eegloom.recordings.folders import list_recordings
 from eegloom.recordings.manifest import MANIFEST, Row, read_manifest
-from eegloom.recordings.simulator import simulate_cohort
 from eegloom.study.data import plan_addition
 from eegloom.study.overview import show_space, show_splits
-from eegloom.study.params import PARAMS, overridden, read_params, render
+from eegloom.study.params import PARAMS, apply_overrides, format_params, read_params
 from eegloom.study.pipeline import PIPELINE_FILES, write_pipeline
 from eegloom.study.presets import preset
 from eegloom.study.settings import Settings
@@ -46,14 +46,14 @@ def create_study(
     own |= {"data.path": str(data.resolve())} if data and in_place else {}
     own |= {"data.pattern": pattern} if pattern else {}
     settings = preset(preset_name or ("cpu" if data else "demo"))
-    settings = overridden(
+    settings = apply_overrides(
         settings, [*(f"{k}={json.dumps(v)}" for k, v in own.items()), *assignments]
     )
     if (earlier := settings.tokenizer.earlier) and ":/" not in earlier:
         if not Path(earlier).is_dir():
             raise EegloomError(f"tokenizer.from is {earlier}, which is not a folder.")
         # Stages run in the study, but the user wrote the path from here.
-        settings = overridden(
+        settings = apply_overrides(
             settings, [f"tokenizer.from={json.dumps(str(Path(earlier).resolve()))}"]
         )
     start_study(study, settings, data)
@@ -72,15 +72,15 @@ def start_study(study: Path, settings: Settings, data: Path | None = None) -> No
             rows = _described(
                 folder, settings.data.pattern, "Give --pattern, or put a recordings.csv there"
             )
-            show_splits(rows, settings, study / LEDGER)
+            show_splits(rows, settings, study / SPLITS_FILE)
             show_space(folder, rows, settings, study, copied_bytes=0)
         elif data:
             _bring_in(data, settings.data.pattern, None, study, settings)
         else:
             simulate_cohort(folder)
-            show_splits(read_manifest(folder), settings, study / LEDGER)
+            show_splits(read_manifest(folder), settings, study / SPLITS_FILE)
         write_pipeline(study)
-        (study / PARAMS).write_text(render(settings), encoding="utf-8")
+        (study / PARAMS).write_text(format_params(settings), encoding="utf-8")
         (study / ".gitignore").write_text("\n".join([*_IGNORED, ""]), encoding="utf-8")
         git(study, "init", "--quiet", "--initial-branch=main")
         with dvc_errors(), Repo.init(str(study)) as repo, repo.config.edit() as config:
@@ -100,12 +100,15 @@ def add_recordings(study: Path, folder: Path, pattern: str | None, dataset: str 
         raise EegloomError(f"{manifest} is missing. Run `dvc pull` before adding to it.")
     if not pattern and settings.data.pattern:
         with suppress(EegloomError):  # A folder that does not fit may describe itself otherwise.
-            describe(folder, settings.data.pattern)
+            list_recordings(folder, settings.data.pattern)
             pattern = settings.data.pattern
     _bring_in(folder, pattern, dataset, study, settings)
     _version(study, settings)
     commit(
-        study, f"Add recordings from {folder.resolve().name}", f"{settings.data.path}.dvc", LEDGER
+        study,
+        f"Add recordings from {folder.resolve().name}",
+        f"{settings.data.path}.dvc",
+        SPLITS_FILE,
     )
 
 
@@ -135,20 +138,20 @@ def _bring_in(
     before = len(read_manifest(data)) if (data / MANIFEST).exists() else 0
     given = _described(folder, pattern, f"Correct {data / MANIFEST}, or start again with --pattern")
     addition = plan_addition(folder, given, data, dataset)
-    show_splits(addition.rows, settings, study / LEDGER)
+    show_splits(addition.rows, settings, study / SPLITS_FILE)
     show_space(folder, given, settings, study, copied_bytes=addition.bytes)
     addition.apply(_reflink_or_copy)
     log.info("Added %d recordings.", len(addition.rows) - before)
 
 
 def _described(folder: Path, pattern: str | None, remedy: str) -> list[Row]:
-    rows, guessed = describe(folder, pattern)
+    rows, guessed = list_recordings(folder, pattern)
     if guessed:
         examples = [f"{row.path}: subject {row.subject}" for row in rows[:: -(-len(rows) // 5)]]
         heading = f"{folder} has no {MANIFEST}, so subjects were guessed from the names:"
         log.warning(
             "%s\nA wrong guess leaks people across the split. %s.",
-            bulleted(heading, examples),
+            bullet_list(heading, examples),
             remedy,
         )
     return rows

@@ -6,8 +6,8 @@ from pathlib import Path
 from dvc.repo import Repo
 
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, suggestion
-from eegloom.corpus.splits import LEDGER, extend_ledger
+from eegloom.core.errors import EegloomError, suggest_spelling
+from eegloom.corpus.splits import SPLITS_FILE, merge_splits
 from eegloom.orchestration.git import commit, git
 from eegloom.orchestration.graph import dvc_errors
 from eegloom.orchestration.worker import HANDED_OVER, LOCK
@@ -39,7 +39,7 @@ def take_results(run: str | None) -> None:
     if not (runs := _fetch_runs()):
         raise EegloomError("The git remote has no results yet. Has a deployed run finished?")
     if (run := run or runs[-1]) not in runs:
-        raise EegloomError(f"There are no results '{run}'. {suggestion(run, runs)}")
+        raise EegloomError(f"There are no results '{run}'. {suggest_spelling(run, runs)}")
     if edited := git(_HERE, "status", "--porcelain", "--", *HANDED_OVER):
         raise EegloomError(
             f"The results would overwrite these changes. Commit them first:\n{edited}"
@@ -71,7 +71,7 @@ def _fetch_runs() -> list[str]:
 def _take_lock_and_ledger(results: str) -> None:
     git(_HERE, "checkout", results, "--", LOCK)
     with tempfile.TemporaryDirectory() as folder:
-        (theirs := Path(folder) / LEDGER).write_text(
-            git(_HERE, "show", f"{results}:{LEDGER}"), "utf-8"
+        (theirs := Path(folder) / SPLITS_FILE).write_text(
+            git(_HERE, "show", f"{results}:{SPLITS_FILE}"), "utf-8"
         )
-        extend_ledger(Path(LEDGER), theirs)
+        merge_splits(Path(SPLITS_FILE), theirs)

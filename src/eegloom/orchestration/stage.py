@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-from eegloom.core.console import talking_to_user
+from eegloom.core.console import user_console
+from eegloom.core.findings import Findings
 from eegloom.core.processes import end_with, sigterm_interrupts
-from eegloom.core.storage import atomic, write_json
-from eegloom.orchestration.provenance import (
+from eegloom.core.storage import atomic_write
+from eegloom.orchestration.lineage import (
     declared,
     input_hash,
     output_hashes,
@@ -25,7 +25,7 @@ from eegloom.orchestration.provenance import (
 from eegloom.study.params import read_params
 from eegloom.study.pipeline import check_pins
 from eegloom.study.settings import Settings
-from eegloom.tracking.record import Record, flattened, mlflow_key
+from eegloom.tracking.record import Record, flatten_keys, mlflow_key
 from eegloom.tracking.recorder import Recorder, now_ms, recording
 from eegloom.tracking.settings import study_root
 
@@ -57,21 +57,23 @@ class Stage:
         hashes = {f"Hash of {p}": md5 for p, md5 in self.inputs.items() if "outputs/corpus" in p}
         return {name: value for name, value in found.items() if value} | hashes
 
-    def report(self, metrics: Mapping[str, Any], *, simulated: bool) -> None:
-        """Write the stage's metrics, and pass them and its plots on to MLflow."""
-        write_json(OUTPUTS / "metrics" / f"{self.name}.json", {"simulated": simulated, **metrics})
+    def report(self, findings: Findings) -> None:
+        """Write the stage's findings, and pass them on to MLflow."""
+        findings.save(self.plots)
+        findings.save_metrics(OUTPUTS / "metrics" / f"{self.name}.json")
         numbers = {
             mlflow_key(k): float(v)
-            for k, v in flattened(metrics).items()
+            for k, v in flatten_keys(findings.metrics).items()
             if isinstance(v, int | float)
         }
+        simulated = findings.provenance.simulated
         shared = self.recorder.record.shared_tags | {"simulated": str(simulated).lower()}
         self.recorder.update(metrics=numbers, shared_tags=shared)
         self.recorder.add_artifacts(self.plots)
 
 
 @contextmanager
-def running(name: str) -> Iterator[Stage]:
+def run_stage(name: str) -> Iterator[Stage]:
     with stage_process() as settings, recorded(name, settings) as stage:
         yield stage
 
@@ -79,7 +81,7 @@ def running(name: str) -> Iterator[Stage]:
 @contextmanager
 def stage_process() -> Iterator[Settings]:
     """A stage ends when DVC does: as an orphan, it could overwrite a later run's outputs."""
-    with talking_to_user(), sigterm_interrupts():
+    with user_console(), sigterm_interrupts():
         end_with(processes_up_to_dvc())
         yield read_params()
 
@@ -98,7 +100,7 @@ def recorded(name: str, settings: Settings) -> Iterator[Stage]:
         pipeline_run=pipeline_run(),
         stage=name,
         started_ms=now_ms(),
-        params={mlflow_key(key): str(value)[:2000] for key, value in flattened(own).items()},
+        params={mlflow_key(key): str(value)[:2000] for key, value in flatten_keys(own).items()},
         tags=_hash_tags("deps", entry.hashes),
         shared_tags=source_tags() | {"eegloom.version": version("eegloom")},
     )
@@ -125,7 +127,7 @@ def _record_id(work: Path) -> str:
     """Kept beside the checkpoints, so that a resumed stage continues its MLflow run."""
     path = work / "record-id"
     if not path.exists():
-        with atomic(path) as draft:
+        with atomic_write(path) as draft:
             draft.write_text(uuid.uuid4().hex)
     return path.read_text()
 

@@ -12,15 +12,15 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from eegloom.core.storage import atomic
-from eegloom.corpus.splits import LEDGER
+from eegloom.core.storage import atomic_write
+from eegloom.corpus.splits import SPLITS_FILE
 from eegloom.orchestration.commands import Dvc
 from eegloom.orchestration.git import git
 from eegloom.orchestration.graph import read_graph
 from eegloom.study.params import PARAMS
 
 LOCK = "dvc.lock"
-HANDED_OVER = (LOCK, PARAMS, LEDGER)
+HANDED_OVER = (LOCK, PARAMS, SPLITS_FILE)
 
 _HERE = Path()
 # One cache for all of a study's checkouts, and links to it, so that a corpus is on disk once.
@@ -61,7 +61,7 @@ def apply_changes(changes: Mapping[str, str]) -> None:
     """Make the handed-over files those of the commit, but for `changes`."""
     for name in HANDED_OVER:
         if name in changes:
-            with atomic(Path(name)) as draft:
+            with atomic_write(Path(name)) as draft:
                 draft.write_bytes(changes[name].encode())
         else:
             git(_HERE, "checkout", "HEAD", "--", name, check=False)

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from eegloom.core.arrays import Array
-from eegloom.core.errors import EegloomError, suggestion
+from eegloom.core.errors import EegloomError, suggest_spelling
 
 _OPENBCI = "Fp1 Fp2 C3 C4 P7 P8 O1 O2 F7 F8 F3 F4 T7 T8 P3 P4"
 _MAX_DEGREES = 9  # Half the distance between neighbours of the 10-10 system.
@@ -21,7 +21,9 @@ def cap_electrodes(cap: str) -> dict[str, str]:
 
     if cap not in get_builtin_montages():
         known = [*get_builtin_montages(), "openbci8", "openbci16"]
-        raise EegloomError(f"preprocess.montage is '{cap}'. {suggestion(cap, known).rstrip('.')}")
+        raise EegloomError(
+            f"preprocess.montage is '{cap}'. {suggest_spelling(cap, known).rstrip('.')}"
+        )
     sockets = make_standard_montage(cap).ch_names
     if cap in ("biosemi16", "biosemi32", "biosemi64"):  # MNE lists their electrodes by socket.
         return {f"{'ab'[n // 32]}{n % 32 + 1}": name for n, name in enumerate(sockets)}
@@ -37,7 +39,7 @@ def cap_electrodes(cap: str) -> dict[str, str]:
     }
 
 
-def scalp_places(channels: list[str]) -> dict[str, tuple[float, float]]:
+def scalp_map_positions(channels: list[str]) -> dict[str, tuple[float, float]]:
     """From above, with the nose and the ears on the unit circle. A pair lies between its two."""
     known = dict(zip(*_directions("spherical_1005"), strict=True))
     places = {}

@@ -60,7 +60,7 @@ def modern_name(channel: str) -> str:
     return _RENAMED.get(channel, channel)
 
 
-def as_spelt(channels: Sequence[str], recorded: Sequence[str]) -> tuple[str, ...]:
+def recorded_names(channels: Sequence[str], recorded: Sequence[str]) -> tuple[str, ...]:
     """Standard names, but T3 to T6 where the file has those."""
     old = {new: name for name, new in _RENAMED.items()}
     pairs = zip(channels, recorded, strict=True)

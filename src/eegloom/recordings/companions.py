@@ -20,7 +20,7 @@ _SAME_STEM = {
 _NAMES_A_FILE = re.compile(rb"^(?:Data|Marker)?File=(.+?)\s*$", re.MULTILINE)
 
 
-def files_of(path: Path, events: Path | None = None) -> list[Path]:
+def recording_files(path: Path, events: Path | None = None) -> list[Path]:
     """`path`, or the files in it, and those of its companions that exist."""
     if path.is_dir():
         return sorted(file for file in path.rglob("*") if file.is_file())

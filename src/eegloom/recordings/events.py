@@ -98,7 +98,7 @@ def without_gaps(segments: Sequence[Segment], events: Iterable[Event]) -> list[S
     return kept
 
 
-def trials(
+def find_trials(
     sources: Iterable[Callable[[], Sequence[Event]]], classes: Mapping[str, str]
 ) -> list[tuple[float, str]]:
     """Onsets and class names, from the first source that has any. No `classes` keeps every code."""

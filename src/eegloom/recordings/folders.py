@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from eegloom.core.errors import EegloomError, naming
+from eegloom.core.errors import EegloomError, prefix_errors
 from eegloom.recordings.bids import DESCRIPTION, bids_rows
 from eegloom.recordings.formats import MNE_READERS
 from eegloom.recordings.formats.text import is_signal_table
@@ -20,7 +20,7 @@ _SUBJECT = re.compile(
 _SESSION = re.compile(r"(?<![a-z])(?:session|sess|ses|day|visit)[-_ ]?(\d+)", re.IGNORECASE)
 
 
-def describe(folder: Path, pattern: str | None = None) -> tuple[list[Row], bool]:
+def list_recordings(folder: Path, pattern: str | None = None) -> tuple[list[Row], bool]:
     """Return the rows, and whether their subjects are only a guess."""
     if not folder.is_dir():
         raise EegloomError(f"{folder} is not a folder. Check the path, or run `dvc pull`.")
@@ -35,23 +35,23 @@ def describe(folder: Path, pattern: str | None = None) -> tuple[list[Row], bool]
     return [_guess(path) for path in paths], True
 
 
-def describing_folder(path: Path) -> Path | None:
+def find_dataset_root(path: Path) -> Path | None:
     """The nearest above `path` with a recordings.csv, or at the root of a BIDS tree."""
     above = path.resolve().parents[:_BIDS_DEPTH]
     return next((p for p in above if (p / MANIFEST).is_file() or (p / DESCRIPTION).is_file()), None)
 
 
-def guess_by_name(path: Path) -> Row | None:
+def guess_row(path: Path) -> Row | None:
     """For a file on its own, whose name alone is too little unless it has a word for a subject."""
     return _guess(path.name) if _SUBJECT.search(path.name) else None
 
 
-def is_bundle(name: str) -> bool:
+def is_folder_format(name: str) -> bool:
     """Some formats are folders."""
     return name.lower().endswith((".mff", ".mefd"))
 
 
-def row_by_name(path: Path, pattern: str) -> Row:
+def row_from_pattern(path: Path, pattern: str) -> Row:
     """For a file on its own. The pattern may reach into the folders above it."""
     name = "/".join(path.absolute().parts[-1 - pattern.replace("\\", "/").count("/") :])
     if not (match := _expression(pattern).fullmatch(name)):
@@ -83,7 +83,7 @@ def _matching(folder: Path, pattern: str) -> list[Row]:
     paths, rows = list(_paths(folder)), []
     for path in paths:
         if match := expression.fullmatch(path):
-            with naming(path):
+            with prefix_errors(path):
                 rows.append(row_of(match.groupdict() | {"path": path}))
     if not rows:
         raise EegloomError(f"No file in {folder} fits {pattern}. It has: {', '.join(paths[:3])}")
@@ -112,7 +112,7 @@ def _is_recording(path: Path) -> bool:
 def _paths(folder: Path) -> Iterator[str]:
     """Every file that is not hidden, in order. Bundles count as files."""
     for parent, children, files in os.walk(folder):
-        bundles = [name for name in children if is_bundle(name)]
+        bundles = [name for name in children if is_folder_format(name)]
         children[:] = sorted(
             n for n in children if n not in bundles and not n.startswith((".", "__MACOSX"))
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Literal, get_args
 
-from eegloom.core.errors import EegloomError, bulleted, suggestion
+from eegloom.core.errors import EegloomError, bullet_list, suggest_spelling
 from eegloom.core.section import Section
 from eegloom.core.storage import write_csv
 from eegloom.recordings.table import read_table, with_any_of
@@ -68,7 +68,7 @@ class Row(Section):
         ).get(column.lower(), "")
 
 
-def columns_of(rows: Iterable[Row]) -> set[str]:
+def column_names(rows: Iterable[Row]) -> set[str]:
     """Those that `Row.label` knows for any of them."""
     return {"dataset", "subject", "session", "recording"}.union(*(row.labels for row in rows))
 
@@ -96,7 +96,7 @@ def read_manifest(folder: Path) -> list[Row]:
         except EegloomError as error:
             problems.append(f"line {line}: {error}")
     if problems:
-        raise EegloomError(bulleted(f"{path} has mistakes:", problems))
+        raise EegloomError(bullet_list(f"{path} has mistakes:", problems))
     if all(row.exclude for row in rows.values()):
         raise EegloomError(f"{path} lists no recording to use. Add a row for each one.")
     return list(rows.values())
@@ -132,7 +132,7 @@ def row_of(cells: Mapping[str, str]) -> Row:
         if not values[name]:
             raise EegloomError(f"{name} is empty. Fill it in, or remove the row.")
     if (split := values.pop("split", "").lower()) not in ("", *SPLITS):
-        raise EegloomError(f"split is {split!r}. {suggestion(split, SPLITS)}")
+        raise EegloomError(f"split is {split!r}. {suggest_spelling(split, SPLITS)}")
     if (exclude := values.pop("exclude", "").lower()) not in (*YES, *_NO):
         raise EegloomError(f"exclude is {exclude!r}. Write yes or no.")
     values["path"] = str(PurePosixPath(values["path"].replace("\\", "/")))

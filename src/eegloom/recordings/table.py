@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from eegloom.core.errors import EegloomError
-from eegloom.core.storage import unescaped
+from eegloom.core.storage import unescape_formula
 
 MAX_BYTES = 500_000_000
 
@@ -32,7 +32,10 @@ class Table:
         """Each row that is not blank, with the number of its line in the file."""
         reader = csv.reader(io.StringIO(self.body), delimiter=self.delimiter, skipinitialspace=True)
         try:
-            rows = [(reader.line_num, [unescaped(cell.strip()) for cell in row]) for row in reader]
+            rows = [
+                (reader.line_num, [unescape_formula(cell.strip()) for cell in row])
+                for row in reader
+            ]
         except csv.Error as error:
             line = self.header_line + reader.line_num
             raise EegloomError(f"line {line} is not valid CSV ({error})") from error

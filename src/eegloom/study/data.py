@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eegloom.core.console import log, progress
-from eegloom.core.errors import EegloomError, bulleted
-from eegloom.core.storage import atomic
-from eegloom.recordings.companions import files_of
+from eegloom.core.errors import EegloomError, bullet_list
+from eegloom.core.storage import atomic_write
+from eegloom.recordings.companions import recording_files
 from eegloom.recordings.manifest import MANIFEST, Row, read_manifest, write_manifest
 
 
@@ -32,7 +32,7 @@ class Addition:
     def apply(self, copy: Callable[[Path, Path], object] = shutil.copyfile) -> None:
         with progress("Copying", len(self.copies)) as advance:
             for target, source in self.copies.items():
-                with atomic(target) as draft:
+                with atomic_write(target) as draft:
                     copy(source, draft)
                 advance()
         write_manifest(self.data, self.rows)
@@ -47,7 +47,7 @@ def plan_addition(
     listed = (path for row in given for path in (row.path, row.events_file) if path)
     if missing := [path for path in listed if not (folder / path).exists()]:
         heading = f"{folder / MANIFEST} lists files that do not exist. Correct or remove:"
-        raise EegloomError(bulleted(heading, missing))
+        raise EegloomError(bullet_list(heading, missing))
     if dataset is None:
         dataset = _likely_dataset(known, given, folder)
 
@@ -61,7 +61,7 @@ def plan_addition(
     rows, copies, clashes, differing = {row.path: row for row in known}, {}, [], []
     for row in given:
         events = folder / row.events_file if row.events_file else None
-        for source in files_of(folder / row.path, events):
+        for source in recording_files(folder / row.path, events):
             target = data / place(source.absolute())
             if not target.exists():
                 copies[target] = source
@@ -72,10 +72,10 @@ def plan_addition(
             differing.append(new.path)
     if clashes:
         heading = "These files differ, and none was copied. Rename the new files or their folder:"
-        raise EegloomError(bulleted(heading, clashes))
+        raise EegloomError(bullet_list(heading, clashes))
     if differing:
         heading = f"The study keeps its own rows for these. To change them, edit {data / MANIFEST}:"
-        log.warning(bulleted(heading, differing))
+        log.warning(bullet_list(heading, differing))
     _warn_of_namesakes(known, given)
     return Addition(data, list(rows.values()), copies)
 
@@ -89,7 +89,7 @@ def _warn_of_namesakes(known: list[Row], given: list[Row]) -> None:
     new = sorted({row.subject for row in given} - subjects)
     if pairs := [f"{s} and {spellings[plain(s)]}" for s in new if plain(s) in spellings]:
         heading = "These count as different people. If they are not, they leak across the split:"
-        log.warning(bulleted(heading, pairs))
+        log.warning(bullet_list(heading, pairs))
 
 
 def _likely_dataset(known: list[Row], given: list[Row], folder: Path) -> str:

@@ -9,10 +9,10 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, counted
+from eegloom.core.errors import EegloomError, format_count
 from eegloom.corpus.splits import assign_splits, unit_of
 from eegloom.corpus.store import EVENT
-from eegloom.recordings.companions import files_of
+from eegloom.recordings.companions import recording_files
 from eegloom.recordings.manifest import SPLITS, Row
 from eegloom.recordings.read import read_recording
 from eegloom.study.checks import check_later_stages
@@ -40,8 +40,8 @@ def show_splits(rows: Sequence[Row], settings: Settings, ledger: Path) -> None:
         log.info(
             "%s: %s of %s. Held out by %s: %s.",
             dataset or "The data",
-            counted(len(own), "recording"),
-            counted(len({row.subject for row in own}), "person", "people"),
+            format_count(len(own), "recording"),
+            format_count(len({row.subject for row in own}), "person", "people"),
             by,
             ", ".join(f"{counts[split]} in {split}" for split in SPLITS),
         )
@@ -52,7 +52,9 @@ def show_space(
 ) -> None:
     """The corpus is estimated from a few files. DVC keeps a second copy of both in its cache."""
     rows = [row for row in rows if not row.exclude]
-    sizes = [sum(f.stat().st_size for f in files_of(folder / r.path) if f.exists()) for r in rows]
+    sizes = [
+        sum(f.stat().st_size for f in recording_files(folder / r.path) if f.exists()) for r in rows
+    ]
     stored = made = 0.0
     for number in range(0, len(rows), -(-len(rows) // _SAMPLE)):
         own = settings.preprocess.for_dataset(rows[number].dataset)

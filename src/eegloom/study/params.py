@@ -9,8 +9,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from eegloom.core.errors import EegloomError
-from eegloom.core.section import Section, assign, checked
-from eegloom.core.storage import atomic
+from eegloom.core.section import Section, assign_dotted_keys, validate_settings
+from eegloom.core.storage import atomic_write
 from eegloom.study.settings import Settings
 
 PARAMS = "params.yaml"
@@ -21,14 +21,14 @@ def read_params(path: Path = Path(PARAMS)) -> Settings:
         raise EegloomError(
             f"There is no {path.resolve()}. Run this in a study; `eegloom init` makes one."
         )
-    return checked(Settings, _parse(path.read_bytes(), str(path)), str(path))
+    return validate_settings(Settings, _parse(path.read_bytes(), str(path)), str(path))
 
 
-def overridden(settings: Settings, assignments: Sequence[str]) -> Settings:
+def apply_overrides(settings: Settings, assignments: Sequence[str]) -> Settings:
     """Apply assignments such as `tokenizer.steps=500`. Values are YAML."""
     values = settings.model_dump(mode="json", by_alias=True)
-    assign(values, _steps_replace_epochs(parsed(assignments)))
-    return checked(Settings, values, "--set")
+    assign_dotted_keys(values, _steps_replace_epochs(parse_assignments(assignments)))
+    return validate_settings(Settings, values, "--set")
 
 
 def override_file(path: Path, overrides: Mapping[str, Any]) -> None:
@@ -38,13 +38,13 @@ def override_file(path: Path, overrides: Mapping[str, Any]) -> None:
         yaml = YAML()
         yaml.preserve_quotes, yaml.width = True, 10_000
         yaml.representer.add_representer(type(None), _null)
-        assign(values := yaml.load(path), _steps_replace_epochs(overrides))
-        checked(Settings, values, "The overrides")
-        with atomic(path) as draft:
+        assign_dotted_keys(values := yaml.load(path), _steps_replace_epochs(overrides))
+        validate_settings(Settings, values, "The overrides")
+        with atomic_write(path) as draft:
             yaml.dump(values, draft)
 
 
-def parsed(assignments: Sequence[str]) -> dict[str, Any]:
+def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
     overrides = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
@@ -64,7 +64,7 @@ def _null(representer: Any, _: None) -> Any:
     return representer.represent_scalar("tag:yaml.org,2002:null", "null")
 
 
-def render(settings: Settings) -> str:
+def format_params(settings: Settings) -> str:
     return "\n".join(_lines(settings, indent="")) + "\n"
 
 

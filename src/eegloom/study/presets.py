@@ -1,6 +1,6 @@
 """Starting points for a study's settings."""
 
-from eegloom.core.errors import EegloomError, suggestion
+from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.study.params import PARAMS, read_params
 from eegloom.study.pipeline import pipeline_folder
 from eegloom.study.settings import Settings
@@ -68,5 +68,5 @@ def preset(name: str) -> Settings:
         "demo": read_params(pipeline_folder() / PARAMS),
     }
     if name not in presets:
-        raise EegloomError(f"There is no preset '{name}'. {suggestion(name, presets)}")
+        raise EegloomError(f"There is no preset '{name}'. {suggest_spelling(name, presets)}")
     return presets[name]

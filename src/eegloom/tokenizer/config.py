@@ -1,33 +1,28 @@
 """What a saved tokenizer says of itself."""
 
-import hashlib
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from typing import ClassVar
 
 import torch
 from torch import Tensor
 
+from eegloom.core.provenance import Provenance
 from eegloom.core.storage import Stored
 from eegloom.corpus.settings import PreprocessSettings
-from eegloom.corpus.store import Entry
+from eegloom.nn.positions import UNKNOWN_ELECTRODE
 from eegloom.recordings.channels import modern_name
 from eegloom.tokenizer.settings import TokenizerShape
 from eegloom.tokenizer.spectra import patch_spectra, standardised
 
-UNKNOWN_ELECTRODE = 0
-
 
 class TokenizerConfig(Stored):
     FORMAT: ClassVar[str] = "tokenizer"
+    VERSION: ClassVar[int] = 2
 
     shape: TokenizerShape
     electrodes: tuple[str, ...]
     preprocess: PreprocessSettings
-    simulated: bool
-    seen: tuple[str, ...] = ()
-    """Hashes of the people and the signals that it was trained or validated on."""
-    trained_on: tuple[str, ...] = ()
-    """Those of them that shaped its weights."""
+    provenance: Provenance = Provenance()
 
     @property
     def bins(self) -> int:
@@ -49,14 +44,3 @@ class TokenizerConfig(Stored):
         return torch.tensor(
             [rows.get(self.name_of(c).upper(), UNKNOWN_ELECTRODE) for c in channels]
         )
-
-
-def marks_of(entry: Entry) -> list[str]:
-    """A person is known by name, and a file by content, as another study may name it anew."""
-    names = ("/".join(entry.row.person), entry.source or entry.file)
-    return [hashlib.sha256(name.encode()).hexdigest()[:12] for name in names]
-
-
-def is_among(entry: Entry, held_out: str, marks: Set[str]) -> bool:
-    """Names count only where people are held out."""
-    return not marks.isdisjoint(marks_of(entry)[held_out != "subject" :])

@@ -5,8 +5,9 @@ import math
 import torch
 from torch import Tensor, nn
 
+from eegloom.nn.positions import PositionEmbedding
+from eegloom.nn.transformer import Block
 from eegloom.tokenizer.config import TokenizerConfig
-from eegloom.tokenizer.transformer import Block, Places
 
 _WINDOW_AXES = (1, 2, 3)
 
@@ -15,7 +16,7 @@ class _Transformer(nn.Module):
     def __init__(self, config: TokenizerConfig, blocks: int) -> None:
         super().__init__()
         width = config.shape.width
-        self.places = Places(len(config.electrodes), width)
+        self.places = PositionEmbedding(len(config.electrodes), width)
         self.class_token = nn.Parameter(torch.zeros(1, 1, width))
         self.blocks = nn.Sequential(*(Block(width, config.shape.heads) for _ in range(blocks)))
         self.norm = nn.LayerNorm(width, eps=1e-6)

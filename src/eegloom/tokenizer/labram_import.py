@@ -11,7 +11,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from eegloom.core.errors import EegloomError
-from eegloom.corpus.settings import MAX_WINDOW_S, PreprocessSettings
+from eegloom.corpus.settings import PreprocessSettings
+from eegloom.nn.positions import MAX_PATCHES
 from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.tokenizer.settings import TokenizerShape
@@ -63,7 +64,6 @@ def import_labram(path: Path) -> Tokenizer:
             shape=TokenizerShape.model_validate(shape | depths),
             electrodes=tuple(_ELECTRODES.split()),
             preprocess=PreprocessSettings(mains_hz=(50, 60)),
-            simulated=False,
         )
         tokenizer = Tokenizer(config)
         tokenizer.load_state_dict(
@@ -118,7 +118,7 @@ def _converted(theirs: dict[str, Tensor]) -> dict[str, Tensor]:
         rows, times = theirs.pop(f"{side}.pos_embed")[0], theirs.pop(f"{side}.time_embed")[0]
         ours[f"{side}.class_token"] = theirs.pop(f"{side}.cls_token") + rows[0]
         ours[f"{side}.places.electrode.weight"] = F.pad(rows[1:], (0, 0, 1, 0))
-        ours[f"{side}.places.time"] = F.pad(times, (0, 0, 0, MAX_WINDOW_S - len(times)))
+        ours[f"{side}.places.time"] = F.pad(times, (0, 0, 0, MAX_PATCHES - len(times)))
     for block in [name.removesuffix(".q_bias") for name in theirs if name.endswith(".q_bias")]:
         query, value = theirs.pop(f"{block}.q_bias"), theirs.pop(f"{block}.v_bias")
         theirs[f"{block}.qkv.bias"] = torch.cat([query, torch.zeros_like(query), value])

@@ -11,7 +11,7 @@ from eegloom.core.storage import check_checksums, write_checksums
 from eegloom.tokenizer import labram, spectral
 from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.tokenizer.quantizer import Codebook
-from eegloom.tokenizer.spectra import mirrored
+from eegloom.tokenizer.spectra import two_sided
 from eegloom.tokenizer.waveform import Sample, WaveformCoder
 from eegloom.training.weights import load_weights, save_weights
 
@@ -69,9 +69,9 @@ class Tokenizer(nn.Module):
     def amplitude(self, tokens: Tensor, electrodes: Tensor, signals: Tensor | None) -> Tensor:
         """Standardised (window, channel, patch, two-sided bin): the waveform's, if there is one."""
         if signals is not None:
-            return mirrored(self.config.amplitude(signals))
+            return two_sided(self.config.amplitude(signals))
         amplitude = self.predict(tokens, electrodes)[0]
-        return mirrored(amplitude) if amplitude.shape[-1] == self.config.bins else amplitude
+        return two_sided(amplitude) if amplitude.shape[-1] == self.config.bins else amplitude
 
     def save(self, folder: Path) -> None:
         self.config.save(folder)

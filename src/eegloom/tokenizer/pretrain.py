@@ -6,15 +6,16 @@ import torch
 from torch import Tensor, nn
 
 from eegloom.core.arrays import Array
+from eegloom.corpus.provenance import training_provenance
 from eegloom.corpus.store import Corpus
+from eegloom.nn.distributed import all_gather
 from eegloom.tokenizer.network import Tokenizer
-from eegloom.tokenizer.reconstruction import losses, reconstruct, usage_figures
+from eegloom.tokenizer.reconstruction import losses, reconstruct, usage_metrics
 from eegloom.tokenizer.sampling import MontageBatches
 from eegloom.tokenizer.settings import TokenizerSettings
-from eegloom.tokenizer.start import adapted, new_tokenizer, rebuilt, seen_in
+from eegloom.tokenizer.start import adapted, new_tokenizer, rebuild_tokenizer
 from eegloom.training.loop import Job, train
-from eegloom.training.ranks import gathered
-from eegloom.training.task import Batch, Figures, State, Task, Trainable
+from eegloom.training.task import Batch, Metrics, State, Task, Trainable
 from eegloom.training.weights import weights_hash
 
 _KMEANS_LATENTS_PER_CODE = 8
@@ -36,9 +37,11 @@ def pretrain_tokenizer(
     else:  # The path alone does not say that a checkpoint grew from these same weights.
         job = replace(job, folder=job.folder / weights_hash(start)[:16])
     state = train(task, settings, job, title="Pretraining the tokenizer")
-    trained_on = seen_in([training] if state.step else [], start.config.trained_on)
-    seen = seen_in([training, validation], start.config.seen)
-    tokenizer = rebuilt(start.cpu(), levels=settings.levels, seen=seen, trained_on=trained_on)
+    provenance = training_provenance(training, validation)
+    if state.step == 0:  # The weights are as they were.
+        provenance = provenance.model_copy(update={"trained_on": ()})
+    provenance |= start.config.provenance
+    tokenizer = rebuild_tokenizer(start.cpu(), levels=settings.levels, provenance=provenance)
     fit_waveform(tokenizer, training.usable().at_most_per_person(settings.windows_per_person))
     return tokenizer, state
 
@@ -77,7 +80,7 @@ class Objective(Trainable):
         settings = self.settings
         terms, latents, tokens = losses(self.tokenizer, **batch)
         # Every process makes the same update, from the whole batch.
-        latents, tokens = gathered(latents.detach()), gathered(tokens)
+        latents, tokens = all_gather(latents.detach()), all_gather(tokens)
         self.tokenizer.codebook.update(
             latents, tokens, decay=settings.codebook_decay, revive_below=settings.revive_below
         )
@@ -87,8 +90,8 @@ class Objective(Trainable):
     def parts(self) -> dict[str, nn.Module]:
         return {"encoder": self.tokenizer.encoder, "decoder": self.tokenizer.decoder}
 
-    def interval_figures(self) -> Figures:
-        figures = usage_figures(self.counts.cpu().numpy())
+    def interval_metrics(self) -> Metrics:
+        figures = usage_metrics(self.counts.cpu().numpy())
         self.counts.zero_()
         return figures
 
@@ -120,7 +123,7 @@ class Pretraining(Objective, Task):
         """Run k-means on several batches, since one may hold fewer patches than there are codes."""
         latents: list[Tensor] = []
         while sum(map(len, latents)) < _KMEANS_LATENTS_PER_CODE * len(self.counts):
-            latents.append(gathered(self.tokenizer.latents(**self.batch(len(latents)))))
+            latents.append(all_gather(self.tokenizer.latents(**self.batch(len(latents)))))
         self.tokenizer.codebook.start(torch.cat(latents))
 
     def batch(self, index: int) -> Batch:
@@ -128,9 +131,9 @@ class Pretraining(Objective, Task):
         electrodes = self.tokenizer.config.electrode_rows(channels)
         return {"signals": torch.from_numpy(signals), "electrodes": electrodes}
 
-    def validate(self) -> tuple[Figures, Tensor]:
+    def validate(self) -> tuple[Metrics, Tensor]:
         result = reconstruct(self.tokenizer, self.validation)
-        return result.figures(), self._total(
+        return result.metrics(), self._total(
             {k: torch.from_numpy(v) for k, v in result.windows.items()}
         )
 

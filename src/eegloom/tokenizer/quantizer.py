@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from eegloom.nn.distributed import all_reduce_sum, world_size
 from eegloom.training.hardware import in_float32
-from eegloom.training.ranks import summed, world_size
 
 _SEARCH_ELEMENTS = 2**19  # What a core keeps in its cache.
 _RUN = 64
@@ -72,7 +72,7 @@ class Codebook(nn.Module):
         counted = F.pad(latents.float(), (0, 1), value=1) * (len(self.codes) / len(latents))
         totals = counted.new_zeros(len(self.codes), counted.shape[1]).index_add_(0, tokens, counted)
         # A GPU adds in no fixed order, so processes take the mean to stay exactly alike.
-        totals = summed(totals) / world_size()
+        totals = all_reduce_sum(totals) / world_size()
         return totals[:, :-1], totals[:, -1]
 
     def _spread(self, latents: Tensor) -> Tensor:

@@ -10,10 +10,11 @@ from torch import Tensor
 from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
 from eegloom.metrics import perplexity
+from eegloom.nn.distributed import all_reduce_sum
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.tokenizer.spectra import amplitude_error
 from eegloom.training.hardware import device_of
-from eegloom.training.ranks import own_batches, summed
+from eegloom.training.ranks import rank_batches
 
 _TERMS = ("amplitude_loss", "phase_loss", "commitment_loss")
 
@@ -30,15 +31,15 @@ class Reconstruction:
         windows = {term: np.concatenate([part.windows[term] for part in parts]) for term in _TERMS}
         return cls(np.sum([part.counts for part in parts], axis=0), windows)
 
-    def figures(self) -> dict[str, float]:
+    def metrics(self) -> dict[str, float]:
         """Of the first level."""
         means = {name: float(values.mean(dtype=float)) for name, values in self.windows.items()}
         return (
-            {"amplitude_error": means.pop("amplitude_loss")} | means | usage_figures(self.counts[0])
+            {"amplitude_error": means.pop("amplitude_loss")} | means | usage_metrics(self.counts[0])
         )
 
 
-def usage_figures(counts: Array) -> dict[str, float]:
+def usage_metrics(counts: Array) -> dict[str, float]:
     unused = int(np.sum(counts == 0))
     return {
         "unused_codes": unused,
@@ -74,7 +75,7 @@ def reconstruct(tokenizer: Tokenizer, corpus: Corpus) -> Reconstruction:
     windows = torch.zeros(len(_TERMS), len(corpus))
     for channels, rows in corpus.montage_windows().items():
         electrodes = tokenizer.config.electrode_rows(channels).to(device)
-        for own, batch in own_batches(corpus.subset(rows), channels):
+        for own, batch in rank_batches(corpus.subset(rows), channels):
             terms, _, tokens = losses(tokenizer, signals := batch.to(device), electrodes)
             windows[:, rows[own]] = torch.stack([terms[name] for name in _TERMS]).cpu()
             levels = tokenizer.with_further_levels(
@@ -83,5 +84,6 @@ def reconstruct(tokenizer: Tokenizer, corpus: Corpus) -> Reconstruction:
             for level, codes in enumerate(levels.flatten(0, 2).T.cpu()):
                 counts[level] += codes.bincount(minlength=shape.codes)
     return Reconstruction(
-        summed(counts).numpy(), dict(zip(_TERMS, summed(windows).numpy(), strict=True))
+        all_reduce_sum(counts).numpy(),
+        dict(zip(_TERMS, all_reduce_sum(windows).numpy(), strict=True)),
     )

@@ -8,7 +8,7 @@ import numpy as np
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
 from eegloom.corpus.store import Corpus
-from eegloom.training.ranks import own_share
+from eegloom.training.ranks import rank_slice
 
 
 class MontageBatches:
@@ -28,7 +28,7 @@ class MontageBatches:
         """Return this process's (window, channel, sample) and the channels' names."""
         channels, windows = self._plan(index // self.per_pass)[index % self.per_pass]
         slide = np.random.default_rng([self._seed, index, 1]).random(self._size)
-        own = own_share(self._size)
+        own = rank_slice(self._size)
         return self._montages[channels].read(windows[own], channels, slide[own]), channels
 
     def _shuffled(self, number: int) -> list[tuple[tuple[str, ...], Array]]:

@@ -6,30 +6,12 @@ from torch import Tensor
 _WINDOW_AXES = (1, 2, 3)
 
 
-def fourier(segments: Tensor, bins: slice = slice(None)) -> Tensor:
-    """(..., sample) to (..., bin, real and imaginary)."""
-    if not torch.compiler.is_exporting():
-        return torch.view_as_real(torch.fft.rfft(segments)[..., bins])
-    # ONNX Runtime's own transform is slow unless the length is a power of two.
-    length = segments.shape[-1]
-    turns = (torch.arange(length)[:, None] * torch.arange(length // 2 + 1)[bins]) % length
-    angles = turns.float() * (-2 * torch.pi / length)
-    basis = torch.stack([angles.cos(), angles.sin()], dim=-1).flatten(1)
-    return torch.unflatten(segments @ basis, -1, (-1, 2))
-
-
-def magnitude(parts: Tensor) -> Tensor:
-    """Of (..., real and imaginary). Complex numbers are slower, and do not export."""
-    squares = parts.square()
-    return (squares[..., 0] + squares[..., 1]).sqrt()
-
-
 def patch_spectra(signals: Tensor, rate_hz: int) -> Tensor:
     """(window, channel, sample) to complex (window, channel, patch, bin), one bin a hertz."""
     return torch.as_tensor(torch.fft.rfft(signals.float().unflatten(-1, (-1, rate_hz))))
 
 
-def mirrored(amplitude: Tensor) -> Tensor:
+def two_sided(amplitude: Tensor) -> Tensor:
     """Add the negative frequencies, which LaBraM counts too: (..., 101) to (..., 200)."""
     return torch.cat([amplitude, amplitude[..., 1:-1].flip(-1)], dim=-1)
 
@@ -45,7 +27,7 @@ def standardised(amplitude: Tensor) -> Tensor:
 def amplitude_error(predicted: Tensor, true: Tensor) -> Tensor:
     """Each window's mean squared error over the two-sided spectrum. `true` is one-sided."""
     if predicted.shape[-1] > true.shape[-1]:
-        return (predicted - mirrored(true)).square().mean(_WINDOW_AXES)
+        return (predicted - two_sided(true)).square().mean(_WINDOW_AXES)
     return _two_sided_mean((predicted - true).square())
 
 

@@ -7,10 +7,12 @@ unit sphere. Otherwise all latents point the same way and the codebook collapses
 import torch
 from torch import Tensor, nn
 
+from eegloom.nn.batch_norm import SharedBatchNorm
+from eegloom.nn.positions import PositionEmbedding
+from eegloom.nn.spectra import fourier, magnitude
+from eegloom.nn.transformer import Block
 from eegloom.tokenizer.config import TokenizerConfig
-from eegloom.tokenizer.spectra import fourier, magnitude, phase_error, standardised
-from eegloom.tokenizer.transformer import Block, Places
-from eegloom.training.ranks import SharedBatchNorm
+from eegloom.tokenizer.spectra import phase_error, standardised
 
 _PHASE_BINS = 16
 
@@ -41,7 +43,7 @@ class _Transformer(nn.Module):
         super().__init__()
         width = config.shape.width
         self.stem = Context(inputs, width)
-        self.places = Places(len(config.electrodes), width)
+        self.places = PositionEmbedding(len(config.electrodes), width)
         self.blocks = nn.Sequential(*(Block(width, config.shape.heads) for _ in range(blocks)))
         self.norm = nn.LayerNorm(width, eps=1e-6)
 

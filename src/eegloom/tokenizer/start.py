@@ -1,14 +1,13 @@
 """The tokenizer that pretraining starts from: a new one, or an earlier one made to fit."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, bulleted
+from eegloom.core.errors import EegloomError, bullet_list
 from eegloom.corpus.store import Corpus
-from eegloom.tokenizer.config import TokenizerConfig, marks_of
+from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.tokenizer.settings import TokenizerShape
 
@@ -27,7 +26,6 @@ def new_tokenizer(training: Corpus, shape: TokenizerShape) -> Tokenizer:
         shape=TokenizerShape(**values),
         electrodes=(),
         preprocess=training.settings,
-        simulated=training.simulated,
     )
     return Tokenizer(config.model_copy(update={"electrodes": _new_electrodes(config, training)}))
 
@@ -45,18 +43,17 @@ def adapted(earlier: Tokenizer, training: Corpus) -> Tokenizer:
         heading = (
             "The tokenizer in tokenizer.from expects other signals. Give this study its values:"
         )
-        raise EegloomError(bulleted(heading, differences))
+        raise EegloomError(bullet_list(heading, differences))
     log.info("Starting from tokenizer.from, whose shape holds: %s.", config.shape)
-    return rebuilt(
+    return rebuild_tokenizer(
         earlier,
         levels=1,
         electrodes=config.electrodes + _new_electrodes(config, training),
         preprocess=ours,
-        simulated=config.simulated or training.simulated,
     )
 
 
-def rebuilt(tokenizer: Tokenizer, *, levels: int, **changes: Any) -> Tokenizer:
+def rebuild_tokenizer(tokenizer: Tokenizer, *, levels: int, **changes: Any) -> Tokenizer:
     """The same network under a changed config. Any further levels are left to be fitted."""
     shape = tokenizer.config.shape.model_copy(update={"levels": levels})
     new = Tokenizer(tokenizer.config.model_copy(update=changes | {"shape": shape}))
@@ -70,11 +67,7 @@ def rebuilt(tokenizer: Tokenizer, *, levels: int, **changes: Any) -> Tokenizer:
     return new.eval()
 
 
-def seen_in(corpora: Sequence[Corpus], before: Sequence[str] = ()) -> tuple[str, ...]:
-    return tuple(sorted(set(before).union(*(marks_of(e) for c in corpora for e in c.entries))))
-
-
 def _new_electrodes(config: TokenizerConfig, corpus: Corpus) -> tuple[str, ...]:
-    names = {config.name_of(name) for entry in corpus.entries for name in entry.spelt}
+    names = {config.name_of(name) for entry in corpus.entries for name in entry.recorded_names}
     known = {name.upper() for name in config.electrodes}
     return tuple(sorted(name for name in names if name.upper() not in known))

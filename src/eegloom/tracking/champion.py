@@ -1,21 +1,15 @@
 """A model's claim to be champion. It rests on validation people, never on the test score."""
 
-import math
 from pathlib import Path
 
-from eegloom.evaluation.duel import claim
+from eegloom.evaluation.champion import score_candidate
 from eegloom.model import Model
 from eegloom.tracking.record import Candidate, Served
 
 
 def candidate(model: Model, corpus: Path) -> Candidate:
-    metric, higher_is_better = model.embedder.protocol.headline
-    score, mark = claim(model, corpus)
     return Candidate(
-        metric=metric,
-        score=None if math.isnan(score) else score,
-        higher_is_better=higher_is_better,
-        validation_data=mark,
+        **score_candidate(model, corpus)._asdict(),
         corpus=str(corpus.resolve()),
         served=Served(
             channels=model.channels,

@@ -75,11 +75,11 @@ def read_points(folder: Path) -> list[Point]:
     return [Point(**json.loads(line)) for line in lines if line.endswith("}}")]
 
 
-def flattened(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten_keys(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in nested.items():
         key = prefix + name
-        flat |= flattened(value, f"{key}.") if isinstance(value, Mapping) else {key: value}
+        flat |= flatten_keys(value, f"{key}.") if isinstance(value, Mapping) else {key: value}
     return flat
 
 

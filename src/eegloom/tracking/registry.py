@@ -90,12 +90,14 @@ def _beats(client: MlflowClient, claim: Candidate, folder: Path, champion: Model
     if same and claim.score is not None and "score" in tags:
         gain = claim.score - float(tags["score"])
         return gain > 0 if claim.higher_is_better else gain < 0
-    from eegloom.evaluation.duel import duel  # It needs torch, and most deliveries do not.
+    from eegloom.evaluation.champion import (
+        compare_with_champion,  # It needs torch, and most deliveries do not.
+    )
 
     with tempfile.TemporaryDirectory() as scratch:
         bundle = _fetched(client, str(champion.source), Path(scratch))
         try:
-            ours, theirs = duel(folder, bundle, Path(claim.corpus))
+            ours, theirs = compare_with_champion(folder, bundle, Path(claim.corpus))
         except EegloomError as error:
             log.warning(
                 "The champion stays, as the two models do not compare: %s. MLflow can move the "

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from eegloom.core.console import log
-from eegloom.core.storage import atomic
-from eegloom.training.ranks import from_first, rank
+from eegloom.core.storage import atomic_write
+from eegloom.nn.distributed import broadcast_bytes, rank
 
 VERSION = 1
 _KEPT = 2
@@ -18,7 +18,7 @@ _KEPT = 2
 def save_checkpoint(folder: Path, step: int, content: dict[str, Any]) -> None:
     buffer = io.BytesIO()
     torch.save(content, buffer)
-    with atomic(folder / f"step-{step:09d}{_ending(buffer.getvalue())}") as draft:
+    with atomic_write(folder / f"step-{step:09d}{_ending(buffer.getvalue())}") as draft:
         draft.write_bytes(buffer.getbuffer())
     for old in checkpoints(folder)[_KEPT:]:
         old.unlink()
@@ -26,7 +26,7 @@ def save_checkpoint(folder: Path, step: int, content: dict[str, Any]) -> None:
 
 def load_checkpoint(folder: Path) -> dict[str, Any] | None:
     """The latest checkpoint that is whole. Process 0 reads it for all."""
-    stored = from_first(_latest_whole(folder) if rank() == 0 else b"")
+    stored = broadcast_bytes(_latest_whole(folder) if rank() == 0 else b"")
     return dict(torch.load(io.BytesIO(stored), "cpu", weights_only=True)) if stored else None
 
 

@@ -3,12 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from eegloom.core.arrays import Array, loaded_arrays, save_arrays
-from eegloom.core.errors import EegloomError, suggestion
+from eegloom.core.arrays import Array, open_arrays, save_arrays
+from eegloom.core.errors import EegloomError, suggest_spelling
+from eegloom.core.provenance import Provenance
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 VERSION = 1
 
@@ -34,7 +38,7 @@ class History:
     """(validation, window)"""
     columns: Mapping[str, Array]
     """Each is (window,). `recording` and `start_s` identify a window."""
-    simulated: bool
+    provenance: Provenance
 
     def save(self, path: Path) -> None:
         columns: dict[str, Any] = {f"{_COLUMN}{n}": v for n, v in enumerate(self.columns.values())}
@@ -43,13 +47,18 @@ class History:
             "losses": self.losses,
             "names": list(self.columns),
         }
-        save_arrays(path, VERSION, own | columns | {"simulated": self.simulated})
+        save_arrays(path, VERSION, own | columns | {"simulated": self.provenance.simulated})
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with loaded_arrays(path, VERSION, "the validation history of a finished stage") as saved:
+        with open_arrays(path, VERSION, "the validation history of a finished stage") as saved:
             columns = {str(name): saved[f"{_COLUMN}{n}"] for n, name in enumerate(saved["names"])}
-            return cls(saved["steps"], saved["losses"], columns, bool(saved["simulated"]))
+            return cls(
+                saved["steps"],
+                saved["losses"],
+                columns,
+                Provenance(simulated=bool(saved["simulated"])),
+            )
 
     def rows(self, columns: Sequence[str]) -> list[dict[str, Any]]:
         check_columns(columns, self.columns)
@@ -60,14 +69,13 @@ class History:
                 "group": group,
                 "loss": loss,
                 "windows": count,
-                "simulated": self.simulated,
             }
             for column in columns
             for step, losses in zip(self.steps.tolist(), self.losses, strict=True)
             for group, (loss, count) in group_means(losses, self.columns[column]).items()
         ]
 
-    def draw(self, columns: Sequence[str], path: Path) -> None:
+    def draw(self, columns: Sequence[str]) -> "Figure":
         """A panel for each column: a curve for each group, and the mean over all windows."""
         from matplotlib.figure import Figure  # Slow to import, and only process 0 draws.
 
@@ -81,7 +89,7 @@ class History:
                 curves.setdefault(f"{row['group']} ({row['windows']})", []).append(row["loss"])
             for name, losses in curves.items():
                 if len(curves) <= _MAX_CURVES:
-                    axes.plot(self.steps, losses, linewidth=1, label=plots.plain(name))
+                    axes.plot(self.steps, losses, linewidth=1, label=plots.escape_math(name))
                 else:
                     axes.plot(self.steps, losses, linewidth=1, color="silver")
             means = self.losses.mean(1)
@@ -89,7 +97,7 @@ class History:
             axes.set_title("Validation loss" + f" by {column}" * bool(column), parse_math=False)
             axes.set_yscale("log" if means.min() > 0 else "linear")
             axes.legend(fontsize="small")
-        plots.save(figure, path, simulated=self.simulated)
+        return figure
 
 
 def check_columns(
@@ -98,5 +106,5 @@ def check_columns(
     for column in set(wanted) - known.keys():
         raise EegloomError(
             f"{source} names '{column}', but these windows have no such column. "
-            f"{suggestion(column, known)}"
+            f"{suggest_spelling(column, known)}"
         )

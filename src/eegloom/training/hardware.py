@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 
-from eegloom.core.errors import EegloomError, suggestion
+from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.training.settings import Precision, TrainingSettings
 
 
@@ -18,7 +18,9 @@ def choose_device(name: str = "auto") -> torch.device:
     if name == "auto":
         name = next(kind for kind, found in present.items() if found)
     if name not in present:
-        raise EegloomError(f"There is no device '{name}'. {suggestion(name, [*present, 'auto'])}")
+        raise EegloomError(
+            f"There is no device '{name}'. {suggest_spelling(name, [*present, 'auto'])}"
+        )
     if not present[name]:
         raise EegloomError(
             f"The device (runtime.device, or --device) is {name}, but torch {torch.__version__} "
@@ -43,7 +45,7 @@ def in_float32(device: torch.device) -> AbstractContextManager[object]:
 
 
 @contextmanager
-def enough_memory(section: str, settings: TrainingSettings) -> Iterator[None]:
+def explain_out_of_memory(section: str, settings: TrainingSettings) -> Iterator[None]:
     """Turn running out of memory, on any device, into advice."""
     try:
         yield

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from eegloom.core.errors import EegloomError, suggestion
-from eegloom.training.task import Figures, Hook, State, Task
+from eegloom.core.errors import EegloomError, suggest_spelling
+from eegloom.training.task import Hook, Metrics, State, Task
 
 
 @dataclass
@@ -16,10 +16,11 @@ class KeepBest(Hook):
     patience: int | None = None
     """Stop after this many validations with no better score."""
 
-    def after_validation(self, task: Task, state: State, figures: Figures) -> None:
+    def after_validation(self, task: Task, state: State, figures: Metrics) -> None:
         if self.metric not in figures:
             raise EegloomError(
-                f"Validation has no metric '{self.metric}'. {suggestion(self.metric, figures)}"
+                f"Validation has no metric '{self.metric}'. "
+                f"{suggest_spelling(self.metric, figures)}"
             )
         scored = [row for row in state.validation if math.isfinite(row[self.metric])]
         if not scored:

@@ -15,11 +15,11 @@ import torch
 
 from eegloom.core.console import log, progress
 from eegloom.core.errors import EegloomError
+from eegloom.nn.distributed import all_gather, any_rank, rank, world_size
 from eegloom.training.checkpoints import checkpoints, load_checkpoint, save_checkpoint
 from eegloom.training.curves import check_columns, group_means
 from eegloom.training.feed import prefetched
 from eegloom.training.hardware import choose_device
-from eegloom.training.ranks import anywhere, gathered, rank, world_size
 from eegloom.training.settings import RuntimeSettings, TrainingSettings
 from eegloom.training.signals import deferred_interrupts
 from eegloom.training.stepper import Stepper
@@ -106,7 +106,7 @@ class _Run:
         self._check_finite()
         state, (logged_step, logged_at) = self.state, self._last_log
         figures = {"step": state.step, "epoch": state.step / state.steps_per_epoch}
-        figures |= self.stepper.figures() | self.task.interval_figures()
+        figures |= self.stepper.metrics() | self.task.interval_metrics()
         # The history leaves the speed out, so that the same seed gives the same files.
         state.training.append(figures)
         self._last_log = (state.step, time.monotonic())
@@ -142,9 +142,9 @@ class _Run:
         # Processes must agree on when to save, and they compare notes only when they log.
         if world_size() > 1 and not self.state.due(self.settings.log_every):
             return
-        interrupted = anywhere(interrupted)
+        interrupted = any_rank(interrupted)
         due |= time.monotonic() - self.saved_at >= self.job.runtime.checkpoint_every_s
-        if not interrupted and not anywhere(due):
+        if not interrupted and not any_rank(due):
             return
         self._check_finite()
         if rank() == 0:
@@ -154,7 +154,7 @@ class _Run:
             }
             save_checkpoint(self.job.folder, self.state.step, content)
         self.saved_at = time.monotonic()
-        if anywhere(interrupted):  # Again, so that no process leaves before the file is whole.
+        if any_rank(interrupted):  # Again, so that no process leaves before the file is whole.
             log.info("Saved step %d. The next run resumes there.", self.state.step)
             raise KeyboardInterrupt
 
@@ -163,7 +163,7 @@ class _Run:
             return
         step = index // self.settings.accumulate + 1
         diagnosis = self.job.folder / "diagnosis"
-        shares = {name: gathered(part[None]) for name, part in self.task.batch(index).items()}
+        shares = {name: all_gather(part[None]) for name, part in self.task.batch(index).items()}
         if rank() == 0:  # With several processes, the batch has a first axis for them.
             save_tensors(diagnosis / "model.safetensors", self.task.state_dict())
             save_tensors(

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from eegloom.core.errors import EegloomError, suggestion
+from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.training.settings import Optimizer, PartSettings, TrainingSettings
 from eegloom.training.task import Trainable
 
@@ -58,7 +58,7 @@ def _owners(task: Trainable, settings: TrainingSettings) -> dict[nn.Module, str]
     parts = task.parts()
     for name in settings.parts.keys() - parts.keys():
         raise EegloomError(
-            f"parts names '{name}', which the model lacks. {suggestion(name, parts)}"
+            f"parts names '{name}', which the model lacks. {suggest_spelling(name, parts)}"
         )
     return {
         m: name for name, part in parts.items() if name in settings.parts for m in part.modules()

@@ -1,4 +1,4 @@
-"""One optimizer step. Nothing here waits for the device, except `figures` and `failed_batch`."""
+"""One optimizer step. Nothing here waits for the device, except `metrics` and `failed_batch`."""
 
 import warnings
 from collections.abc import Sequence
@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from eegloom.nn.distributed import all_gather, all_reduce_sum, world_size
 from eegloom.training import schedule
 from eegloom.training.hardware import choose_dtype
 from eegloom.training.parts import plan_training
-from eegloom.training.ranks import gathered, summed, world_size
 from eegloom.training.settings import TrainingSettings
-from eegloom.training.task import Batch, Figures, State, Trainable
+from eegloom.training.task import Batch, Metrics, State, Trainable
 
 _NO_FAILURE = 2**62
 
@@ -75,10 +75,12 @@ class Stepper:
         self._add("gradient_norm", norm.nan_to_num(0, 0))
         self._summed_steps += 1
 
-    def figures(self) -> Figures:
+    def metrics(self) -> Metrics:
         """Means since the last call, and the schedule's present values."""
         means = (
-            summed(torch.stack(list(self._sums.values()))) / self._summed_steps / world_size()
+            all_reduce_sum(torch.stack(list(self._sums.values())))
+            / self._summed_steps
+            / world_size()
         ).tolist()
         figures = dict(zip(self._sums, means, strict=True))
         self._sums, self._summed_steps = {}, 0
@@ -92,7 +94,7 @@ class Stepper:
 
     def failed_batch(self) -> int | None:
         """The index of the first batch that was not finite. The model is then as it met it."""
-        if (index := int(gathered(self._failure[None]).min())) == _NO_FAILURE:
+        if (index := int(all_gather(self._failure[None]).min())) == _NO_FAILURE:
             return None
         for good, buffer in zip(self._good_buffers, self.task.buffers(), strict=True):
             buffer.copy_(good)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from eegloom.core.arrays import Array
 
 Batch = dict[str, Tensor]
-Figures = dict[str, float]
+Metrics = dict[str, float]
 
 
 class Trainable(nn.Module, ABC):
@@ -25,7 +25,7 @@ class Trainable(nn.Module, ABC):
     def before_step(self, state: "State") -> None:
         """For whatever follows a schedule of its own."""
 
-    def interval_figures(self) -> Figures:
+    def interval_metrics(self) -> Metrics:
         """Anything else to log about the steps since the last call."""
         return {}
 
@@ -42,7 +42,7 @@ class Task(Trainable):
         """The same index must give the same batch, so that a run can resume and be diagnosed."""
 
     @abstractmethod
-    def validate(self) -> tuple[Figures, Tensor]:
+    def validate(self) -> tuple[Metrics, Tensor]:
         """Return figures, and each validation window's own loss, in the same order each time.
 
         It is called in eval mode and without gradients, and must not change the model.
@@ -63,8 +63,8 @@ class State:
     """Steps done so far."""
     stopped: bool = False
     """A hook sets this to end training. The model is still validated once more."""
-    training: list[Figures] = field(default_factory=list)
-    validation: list[Figures] = field(default_factory=list)
+    training: list[Metrics] = field(default_factory=list)
+    validation: list[Metrics] = field(default_factory=list)
     window_losses: list[Tensor] = field(default_factory=list, repr=False)
     """One for each row of `validation`."""
     window_labels: dict[str, Array] = field(default_factory=dict, repr=False)
@@ -90,8 +90,8 @@ class Hook:
     def after_step(self, task: Task, state: State) -> None:
         """After each optimizer step."""
 
-    def after_log(self, task: Task, state: State, figures: Figures) -> None:
+    def after_log(self, task: Task, state: State, figures: Metrics) -> None:
         """With the means over the steps since the last log."""
 
-    def after_validation(self, task: Task, state: State, figures: Figures) -> None:
+    def after_validation(self, task: Task, state: State, figures: Metrics) -> None:
         """Before any checkpoint of that step is written."""

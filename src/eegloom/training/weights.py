@@ -9,13 +9,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from eegloom.core.storage import atomic, damaged
+from eegloom.core.storage import atomic_write, damaged_file_error
 
 WEIGHTS = "weights.safetensors"
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    with atomic(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_bytes(save({k: v.cpu().contiguous().clone() for k, v in tensors.items()}))
 
 
@@ -27,7 +27,7 @@ def load_weights(network: nn.Module, folder: Path) -> None:
     try:
         network.load_state_dict(load_file(folder / WEIGHTS))
     except (OSError, SafetensorError, RuntimeError) as error:
-        raise damaged(folder / WEIGHTS) from error
+        raise damaged_file_error(folder / WEIGHTS) from error
 
 
 def weights_hash(network: nn.Module) -> str:

@@ -24,7 +24,7 @@ from ruamel.yaml import YAML
 
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
-from eegloom.core.storage import atomic
+from eegloom.core.storage import atomic_write
 from eegloom.orchestration.git import commit, git
 from eegloom.orchestration.graph import dvc_errors, read_graph
 from eegloom.orchestration.prefect.dispatch import STAGE_FLOW, stage_deployment
@@ -138,7 +138,7 @@ def _fill_in(name: str, source: dict[str, str], new_schedules: Schedules | None)
             content["deployments"].append(by_pool[node.pool])
     for pool, entry in by_pool.items():
         entry["name"] = stage_deployment(name, pool)
-    with atomic(_FILE) as draft:
+    with atomic_write(_FILE) as draft:
         yaml.dump(content, draft)
     return [pipeline["work_pool"]["name"], *by_pool]
 

@@ -16,7 +16,7 @@ from eegloom.orchestration.graph import Node, locked_hash, read_graph
 from eegloom.orchestration.prefect.tasks import logged_dvc
 from eegloom.orchestration.results import continue_from_latest_results, publish_results
 from eegloom.study.params import PARAMS, override_file, read_params
-from eegloom.tracking.record import flattened
+from eegloom.tracking.record import flatten_keys
 
 
 def start_run(overrides: Mapping[str, Any]) -> dict[str, Node]:
@@ -43,7 +43,7 @@ def end_run(graph: Mapping[str, Node], states: Mapping[str, State]) -> State:
     lines.append(_table("Stage", "State", {name: state.name for name, state in states.items()}))
     for stage in reversed(metrics):
         for path in metrics[stage]:
-            figures = flattened(json.loads(Path(path).read_text(encoding="utf-8")))
+            figures = flatten_keys(json.loads(Path(path).read_text(encoding="utf-8")))
             heading = f"## {stage}" + (
                 " (simulated data)" if figures.pop("simulated", False) else ""
             )

@@ -13,8 +13,8 @@ from prefect.states import Completed, Failed
 from eegloom.core.errors import EegloomError
 from eegloom.orchestration.commands import Dvc
 from eegloom.orchestration.graph import already_made
+from eegloom.orchestration.lineage import PIPELINE_RUN
 from eegloom.orchestration.prefect.dispatch import CACHED, REFUSED, dispatch
-from eegloom.orchestration.provenance import PIPELINE_RUN
 from eegloom.orchestration.worker import run_on_worker
 from eegloom.tracking.settings import server_uri
 

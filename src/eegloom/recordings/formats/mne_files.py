@@ -12,7 +12,7 @@ import mne
 import numpy as np
 
 from eegloom.core.arrays import Array
-from eegloom.core.errors import EegloomError, suggestion
+from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.recordings.events import trigger_events
 from eegloom.recordings.formats import MNE_READERS
 from eegloom.recordings.options import ReadingOptions
@@ -29,7 +29,9 @@ def read_with_mne(path: Path, options: ReadingOptions) -> Source:
     name = options.reader or MNE_READERS.get(ending)
     known = [r.removeprefix("read_raw_") for r in dir(mne.io) if r.startswith("read_raw_")]
     if name and name not in known:
-        raise EegloomError(f"preprocess.reader is '{name}'. {suggestion(name, known).rstrip('.')}")
+        raise EegloomError(
+            f"preprocess.reader is '{name}'. {suggest_spelling(name, known).rstrip('.')}"
+        )
     if name == "nihon" and path.with_suffix(".vhdr").exists():
         raise EegloomError(f"it holds the samples of {path.stem}.vhdr. Name that file instead")
     if name == "fif" and re.search(r"[-_]eve\.fif$", path.name):

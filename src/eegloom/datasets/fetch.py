@@ -10,7 +10,7 @@ import pooch
 import requests
 
 from eegloom.core.console import log, progress
-from eegloom.core.errors import EegloomError, bulleted, suggestion
+from eegloom.core.errors import EegloomError, bullet_list, suggest_spelling
 from eegloom.recordings.manifest import MANIFEST, Row, write_manifest
 
 _TIMEOUT_S = 60
@@ -60,7 +60,7 @@ _SETS = {
 def fetch(name: str, folder: Path, *, url: str | None = None, people: int | None = None) -> None:
     """Download what `folder` lacks. A file is kept only once its checksum is right."""
     if name not in _SETS:
-        raise EegloomError(f"There is no public set '{name}'. {suggestion(name, _SETS)}")
+        raise EegloomError(f"There is no public set '{name}'. {suggest_spelling(name, _SETS)}")
     public = _SETS[name]
     base = (url or f"https://physionet.org/files/{name}/1.0.0").rstrip("/") + "/"
     checksums = _checksums(base)
@@ -90,7 +90,7 @@ def fetch(name: str, folder: Path, *, url: str | None = None, people: int | None
             advance()
     if failed:
         raise EegloomError(
-            bulleted("These were not kept. Run the command again to resume:", failed)
+            bullet_list("These were not kept. Run the command again to resume:", failed)
         )
     if (folder / MANIFEST).exists():
         log.info("%s is kept as it is. Remove it to have it written anew.", folder / MANIFEST)

@@ -1,6 +1,6 @@
 import torch
 
-from eegloom.tokenizer.transformer import attend
+from eegloom.nn.transformer import attend
 
 
 def test_attention_in_padded_pieces_of_bfloat16_is_that_of_float32():

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from eegloom import EegloomError
-from eegloom.recordings.fetch import fetch
+from eegloom.datasets.fetch import fetch
 from eegloom.recordings.manifest import read_manifest
 
 

@@ -3,19 +3,29 @@
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from eegloom.core.errors import EegloomError
+from eegloom.corpus.provenance import find_recordings
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.scoring import Embedded
 from eegloom.model import Model
-from eegloom.tokenizer.config import is_among
 
 _MAX_WINDOWS = 4000
 
 
-def claim(model: Model, corpus: Path) -> tuple[float, str]:
+class ValidationScore(NamedTuple):
+    metric: str
+    higher_is_better: bool
+    score: float | None
+    """None if the model has trained on too many of the validation people."""
+    validation_data: str
+    """A hash of the recordings and settings behind the score. Only equal hashes compare."""
+
+
+def score_candidate(model: Model, corpus: Path) -> ValidationScore:
     """Its headline figure on the validation people it has not trained on, and a hash of them."""
     training, validation = (Corpus.open(corpus / split) for split in ("train", "validation"))
     entries = _new_to([model], validation)
@@ -23,10 +33,15 @@ def claim(model: Model, corpus: Path) -> tuple[float, str]:
     cut_by = {"window_s", "stride_s", "events", "event_offset_s"}
     settings = model.embedder.protocol, validation.settings.model_dump(include=cut_by)
     mark = hashlib.sha256(repr([settings, rows]).encode()).hexdigest()
-    return _score(model, training, validation, entries), mark
+    score = _score(model, training, validation, entries)
+    return ValidationScore(
+        *model.embedder.protocol.headline, None if np.isnan(score) else score, mark
+    )
 
 
-def duel(new_folder: Path, champion_folder: Path, corpus: Path) -> tuple[float, float]:
+def compare_with_champion(
+    new_folder: Path, champion_folder: Path, corpus: Path
+) -> tuple[float, float]:
     """Their scores, of which the higher is the better. An error says why they do not compare."""
     new, champion = models = [Model.load(folder, "cpu") for folder in (new_folder, champion_folder)]
     protocol = new.embedder.protocol
@@ -46,12 +61,15 @@ def duel(new_folder: Path, champion_folder: Path, corpus: Path) -> tuple[float, 
 
 def _new_to(models: Sequence[Model], validation: Corpus) -> list[int]:
     """The recordings that every model can score, and none has trained on."""
-    trained_on = set().union(*(model.trained_on for model in models))
+    trained_on = {
+        n
+        for m in models
+        for part in (m.tokenizer, m.embedder)
+        for n in find_recordings(validation, part.config.provenance.trained_on)
+    }
     usable = (model.embedder.windows_of(validation).table["entry"] for model in models)
     entries = sorted(set.intersection(*(set(np.unique(own).tolist()) for own in usable)))
-    return [
-        n for n in entries if not is_among(validation.entries[n], validation.held_out, trained_on)
-    ]
+    return [n for n in entries if n not in trained_on]
 
 
 def _score(model: Model, training: Corpus, validation: Corpus, entries: list[int]) -> float:

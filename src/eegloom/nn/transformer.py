@@ -1,11 +1,8 @@
-"""The transformer block, and the embeddings that tell a patch its electrode and its second."""
+"""A pre-norm transformer block."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-
-from eegloom.corpus.settings import MAX_WINDOW_S
-from eegloom.tokenizer.config import UNKNOWN_ELECTRODE
 
 _CACHED_SCORES = 1_500_000
 
@@ -43,18 +40,3 @@ def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     pieces = (part.contiguous().split(windows) for part in (parts[0], parts[1].mT, parts[2]))
     attended = [(q @ k).softmax(-1) @ v for q, k, v in zip(*pieces, strict=True)]
     return torch.cat(attended)[..., :width]
-
-
-class Places(nn.Module):
-    """Rows that training never reaches stay zero, so new electrodes and longer windows work."""
-
-    def __init__(self, electrodes: int, width: int) -> None:
-        super().__init__()
-        self.electrode = nn.Embedding(electrodes + 1, width, padding_idx=UNKNOWN_ELECTRODE)
-        self.time = nn.Parameter(torch.zeros(MAX_WINDOW_S, width))
-        nn.init.normal_(self.electrode.weight[1:], std=0.2)
-
-    def forward(self, patches: Tensor, electrodes: Tensor) -> Tensor:
-        """Add them to (window, channel, patch, width)."""
-        seconds = torch.arange(patches.shape[2], device=patches.device).clamp(max=MAX_WINDOW_S - 1)
-        return torch.add(patches, self.electrode(electrodes)[:, None] + self.time[seconds])

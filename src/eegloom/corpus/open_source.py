@@ -11,15 +11,15 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.core.console import log, progress
-from eegloom.core.errors import EegloomError, naming
+from eegloom.core.errors import EegloomError, prefix_errors
 from eegloom.corpus.inspection import about_classes, warnings_about
-from eegloom.corpus.repair import MAX_SHARE
+from eegloom.corpus.repair import MAX_INTERPOLATED_SHARE
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.signal import Signal, preprocess
-from eegloom.corpus.sources import Described, Source, epoch_classes, name_of, recording_of
+from eegloom.corpus.sources import ArrayInfo, Source, epoch_classes, name_of, recording_of
 from eegloom.corpus.spectrum import raw_spectrum
-from eegloom.corpus.windows import Windows, positions, strided_windows, trial_windows
-from eegloom.recordings.events import trials
+from eegloom.corpus.windows import Windows, channel_indices, strided_windows, trial_windows
+from eegloom.recordings.events import find_trials
 from eegloom.recordings.recording import Recording
 
 _BATCH = 64
@@ -27,7 +27,7 @@ _LONG = 16  # Batches. A shorter recording is done before a bar could be read.
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenSource:
     name: str
     signal: Signal
     windows: Windows
@@ -56,11 +56,12 @@ class Opened:
             if not self.signal.flat[column]
         }
         gone = ", ".join(name for row, name in enumerate(channels) if row not in alive)
-        if len(channels) - len(alive) > MAX_SHARE * len(channels):
+        if len(channels) - len(alive) > MAX_INTERPOLATED_SHARE * len(channels):
             raise EegloomError(
-                f"it lacks {gone}, or they are flat. That is more than {MAX_SHARE:.0%} of the "
-                f"embedder's {len(channels)} channels, too many to interpolate. preprocess.rename "
-                "can name them, or train a model on the channels it has"
+                f"it lacks {gone}, or they are flat. That is more than "
+                f"{MAX_INTERPOLATED_SHARE:.0%} of the embedder's {len(channels)} channels, too "
+                "many to interpolate. preprocess.rename can name them, or train a model on the "
+                "channels it has"
             )
         if gone:
             log.warning("%s: missing or flat, so interpolated: %s.", self.name, gone)
@@ -68,22 +69,22 @@ class Opened:
         return np.asarray(~self.windows.flagged[:, own].any(axis=1))
 
     def _positions(self, channels: Sequence[str]) -> tuple[list[int], list[int]]:
-        return positions(tuple(channels), self.signal.montage.channels)
+        return channel_indices(tuple(channels), self.signal.montage.channels)
 
 
 @contextmanager
-def opened(
+def open_source(
     source: Source,
     settings: PreprocessSettings,
-    described: Described,
+    described: ArrayInfo,
     filtered: bool = False,
     at_events: bool | str | PathLike[str] = False,
     at_s: Sequence[float] | None = None,
-) -> Iterator[Opened]:
+) -> Iterator[OpenSource]:
     """Windows lie at the stride, at the events (of a file, if one is named), or at given times."""
     events = None if isinstance(at_events, bool) else Path(at_events)
     name = name_of(source)
-    with naming(name), tempfile.TemporaryDirectory() as folder:
+    with prefix_errors(name), tempfile.TemporaryDirectory() as folder:
         recording = recording_of(source, settings, described, filtered, events)
         signal = preprocess(recording, settings, Path(folder) / "signal.npy", filtered=filtered)
         if at_events:
@@ -98,7 +99,7 @@ def opened(
             recording, raw_spectrum(recording), signal, windows, settings
         ):
             log.warning("%s: %s.", name, warning)
-        yield Opened(name, signal, windows, settings.window_samples, recording.simulated)
+        yield OpenSource(name, signal, windows, settings.window_samples, recording.simulated)
 
 
 def _at_times(signal: Signal, settings: PreprocessSettings, times_s: Sequence[float]) -> Windows:
@@ -118,9 +119,9 @@ def _at_times(signal: Signal, settings: PreprocessSettings, times_s: Sequence[fl
 def _at_events(
     recording: Recording, signal: Signal, settings: PreprocessSettings, name: str
 ) -> Windows:
-    found = trials(recording.event_sources, settings.events)
+    found = find_trials(recording.event_sources, settings.events)
     if not found:
-        codes = sorted({code for _, code in trials(recording.event_sources, {})})
+        codes = sorted({code for _, code in find_trials(recording.event_sources, {})})
         raise EegloomError(
             f"it has none of the events {', '.join(settings.events)} (preprocess.events), but "
             f"{', '.join(codes):.200}"

@@ -1,7 +1,7 @@
 from eegloom.core.digest import digest
+from eegloom.datasets.simulator import simulate_cohort
 from eegloom.recordings.manifest import read_manifest
 from eegloom.recordings.read import read_recording
-from eegloom.recordings.simulator import simulate_cohort
 
 
 def test_the_seed_decides_the_cohort(tmp_path):

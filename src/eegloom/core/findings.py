@@ -1,0 +1,45 @@
+"""What a stage reports beside its main output. Each file says whether it is simulated."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from eegloom.core.provenance import Provenance
+from eegloom.core.storage import atomic_write, write_csv, write_json
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure  # Slow to import, and only process 0 draws.
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The tables and figures of one stage. Each dictionary but `metrics` is keyed by file name."""
+
+    provenance: Provenance
+    metrics: Mapping[str, Any] = field(default_factory=dict)
+    """The numbers that DVC and MLflow show."""
+    documents: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Nested details, which are written as JSON."""
+    tables: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
+    """Rows, which are written as CSV."""
+    figures: Mapping[str, "Figure"] = field(default_factory=dict)
+
+    def save(self, folder: Path) -> None:
+        """Write the documents, tables and figures into `folder`."""
+        for name, document in self.documents.items():
+            write_json(folder / name, self._mark | dict(document))
+        for name, rows in self.tables.items():
+            write_csv(folder / name, [dict(row) | self._mark for row in rows])
+        for name, figure in self.figures.items():
+            if self.provenance.simulated:
+                figure.suptitle("Simulated data", color="firebrick", fontsize="medium")
+            with atomic_write(folder / name) as draft:
+                figure.savefig(draft, dpi=110)
+
+    def save_metrics(self, path: Path) -> None:
+        write_json(path, self._mark | dict(self.metrics))
+
+    @property
+    def _mark(self) -> dict[str, Any]:
+        return {"simulated": self.provenance.simulated}

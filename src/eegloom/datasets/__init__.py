@@ -1,0 +1,1 @@
+"""The simulator and downloads of public recordings. No stage depends on them."""

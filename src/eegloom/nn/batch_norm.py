@@ -1,0 +1,24 @@
+"""Batch norm that sees the whole batch, however many processes share it."""
+
+from torch import Tensor, nn
+
+from eegloom.nn.distributed import all_reduce_sum, world_size
+
+
+class SharedBatchNorm(nn.BatchNorm1d):
+    """Takes its statistics over all processes, as SyncBatchNorm does on GPUs only."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training or world_size() == 1:
+            return super().forward(values)
+        features = values.float().movedim(1, -1)
+        rows = features.flatten(0, -2)
+        count = len(rows) * world_size()
+        mean = all_reduce_sum(rows.sum(0)) / count
+        variance = all_reduce_sum((rows - mean).square().sum(0)) / count
+        running_mean, running_variance, batches = self.buffers()
+        running_mean.lerp_(mean.detach(), self.momentum or 0)
+        running_variance.lerp_(variance.detach() * count / (count - 1), self.momentum or 0)
+        batches += 1
+        features = (features - mean) / (variance + self.eps).sqrt()
+        return (features * self.weight + self.bias if self.affine else features).movedim(-1, 1)

@@ -1,0 +1,22 @@
+"""A Fourier transform that is quick in torch and in ONNX Runtime."""
+
+import torch
+from torch import Tensor
+
+
+def fourier(segments: Tensor, bins: slice = slice(None)) -> Tensor:
+    """(..., sample) to (..., bin, real and imaginary)."""
+    if not torch.compiler.is_exporting():
+        return torch.view_as_real(torch.fft.rfft(segments)[..., bins])
+    # ONNX Runtime's own transform is slow unless the length is a power of two.
+    length = segments.shape[-1]
+    turns = (torch.arange(length)[:, None] * torch.arange(length // 2 + 1)[bins]) % length
+    angles = turns.float() * (-2 * torch.pi / length)
+    basis = torch.stack([angles.cos(), angles.sin()], dim=-1).flatten(1)
+    return torch.unflatten(segments @ basis, -1, (-1, 2))
+
+
+def magnitude(parts: Tensor) -> Tensor:
+    """Of (..., real and imaginary). Complex numbers are slower, and do not export."""
+    squares = parts.square()
+    return (squares[..., 0] + squares[..., 1]).sqrt()
