@@ -5,7 +5,9 @@ import pytest
 
 from eegloom import EegloomError
 from eegloom.corpus.quality import losses
+from eegloom.recordings.events import find_events
 from eegloom.recordings.manifest import Row, write_manifest
+from eegloom.recordings.read import read_recording
 from tests.support import built, cut, noise, raw_of, write_edf
 
 
@@ -15,6 +17,15 @@ def annotated(path, seed=0):
         for at, code in [(1, "T1"), (6, "T0"), (11.5, "T2"), (18, "T1")]
     ]
     return write_edf(path, noise(seconds=20, seed=seed), annotations=marks)
+
+
+def test_events_keep_their_durations_and_a_repeated_one_counts_once(tmp_path):
+    marks = [(3, 1, "W"), (3, 5, "W"), (3, 9, "N1"), (1, None, "W"), (10, 1, "BAD_move")]
+    annotations = [edfio.EdfAnnotation(*mark) for mark in marks]
+    path = write_edf(tmp_path / "a.edf", noise(), annotations=annotations)
+    sources = read_recording(path).event_sources
+    assert find_events(sources, {}) == [(1, 0, "W"), (3, 9, "N1"), (3, 5, "W")]
+    assert find_events(sources, {"N1": "asleep"}) == [(3, 9, "asleep")]
 
 
 def test_trials_are_cut_at_an_offset_and_named_and_one_past_the_end_is_reported(tmp_path, caplog):

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,13 @@ _BAD = re.compile(r"bad([ _]|$)", re.IGNORECASE)
 _BOUNDARY = re.compile(r"(edge[ _]?)?(boundary)?$|new segment", re.IGNORECASE)
 _PIECE = 2**20
 _UNKNOWN = ("", "n/a", "nan")
+
+
+class LabelledEvent(NamedTuple):
+    onset_s: float
+    duration_s: float
+    """The duration is 0 if the file states none."""
+    label: str
 
 
 def trigger_events(
@@ -98,16 +106,31 @@ def without_gaps(segments: Sequence[Segment], events: Iterable[Event]) -> list[S
     return kept
 
 
+def find_events(
+    sources: Iterable[Callable[[], Sequence[Event]]], classes: Mapping[str, str]
+) -> list[LabelledEvent]:
+    """Return the events of the first source that has any, sorted by onset and then by label.
+
+    `classes` maps codes to labels, and events with other codes are left out. If it is empty, each
+    event is labelled with its first code. Of events with one onset and label, the longest is kept.
+    """
+    for source in sources:
+        durations_s: dict[tuple[float, str], float] = {}
+        for event in source():
+            labels = [classes[c] for c in event.codes if c in classes] if classes else event.codes
+            if labels and not marks_a_gap(event):
+                key = event.onset_s, labels[0]
+                durations_s[key] = max(durations_s.get(key, 0.0), event.duration_s)
+        if durations_s:
+            return [
+                LabelledEvent(onset_s, duration_s, label)
+                for (onset_s, label), duration_s in sorted(durations_s.items())
+            ]
+    return []
+
+
 def find_trials(
     sources: Iterable[Callable[[], Sequence[Event]]], classes: Mapping[str, str]
 ) -> list[tuple[float, str]]:
-    """Onsets and class names, from the first source that has any. No `classes` keeps every code."""
-    for source in sources:
-        found = set()
-        for event in source():
-            names = [classes[c] for c in event.codes if c in classes] if classes else event.codes
-            if names and not marks_a_gap(event):
-                found.add((event.onset_s, names[0]))
-        if found:
-            return sorted(found)
-    return []
+    """Return the onset and the label of each event that `find_events` finds."""
+    return [(event.onset_s, event.label) for event in find_events(sources, classes)]
