@@ -9,9 +9,9 @@ from eegloom.evaluation.report import write_report
 from eegloom.evaluation.summary import format_summary
 from eegloom.evaluation.validate import validate
 from eegloom.model import Model
+from eegloom.orchestration.champion import make_candidate
 from eegloom.orchestration.gpus import claimed_device
 from eegloom.tokenizer.network import Tokenizer
-from eegloom.tracking.champion import candidate
 
 with (
     run_stage("validate") as stage,
@@ -28,5 +28,5 @@ with (
     title, settings = stage.settings.tracking.name, Path("params.yaml").read_text(encoding="utf-8")
     report = write_report(OUTPUTS, title=title, origin=stage.origin(), settings=settings)
     stage.recorder.add_artifact(report)
-    stage.recorder.add_model(folder, candidate(model, OUTPUTS / "corpus"))
+    stage.recorder.add_model(folder, make_candidate(model, OUTPUTS / "corpus"))
 print(format_summary(OUTPUTS / "metrics"))

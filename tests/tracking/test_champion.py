@@ -6,9 +6,9 @@ import pytest
 from eegloom import EegloomError
 from eegloom.evaluation.champion import compare_with_champion
 from eegloom.model import Model
-from eegloom.tracking.champion import candidate
+from eegloom.orchestration.champion import beats_champion, make_candidate
 from eegloom.tracking.record import Record
-from eegloom.tracking.recorder import recording
+from eegloom.tracking.recorder import record_stage
 from tests.support import corpora_of
 
 
@@ -41,7 +41,7 @@ def test_the_alias_goes_to_a_better_model_also_once_validation_has_grown(
     grown = shutil.copytree(corpus, tmp_path / "grown", ignore=shutil.ignore_patterns("validation"))
     shutil.copytree(corpus / "test", grown / "validation")
     folders = [saved(trained("trunks=[time]", f"time_filters={n}")[0], str(n)) for n in (1, 3, 9)]
-    errors = {candidate(Model.load(folder), grown).score: folder for folder in folders}
+    errors = {make_candidate(Model.load(folder), grown).score: folder for folder in folders}
     best, middle, worst = (errors[error] for error in sorted(errors))
     champions = []
     for number, (folder, where) in enumerate(
@@ -51,8 +51,8 @@ def test_the_alias_goes_to_a_better_model_also_once_validation_has_grown(
         record = Record(
             **names, experiment="study", started_ms=1, params={}, tags={}, shared_tags={}
         )
-        with recording(record) as recorder:
-            recorder.add_model(folder, candidate(Model.load(folder), where))
+        with record_stage(record, beats_champion) as recorder:
+            recorder.add_model(folder, make_candidate(Model.load(folder), where))
         champions.append(int(client.get_model_version_by_alias("study", "champion").version))
     assert (champions, len(client.search_model_versions())) == ([1, 1, 3, 3], 3)
 
@@ -64,11 +64,14 @@ def test_people_that_either_model_trained_on_never_count(
     expected = compare_with_champion(model_folder, model_folder, corpus)
     mixed = moved(cohort, corpora, tmp_path / "mixed", [("train", "validation", 3)])
     assert compare_with_champion(model_folder, model_folder, mixed) == expected
-    assert candidate(model, mixed).validation_data == candidate(model, corpus).validation_data
+    assert (
+        make_candidate(model, mixed).validation_data
+        == make_candidate(model, corpus).validation_data
+    )
 
     swaps = [("validation", "train", 2), ("train", "validation", 2)]
     known = moved(cohort, corpora, tmp_path / "known", swaps)
-    assert candidate(model, known).score is None
+    assert make_candidate(model, known).score is None
     with pytest.raises(EegloomError, match="too few validation people are new to both"):
         compare_with_champion(model_folder, model_folder, known)
 
@@ -90,6 +93,7 @@ def test_models_of_other_labels_or_signals_do_not_compare(
 def test_scores_on_other_events_never_count_as_on_the_same_data(cohort, corpora, model, tmp_path):
     other = moved(cohort, corpora, tmp_path / "other", [], event_offset_s=1)
     marks = {
-        candidate(model, own).validation_data for own in (other, corpora["train"].folder.parent)
+        make_candidate(model, own).validation_data
+        for own in (other, corpora["train"].folder.parent)
     }
     assert len(marks) == 2

@@ -1,11 +1,40 @@
+import json
 import sys
 
 import mlflow
 import pytest
 
+from eegloom.orchestration.champion import beats_champion
 from eegloom.tracking.client import connected
 from eegloom.tracking.record import Candidate, Record
-from eegloom.tracking.recorder import recording
+from eegloom.tracking.recorder import record_stage
+from tests.support import run
+
+# An outbox as the first release wrote it, for a stage that ended while MLflow was away.
+RELEASED_POINTS = '\n{"step": 1, "time_ms": 1, "figures": {"training/loss": 0.5}}'
+RELEASED_RECORD = {
+    "format": "eegloom-record",
+    "version": 1,
+    "id": "released",
+    "experiment": "study",
+    "pipeline_run": "released",
+    "stage": "validate",
+    "started_ms": 1,
+    "ended_ms": 2,
+    "status": "FINISHED",
+    "params": {"seed": "1"},
+    "tags": {},
+    "shared_tags": {"simulated": "true"},
+    "metrics": {"error": 0.25},
+    "candidate": {
+        "metric": "error",
+        "score": 0.2,
+        "higher_is_better": False,
+        "validation_data": "a",
+        "corpus": "outputs/corpus",
+        "served": {"channels": ["Cz"], "rate_hz": 200.0, "dimensions": 8},
+    },
+}
 
 
 @pytest.fixture
@@ -20,23 +49,68 @@ def record(name):
     return Record(**names, experiment="study", started_ms=1, params={}, tags={}, shared_tags={})
 
 
+def register_model(folder, error, rule=beats_champion):
+    folder.mkdir()
+    (folder / "weights").write_text(folder.name)
+    candidate = Candidate(metric="error", score=error, higher_is_better=False, validation_data="a")
+    with record_stage(record(folder.name), rule) as recorder:
+        recorder.add_model(folder, candidate)
+
+
+def champion_version(client):
+    return int(client.get_model_version_by_alias("study", "champion").version)
+
+
+def leave_released_record(study):
+    folder = study / ".eegloom/outbox/embedded/released"
+    (folder / "model").mkdir(parents=True)
+    (folder / "model/weights").write_text("released")
+    (folder / "record.json").write_text(json.dumps(RELEASED_RECORD))
+    (folder / "points.jsonl").write_text(RELEASED_POINTS)
+    return folder
+
+
 def test_only_a_better_score_takes_the_champion_alias(client, tmp_path):
     champions = []
-    for number, (score, data) in enumerate([(0.3, "a"), (0.4, "a"), (0.3, "a"), (0.2, "a")]):
-        (folder := tmp_path / f"model{number}").mkdir()
-        (folder / "weights").write_text(str(number))
-        with recording(record(f"run{number}")) as recorder:
-            claim = Candidate(
-                metric="error", score=score, higher_is_better=False, validation_data=data
-            )
-            recorder.add_model(folder, claim)
-        champions.append(int(client.get_model_version_by_alias("study", "champion").version))
+    for number, error in enumerate([0.3, 0.4, 0.3, 0.2]):
+        register_model(tmp_path / f"model{number}", error)
+        champions.append(champion_version(client))
     assert champions == [1, 1, 1, 4]
+
+
+def test_the_registry_follows_the_rule_that_it_is_handed(client, tmp_path):
+    register_model(tmp_path / "better", 0.1)
+    register_model(tmp_path / "worse", 0.9, rule=lambda *_: True)
+    assert champion_version(client) == 2
+
+
+def test_sync_delivers_and_decides_a_record_that_the_first_release_left(client, tmp_path):
+    register_model(tmp_path / "worse", 0.3)
+    folder = leave_released_record(tmp_path)
+    run(tmp_path, "eegloom", "sync")
+    (delivered,) = client.search_runs(["1"], "run_name = 'validate'")
+    assert delivered.data.metrics == {"training/loss": 0.5, "error": 0.25}
+    assert (delivered.info.status, delivered.data.params) == ("FINISHED", {"seed": "1"})
+    assert champion_version(client) == 2
+    assert not folder.exists()
+
+
+def test_the_next_stage_decides_a_record_that_waited(client, tmp_path):
+    register_model(tmp_path / "worse", 0.3)
+    leave_released_record(tmp_path)
+    with record_stage(record("preprocess"), beats_champion):
+        pass
+    assert champion_version(client) == 2
+
+
+def test_a_stage_that_registers_no_model_does_not_import_torch(tmp_path):
+    program = "import sys, eegloom.orchestration.stage; print('torch' in sys.modules)"
+    assert run(tmp_path, "python", "-c", program).strip() == "False"
 
 
 def test_a_stage_that_starts_again_continues_its_curve_without_duplicates(client):
     for steps in ([1, 2, 3], [2, 3, 4]):
-        with recording(record("stage")) as recorder:
+        with record_stage(record("stage"), beats_champion) as recorder:
             for step in steps:
                 recorder.add_point(step, {"loss": 1 / step})
     (run,) = client.search_runs(["1"], "run_name = 'stage'")

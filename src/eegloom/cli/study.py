@@ -199,9 +199,10 @@ def results(
 @app.command(epilog="Example: eegloom sync")
 def sync() -> None:
     """Deliver the records that MLflow could not take when their stages ran."""
+    from eegloom.orchestration.champion import beats_champion
     from eegloom.tracking.recorder import deliver_waiting
 
-    if waiting := deliver_waiting():
+    if waiting := deliver_waiting(beats_champion):
         raise EegloomError(
             f"{waiting} records still wait. Check MLFLOW_TRACKING_URI and the server."
         )

@@ -14,6 +14,7 @@ from eegloom.core.console import user_console
 from eegloom.core.findings import Findings
 from eegloom.core.processes import end_with, sigterm_interrupts
 from eegloom.core.storage import atomic_write
+from eegloom.orchestration.champion import beats_champion
 from eegloom.orchestration.lineage import (
     declared,
     input_hash,
@@ -26,7 +27,7 @@ from eegloom.study.params import read_params
 from eegloom.study.pipeline import check_pins
 from eegloom.study.settings import Settings
 from eegloom.tracking.record import Record, flatten_keys, mlflow_key
-from eegloom.tracking.recorder import Recorder, now_ms, recording
+from eegloom.tracking.recorder import Recorder, now_ms, record_stage
 from eegloom.tracking.settings import study_root
 
 OUTPUTS = Path("outputs")
@@ -104,7 +105,7 @@ def recorded(name: str, settings: Settings) -> Iterator[Stage]:
         tags=_hash_tags("deps", entry.hashes),
         shared_tags=source_tags() | {"eegloom.version": version("eegloom")},
     )
-    with recording(record) as recorder, _removed_on_failure(entry.outputs):
+    with record_stage(record, beats_champion) as recorder, _removed_on_failure(entry.outputs):
         yield Stage(name, settings, recorder, entry.hashes, work)
         outputs = _hash_tags("outs", output_hashes(name))
         recorder.update(shared_tags=recorder.record.shared_tags | outputs)

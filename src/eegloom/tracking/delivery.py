@@ -7,14 +7,15 @@ from mlflow.entities import Metric, Param, RunTag
 
 from eegloom.tracking.client import connected, experiment_id
 from eegloom.tracking.record import ARTIFACTS, MODEL, Record, read_points
-from eegloom.tracking.registry import register
+from eegloom.tracking.registry import ChampionRule, register
 
 
 class Delivery:
     """Remembers what has arrived, so that repeated calls send only what is new."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, beats_champion: ChampionRule) -> None:
         self._folder = folder
+        self._beats_champion = beats_champion
         self._runs: tuple[str, str] | None = None
         self._last_steps: dict[str, int] = {}
 
@@ -53,7 +54,7 @@ class Delivery:
         if (self._folder / ARTIFACTS).is_dir():
             client.log_artifacts(run, str(self._folder / ARTIFACTS))
         if record.candidate:
-            register(client, run, self._folder / MODEL, record)
+            register(client, run, self._folder / MODEL, record, self._beats_champion)
         for target in (run, parent):
             client.set_terminated(target, record.status, record.ended_ms)
 

@@ -17,7 +17,7 @@ MODEL = "model"
 _POINTS = "points.jsonl"
 
 
-class Served(Section):
+class ServingSignature(Section):
     """What a served model takes and gives. MLflow reads -1 as any size."""
 
     channels: tuple[str, ...] = ()
@@ -36,7 +36,7 @@ class Candidate(Section):
     """A hash of the validation recordings. Scores are compared only on the same ones."""
     corpus: str = ""
     """Where they are. On other recordings than the champion's, it is scored anew there."""
-    served: Served = Served()
+    served: ServingSignature = ServingSignature()
 
 
 class Record(Stored):

@@ -14,6 +14,7 @@ from filelock import Timeout
 from eegloom.core.console import log
 from eegloom.tracking.delivery import Delivery
 from eegloom.tracking.record import ARTIFACTS, MODEL, Candidate, Point, Record, Status, append_point
+from eegloom.tracking.registry import ChampionRule
 from eegloom.tracking.settings import lock, server_uri, study_root
 
 _SEND_EVERY_S = 5
@@ -44,11 +45,13 @@ class Recorder:
 
 
 @contextmanager
-def recording(record: Record) -> Iterator[Recorder]:
+def record_stage(record: Record, beats_champion: ChampionRule) -> Iterator[Recorder]:
     """Record one stage. Its run ends as finished, failed or killed, as the block does."""
     folder = _outbox() / record.id
     with lock(folder.name):
-        recorder, delivery, done = Recorder(folder, record), Delivery(folder), threading.Event()
+        recorder = Recorder(folder, record)
+        delivery = Delivery(folder, beats_champion)
+        done = threading.Event()
         sender = threading.Thread(target=_keep_sending, args=(delivery, done), daemon=True)
         sender.start()
         status: Status = "KILLED"
@@ -64,10 +67,10 @@ def recording(record: Record) -> Iterator[Recorder]:
             recorder.update(status=status, ended_ms=now_ms())
             delivered = _finish(folder, delivery)
     if delivered:
-        deliver_waiting()
+        deliver_waiting(beats_champion)
 
 
-def deliver_waiting() -> int:
+def deliver_waiting(beats_champion: ChampionRule) -> int:
     """Deliver what earlier stages left, oldest first. Return how many records still wait."""
     folders = sorted(_outbox().glob("*/record.json"), key=lambda path: path.stat().st_mtime)
     for done, folder in enumerate(path.parent for path in folders):
@@ -77,7 +80,7 @@ def deliver_waiting() -> int:
             # With its lock free, the stage that wrote this is gone.
             if (record := Record.load(folder)).status == "RUNNING":
                 record.model_copy(update={"status": "KILLED"}).save(folder)
-            if not _finish(folder, Delivery(folder)):
+            if not _finish(folder, Delivery(folder, beats_champion)):
                 return len(folders) - done
     return 0
 

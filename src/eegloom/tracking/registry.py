@@ -2,13 +2,16 @@
 
 import re
 import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 import mlflow
 import numpy as np
 from mlflow import MlflowClient
-from mlflow.entities.model_registry import ModelVersion
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types import ParamSchema, ParamSpec, Schema, TensorSpec
@@ -17,42 +20,49 @@ from eegloom.core.console import log
 from eegloom.core.digest import digest
 from eegloom.core.errors import EegloomError
 from eegloom.tracking.client import connected
-from eegloom.tracking.record import Candidate, Record, Served
+from eegloom.tracking.record import Candidate, Record, ServingSignature
 from eegloom.tracking.settings import embedded_store, server_uri
 
 CHAMPION = "champion"
 
 
-def register(client: MlflowClient, run: str, folder: Path, record: Record) -> None:
-    """Make a version of the model in `folder`, unless one has the same content."""
+@dataclass(frozen=True)
+class Champion:
+    """The version that holds the alias, with what `Candidate` said of it when it was registered.
+
+    A field is None if the version lacks that tag.
+    """
+
+    metric: str | None
+    score: float | None
+    validation_data: str | None
+    download: Callable[[Path], Path]
+    """Downloads the model into a folder, and returns the path to load it from."""
+
+
+ChampionRule = Callable[[Candidate, Path, Champion | None], bool]
+"""Says whether a candidate, saved in a folder, takes the alias from the champion (if any)."""
+
+
+def register(
+    client: MlflowClient, run_id: str, folder: Path, record: Record, beats_champion: ChampionRule
+) -> None:
+    """Register the model in `folder`, and make it the champion if `beats_champion` says so."""
     assert record.candidate
-    name, content = record.experiment, digest(folder)
-    try:
-        aliases = client.get_registered_model(name).aliases
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise
-        aliases = client.create_registered_model(name).aliases
-    same = [v for v in client.search_model_versions(f"tags.digest = '{content}'") if v.name == name]
-    if same:
-        entry = same[0]
-    else:
-        _log_pyfunc(client, run, folder, record.candidate.served)
-        tags = {"digest": content, "simulated": record.shared_tags.get("simulated")}
-        claim = record.candidate.model_dump(exclude={"corpus", "served"}, exclude_none=True)
-        source = f"{client.get_run(run).info.artifact_uri}/model"
-        entry = client.create_model_version(name, source, run, tags | claim)
-    champion = client.get_model_version(name, aliases[CHAMPION]) if CHAMPION in aliases else None
-    if champion is None or (
-        champion.version != entry.version and _beats(client, record.candidate, folder, champion)
-    ):
-        client.set_registered_model_alias(name, CHAMPION, entry.version)
-        champion = entry
+    name = record.experiment
+    aliases = _find_or_create_model(client, name).aliases
+    new = _find_or_create_version(client, run_id, folder, record)
+    holder = client.get_model_version(name, aliases[CHAMPION]) if CHAMPION in aliases else None
+    if holder is None or holder.version != new.version:
+        champion = _describe_champion(client, holder) if holder else None
+        if beats_champion(record.candidate, folder, champion):
+            client.set_registered_model_alias(name, CHAMPION, new.version)
+            holder = new
     log.info(
         "Registered as models:/%s/%s. The champion is version %s.",
         name,
-        entry.version,
-        champion.version,
+        new.version,
+        holder.version if holder else "none",
     )
 
 
@@ -65,7 +75,7 @@ def download(uri: str, folder: Path) -> Path:
         )
     try:
         with connected() as client:
-            return _fetched(client, _source(client, uri), folder)
+            return _download_bundle(client, _source(client, uri), folder)
     except MlflowException as error:
         raise EegloomError(f"Cannot fetch {uri}: {error.message:.300}") from error
 
@@ -82,40 +92,49 @@ def _source(client: MlflowClient, uri: str) -> str:
     return str(client.get_model_version(name, which).source)
 
 
-def _beats(client: MlflowClient, claim: Candidate, folder: Path, champion: ModelVersion) -> bool:
-    tags = champion.tags
-    same = (
-        tags.get("validation_data") == claim.validation_data and tags.get("metric") == claim.metric
+def _find_or_create_model(client: MlflowClient, name: str) -> RegisteredModel:
+    try:
+        return client.get_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return client.create_registered_model(name)
+
+
+def _find_or_create_version(
+    client: MlflowClient, run_id: str, folder: Path, record: Record
+) -> ModelVersion:
+    """Return the version with the same files as `folder`, and create it if there is none."""
+    assert record.candidate
+    content_hash = digest(folder)
+    for existing in client.search_model_versions(f"tags.digest = '{content_hash}'"):
+        if existing.name == record.experiment:
+            return existing
+    _log_pyfunc(client, run_id, folder, record.candidate.served)
+    tags = {"digest": content_hash, "simulated": record.shared_tags.get("simulated")}
+    tags |= record.candidate.model_dump(exclude={"corpus", "served"}, exclude_none=True)
+    source = f"{client.get_run(run_id).info.artifact_uri}/model"
+    return client.create_model_version(record.experiment, source, run_id, tags)
+
+
+def _describe_champion(client: MlflowClient, holder: ModelVersion) -> Champion:
+    tags = holder.tags
+    return Champion(
+        metric=tags.get("metric"),
+        score=float(tags["score"]) if "score" in tags else None,
+        validation_data=tags.get("validation_data"),
+        download=partial(_download_bundle, client, str(holder.source)),
     )
-    if same and claim.score is not None and "score" in tags:
-        gain = claim.score - float(tags["score"])
-        return gain > 0 if claim.higher_is_better else gain < 0
-    from eegloom.evaluation.champion import (
-        compare_with_champion,  # It needs torch, and most deliveries do not.
-    )
-
-    with tempfile.TemporaryDirectory() as scratch:
-        bundle = _fetched(client, str(champion.source), Path(scratch))
-        try:
-            ours, theirs = compare_with_champion(folder, bundle, Path(claim.corpus))
-        except EegloomError as error:
-            log.warning(
-                "The champion stays, as the two models do not compare: %s. MLflow can move the "
-                "alias by hand.",
-                str(error).rstrip("."),
-            )
-            return False
-    return ours > theirs
 
 
-def _fetched(client: MlflowClient, source: str, folder: Path) -> Path:
+def _download_bundle(client: MlflowClient, source: str, folder: Path) -> Path:
     root = mlflow.artifacts.download_artifacts(
         source, dst_path=str(folder), tracking_uri=client.tracking_uri
     )
     return Path(root) / "artifacts" / "model"
 
 
-def _log_pyfunc(client: MlflowClient, run: str, folder: Path, served: Served) -> None:
+def _log_pyfunc(client: MlflowClient, run: str, folder: Path, served: ServingSignature) -> None:
     signature = ModelSignature(
         inputs=Schema([TensorSpec(np.dtype("float32"), (-1, len(served.channels) or -1, -1))]),
         outputs=Schema([TensorSpec(np.dtype("float32"), (-1, served.dimensions))]),
