@@ -1,15 +1,31 @@
-# Of the weights' start and the order of training. The split does not depend on it.
+# The settings of this study. Most people change only those marked (common), which come first
+# in their section. Edit a value and run `dvc repro`, which reruns only the stages that use it.
+# To try a value as an experiment, run `dvc exp run -S embedder.steps=800`.
+
+# The seed fixes the initial weights and the order of batches. It does not affect the split.
 seed: 0
 
 data:
-  # The folder of recordings. One outside the study is read in place.
-  path: "data"
+  # (common) The folder of recordings. One outside the study is read in place.
+  path: data
   # For a folder with no recordings.csv, such as "{subject}/day{session}_{state}.edf".
   pattern: null
   # Leave out files that cannot be used, with a warning, instead of stopping.
   skip_unreadable: false
 
 preprocess:
+  # (common) Keep only these, by their standard names.
+  channels: null
+  # (common) Lower edge of the band that is kept.
+  high_pass_hz: 0.1
+  # (common) Upper edge of the band that is kept, at most 0.4 of rate_hz.
+  low_pass_hz: 75.0
+  # (common) Length of a window, in whole seconds.
+  window_s: 4
+  # (common) Event codes and their classes, such as {T1: left}. embedder.label=event trains on them.
+  events: {}
+  # (common) From an event to the start of its window.
+  event_offset_s: 0.0
   # The files' true unit, if they state none or a wrong one.
   unit: null
   # Every sample is multiplied by this.
@@ -24,24 +40,16 @@ preprocess:
   montage: null
   # Labels in the files and what they are, such as {Right AUX: POz}. This comes first.
   rename: {}
-  # Keep only these, by their standard names.
-  channels: null
   # recorded, average, or a list of channels whose mean is subtracted.
-  reference: "recorded"
-  # Length of a window, in whole seconds.
-  window_s: 4
+  reference: recorded
   # From one window's start to the next, in the corpus. Without it, they run back to back.
   stride_s: null
   # Every signal is resampled to this.
   rate_hz: 200
-  # Lower edge of the band that is kept.
-  high_pass_hz: 0.1
-  # Upper edge of the band that is kept, at most 0.4 of rate_hz.
-  low_pass_hz: 75.0
   # Frequencies to notch out. auto takes those that training recordings state or show.
-  mains_hz: "auto"
+  mains_hz: auto
   # robust first brings each channel of each recording to a typical amplitude of 20 uV.
-  scaling: "fixed"
+  scaling: fixed
   # Microvolts are divided by this.
   scale_uv: 100.0
   # A channel is flagged where it spans less than this in a second.
@@ -50,26 +58,27 @@ preprocess:
   peak_uv: 500.0
   # A window with a larger share of flagged channels is not trained on.
   max_flagged_share: 0.5
-  # Event codes and their classes, such as {T1: left}. embedder.label=event trains on them.
-  events: {}
-  # From an event to the start of its window.
-  event_offset_s: 0.0
   # float16 halves the corpus on disk.
-  store_as: "float32"
+  store_as: float32
   # Other values of these settings for a dataset, such as {clinic: {unit: mV}}.
   datasets: {}
 
 split:
-  # What is held out: subject, session, recording, or another column of recordings.csv.
-  by: "subject"
+  # (common) What is held out: subject, session, recording, or another column of recordings.csv.
+  by: subject
   # Share of them that choose the best checkpoint and audit the codebook.
   validation: 0.15
   # Share of them kept for the final score, unless recordings.csv names those.
   test: 0.2
 
 tokenizer:
+  # (common) Optimizer steps to train for.
+  steps: 1000
+  # (common) A tokenizer or model to start from, in its own shape. With steps 0, it is used as it
+  # is.
+  from: null
   # eegloom's own, or LaBraM's with its objective.
-  architecture: "spectral"
+  architecture: spectral
   # Size of the codebook.
   codes: 256
   # Codes for each patch. The first tells its spectrum; with 8, they keep the waveform.
@@ -84,8 +93,6 @@ tokenizer:
   encoder_blocks: 1
   # Transformer blocks after it.
   decoder_blocks: 1
-  # Optimizer steps to train for.
-  steps: 1000
   # Epochs to train for, in place of steps.
   epochs: null
   # Length of an epoch. Without it, an epoch is one pass over the training windows.
@@ -97,11 +104,11 @@ tokenizer:
   # Batches whose gradients make one step.
   accumulate: 1
   # adamw, adam, or sgd with a momentum of 0.9.
-  optimizer: "adamw"
+  optimizer: adamw
   # The peak rate.
   learning_rate: 0.003
   # After warm-up: cosine by step, constant, or a cut after each epoch or on each plateau.
-  schedule: "cosine"
+  schedule: cosine
   # Share of the steps over which the rate rises to its peak.
   warmup_share: 0.05
   # The cosine's last rate, and the lowest that cuts reach, as a share of the peak.
@@ -121,7 +128,7 @@ tokenizer:
   # Keep every batch norm's statistics, gain and bias as they start.
   freeze_batch_norm: false
   # auto is bfloat16 where the hardware has it, float16 on other CUDA cards, else float32.
-  precision: "auto"
+  precision: auto
   # Steps between logged points.
   log_every: 50
   # Steps between validations. The first is before training, and the last after it.
@@ -129,9 +136,9 @@ tokenizer:
   # At most this many windows, evenly spread, are used for each validation.
   validation_windows: 500
   # Columns of recordings.csv whose values each get a curve of the validation loss.
-  validation_groups: ["dataset", "subject"]
-  # A tokenizer or model to start from, in its own shape. With steps 0, it is used as it is.
-  from: null
+  validation_groups:
+    - dataset
+    - subject
   # Weight of the phase loss, beside 1 for amplitude.
   phase_weight: 0.02
   # Weight of the loss that pulls the encoder's output to its code.
@@ -150,8 +157,15 @@ audit:
   patches: 25000
 
 embedder:
+  # (common) The column of recordings.csv whose values should lie close, or event for trials.
+  label: subject
+  # (common) Optimizer steps to train for.
+  steps: 400
   # Which trunks are fused.
-  trunks: ["time", "spectrum", "tokenizer"]
+  trunks:
+    - time
+    - spectrum
+    - tokenizer
   # The spectrum trunk reads from 1 Hz to here.
   highest_hz: 75
   # Frequency bands for amplitude, narrow at first and then ever wider.
@@ -166,8 +180,6 @@ embedder:
   time_filters: 64
   # Outputs of the tokenizer trunk, for each channel.
   tokenizer_outputs: 8
-  # Optimizer steps to train for.
-  steps: 400
   # Epochs to train for, in place of steps.
   epochs: null
   # Length of an epoch. Without it, an epoch is one pass over the training windows.
@@ -179,11 +191,11 @@ embedder:
   # Batches whose gradients make one step.
   accumulate: 1
   # adamw, adam, or sgd with a momentum of 0.9.
-  optimizer: "adamw"
+  optimizer: adamw
   # The peak rate.
   learning_rate: 0.005
   # After warm-up: cosine by step, constant, or a cut after each epoch or on each plateau.
-  schedule: "cosine"
+  schedule: cosine
   # Share of the steps over which the rate rises to its peak.
   warmup_share: 0.05
   # The cosine's last rate, and the lowest that cuts reach, as a share of the peak.
@@ -199,11 +211,25 @@ embedder:
   # Gradients with a larger norm are scaled down to it.
   clip_norm: 3.0
   # Overrides by the name of a part of the model.
-  parts: {"spectrum": {"rate_scale": 6.0, "weight_decay_scale": 1.0, "frozen": false, "optimizer": null, "schedule": null, "clip_norm": null}, "encoder": {"rate_scale": 1.0, "weight_decay_scale": 1.0, "frozen": true, "optimizer": null, "schedule": null, "clip_norm": null}}
+  parts:
+    spectrum:
+      rate_scale: 6.0
+      weight_decay_scale: 1.0
+      frozen: false
+      optimizer: null
+      schedule: null
+      clip_norm: null
+    encoder:
+      rate_scale: 1.0
+      weight_decay_scale: 1.0
+      frozen: true
+      optimizer: null
+      schedule: null
+      clip_norm: null
   # Keep every batch norm's statistics, gain and bias as they start.
   freeze_batch_norm: false
   # auto is bfloat16 where the hardware has it, float16 on other CUDA cards, else float32.
-  precision: "float32"
+  precision: float32
   # Steps between logged points.
   log_every: 20
   # Steps between validations. The first is before training, and the last after it.
@@ -211,17 +237,22 @@ embedder:
   # At most this many windows, evenly spread, are used for each validation.
   validation_windows: 2000
   # Columns of recordings.csv whose values each get a curve of the validation loss.
-  validation_groups: ["dataset", "subject"]
-  # The column of recordings.csv whose values should lie close, or event for trials.
-  label: "subject"
+  validation_groups:
+    - dataset
+    - subject
   # A person enrols by their first value in this column, and is probed on the others.
-  enrol_by: "session"
+  enrol_by: session
   # Start the tokenizer trunk from the pretrained encoder, and not from random weights.
   pretrained: true
   # Windows of each label in a batch. More are taken if there are too few labels to fill it.
   windows_per_label: 4
   # Losses of pytorch-metric-learning, by name. Their weighted sum is minimised.
-  losses: {"SupConLoss": {"arguments": {"temperature": 0.1}, "weight": 1.0, "final_weight": null}}
+  losses:
+    SupConLoss:
+      arguments:
+        temperature: 0.1
+      weight: 1.0
+      final_weight: null
   # A tuple miner of that library, such as MultiSimilarityMiner.
   miner: null
   # Of the miner's class.
@@ -229,7 +260,7 @@ embedder:
   # Draw so many times a batch, and train on each label's hardest windows.
   hard_pool: 1
   # The validation metric that picks the checkpoint. The loss is the least noisy.
-  best_by: "loss"
+  best_by: loss
   # Which way best_by is better. Else: as usual for that metric.
   best_is: null
   # Stop after so many validations with no better score.
@@ -258,7 +289,9 @@ embedder:
 
 evaluation:
   # Columns of recordings.csv whose values each get figures of their own.
-  groups: ["dataset", "subject"]
+  groups:
+    - dataset
+    - subject
   # Of the test people, for the 95% intervals.
   resamples: 200
   # Of each class, that a new person gives to adapt the probe to them.
@@ -266,10 +299,10 @@ evaluation:
 
 # No stage lists these, so a change to them reruns nothing.
 runtime:
-  # For the two training stages. auto takes CUDA, else Apple's MPS, else the CPU.
-  device: "auto"
+  # (common) For the two training stages. auto takes CUDA, else Apple's MPS, else the CPU.
+  device: auto
   # For the audit and the final validation.
-  evaluation_device: "cpu"
+  evaluation_device: cpu
   # Training processes on each host, with a GPU each. all takes every visible GPU.
   processes: 1
   # Hosts that train together. In a SLURM job, srun starts them.
@@ -286,4 +319,4 @@ runtime:
 # No stage lists these, so a change to them reruns nothing.
 tracking:
   # Of the MLflow experiment and of the registered model.
-  name: "eegloom-demo"
+  name: eegloom-demo

@@ -1,11 +1,13 @@
-"""The tables of docs/settings.md. To write them anew: python -m tests.study.settings_page"""
+"""Write params.yaml and the tables of docs/settings.md anew: python -m tests.study.settings_page"""
 
 import json
 
 from eegloom.core.section import Section
 from eegloom.embedder.settings import LossSettings
-from eegloom.study.params import description
-from eegloom.study.settings import Settings
+from eegloom.study.params import write_params
+from eegloom.study.params_writer import describe_setting, key_of, ordered_names
+from eegloom.study.presets import preset
+from eegloom.study.settings import COMMON_SETTINGS, Settings
 from eegloom.training.settings import PartSettings, TrainingSettings
 from tests.support import ROOT
 
@@ -13,14 +15,15 @@ PAGE = ROOT / "docs/settings.md"
 FIRST_TABLE = "## General"
 
 
-def sections(section, path=""):
-    yield path, section
+def sections(section, prefix=""):
+    """Yield the section and all sections inside it, each with the prefix of its keys."""
+    yield prefix, section
     for name, value in section:
         if isinstance(value, Section):
-            yield from sections(value, f"{path}.{name}".lstrip("."))
+            yield from sections(value, f"{prefix}{name}.")
 
 
-def table(title, columns, names):
+def table(title, columns, names, prefix=""):
     """`columns` are sections that all have the settings in `names`."""
     lines = [
         f"## {title}",
@@ -28,28 +31,33 @@ def table(title, columns, names):
         f"| Setting | {' | '.join(columns)} | |",
         "|---" * (len(columns) + 2) + "|",
     ]
-    kind = type(next(iter(columns.values())))
+    first = next(iter(columns.values()))
     for name in names:
-        key = kind.model_fields[name].alias or name
-        defaults = (own.model_dump(mode="json")[key] for own in columns.values())
-        cells = [
-            f"`{text}`" if len(text := json.dumps(d)) < 40 else "See the file" for d in defaults
-        ]
-        lines.append(f"| `{key}` | {' | '.join(cells)} | {description(kind, name)} |")
+        key = key_of(first, name)
+        defaults = [json.dumps(own.model_dump(mode="json")[key]) for own in columns.values()]
+        cells = [f"`{text}`" if len(text) < 40 else "See the file" for text in defaults]
+        lines.append(f"| `{key}` | {' | '.join(cells)} | {describe_setting(first, name, prefix)} |")
     return "\n".join(lines)
 
 
 def page():
-    settings, shared, tables = Settings(), TrainingSettings.model_fields, []
-    entries = [("embedder.losses.NAME", LossSettings()), ("parts.NAME", PartSettings())]
-    for path, section in [*sections(settings), *entries]:
-        names = [name for name, value in section if not isinstance(value, Section)]
-        own = [n for n in names if n not in shared or not isinstance(section, TrainingSettings)]
-        tables.append(table(f"`{path}`" if path else "General", {"Default": section}, own))
+    settings, tables = Settings(), []
+    shared = [
+        name for name in TrainingSettings.model_fields if f"embedder.{name}" not in COMMON_SETTINGS
+    ]
+    entries = [("embedder.losses.NAME.", LossSettings()), ("parts.NAME.", PartSettings())]
+    for prefix, section in [*sections(settings), *entries]:
+        names = ordered_names(section, prefix)
+        names = [name for name in names if not isinstance(getattr(section, name), Section)]
+        if isinstance(section, TrainingSettings):
+            names = [name for name in names if name not in shared]
+        title = f"`{prefix[:-1]}`" if prefix else "General"
+        tables.append(table(title, {"Default": section}, names, prefix))
     both = {"Tokenizer": settings.tokenizer, "Embedder": settings.embedder}
     tables.insert(-1, table("Both `tokenizer` and `embedder`", both, shared))
     return PAGE.read_text().split(FIRST_TABLE)[0] + "\n\n".join(tables) + "\n"
 
 
 if __name__ == "__main__":
+    write_params(ROOT / "params.yaml", preset("demo"))
     PAGE.write_text(page())

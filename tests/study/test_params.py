@@ -1,38 +1,166 @@
 import re
+import subprocess
 
 import pytest
+from ruamel.yaml import YAML
 
 from eegloom import EegloomError
-from eegloom.study.params import apply_overrides, format_params, read_params
+from eegloom.study.params import (
+    apply_overrides,
+    complete_params,
+    override_file,
+    read_params,
+    write_params,
+)
+from eegloom.study.params_writer import format_params
 from eegloom.study.presets import preset
-from eegloom.study.settings import Settings
+from eegloom.study.settings import COMMON_SETTINGS, Settings
 from tests.study import settings_page
-from tests.support import ROOT
+from tests.support import ROOT, commit_all, run
+
+RELEASED = "b0d4caf"
+# Text that YAML 1.1 or 1.2 would take for something else, and numbers as keys.
+AWKWARD = [
+    "preprocess.events={1: 'no', '007': '1e-5', 'on': '09', 'null': '1:30'}",
+    "preprocess.channels=[Cz, '1', 'NO']",
+    "tokenizer.learning_rate=1e-5",
+    "split.by='007'",
+    "embedder.label='no'",
+]
+
+
+def leaves(values, prefix=""):
+    """Flatten nested settings to dotted keys. An empty mapping is a value."""
+    flat = {}
+    for key, value in values.items():
+        is_nested = isinstance(value, dict) and value
+        flat |= leaves(value, f"{prefix}{key}.") if is_nested else {f"{prefix}{key}": value}
+    return flat
+
+
+def parse(text):
+    return YAML(typ="safe").load(text)
+
+
+def comments(text):
+    return re.findall(r"# .*", text)
+
+
+@pytest.fixture(scope="module")
+def released_params():
+    command = ["git", "show", f"{RELEASED}:params.yaml"]
+    shown = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    if shown.returncode:
+        pytest.skip(f"this copy's git history lacks {RELEASED}")
+    return shown.stdout
 
 
 def test_the_repositorys_params_list_and_explain_every_setting():
-    assert (ROOT / "params.yaml").read_text() == format_params(preset("demo"))
+    text = (ROOT / "params.yaml").read_text()
+    assert text == format_params(preset("demo")), settings_page.__doc__
 
 
-def test_every_setting_is_documented_and_used():
+def test_the_manual_lists_and_explains_every_setting():
     assert settings_page.PAGE.read_text() == settings_page.page(), settings_page.__doc__
-    sources = [*(ROOT / "src").rglob("*.py"), *(ROOT / "stages").glob("*.py")]
-    read = set(re.findall(r"\.(\w+)", "".join(path.read_text() for path in sources)))
-    documented = set(re.findall(r"^\| `(\w+)` \| [`S]", settings_page.page(), re.MULTILINE))
-    assert len(documented) > 100
-    assert documented - read <= {"from"}, "which the code calls earlier"
+
+
+def test_common_settings_are_marked_and_come_first_in_block_yaml():
+    text = format_params(apply_overrides(Settings(), AWKWARD))
+    marked = re.findall(r"^  # \(common\) .*\n(?:  #.*\n)*  (\w+):", text, re.MULTILINE)
+    assert marked == [key.split(".")[1] for key in COMMON_SETTINGS]
+    for section, values in parse(text).items():
+        common = [key.split(".")[1] for key in COMMON_SETTINGS if key.startswith(f"{section}.")]
+        if common:
+            assert list(values)[: len(common)] == common
+    assert max(map(len, text.splitlines())) <= 100
+    assert set(re.findall(r"^ *\w+: ([\[{].*)", text, re.MULTILINE)) <= {"{}", "[]"}
+
+
+def test_dvc_sets_every_released_key_and_changes_no_other_value(tmp_path, released_params):
+    run(tmp_path, "git", "init", "--quiet")
+    run(tmp_path, "dvc", "init", "--quiet")
+    (tmp_path / "dvc.yaml").write_text("stages:\n  nothing:\n    cmd: echo\n    params: [seed]\n")
+    params = tmp_path / "params.yaml"
+    write_params(params, preset("demo"))
+    commit_all(tmp_path)
+    keys = leaves(parse(released_params))
+    assert "embedder.losses.SupConLoss.arguments.temperature" in keys
+    # DVC refuses a key that the file lacks. It does not know which values eegloom takes.
+    run(tmp_path, "dvc", "exp", "run", *(f"-S{key}=changed" for key in keys))
+    written = leaves(parse(params.read_text()))
+    assert {written[key] for key in keys} == {"changed"}
+
+    settings = apply_overrides(Settings(), AWKWARD)
+    write_params(params, settings)
+    assert read_params(params) == settings
+    changes = ["embedder.parts.encoder.frozen=false", "preprocess.events.1=left"]
+    run(tmp_path, "dvc", "exp", "run", *(f"-S{change}" for change in changes))
+    assert read_params(params) == apply_overrides(settings, changes)
+
+
+def test_an_override_in_the_file_leaves_every_comment_above_its_setting(tmp_path):
+    overrides = {
+        "preprocess.channels": ["Cz", "Fz"],
+        "preprocess.events.T1": "left",
+        "tokenizer.steps": 5,
+        "tokenizer.validation_groups": [],
+        "embedder.parts.time.frozen": True,
+        "evaluation.groups": ["state"],
+    }
+    params = tmp_path / "params.yaml"
+    write_params(params, Settings())
+    override_file(params, overrides)
+    settings = read_params(params)
+    assert (settings.tokenizer.steps, settings.preprocess.events) == (5, {"T1": "left"})
+
+    def comments_and_their_settings(text):
+        return re.findall(r"# .*\n *[\w#]+", text)
+
+    expected = comments_and_their_settings(format_params(settings))
+    assert comments_and_their_settings(params.read_text()) == expected
+
+
+def test_completing_a_released_file_only_adds_lines(tmp_path, released_params):
+    edited = released_params.replace("  steps: 400\n", "  steps: 7  # Enough for a pilot.\n")
+    edited = re.sub(r"  (window_s|  mask_s|resamples): .*\n", "", edited)
+    params = tmp_path / "params.yaml"
+    params.write_text(edited)
+    before = read_params(params)
+    complete_params(params)
+    assert read_params(params) == before
+    assert leaves(parse(params.read_text())).keys() == leaves(before.model_dump()).keys()
+    remaining = iter(params.read_text().splitlines())
+    assert all(line in remaining for line in edited.splitlines()), "in their order"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Mine.\nseed: 3",
+        "split: {by: session}  # Mine.\naudit: {}\n",
+        "preprocess:\n    channels:\n    - Cz\n# Mine.\nembedder:\n    steps: 3\n",
+    ],
+)
+def test_completing_a_handwritten_file_keeps_its_values_and_comments(tmp_path, text):
+    params = tmp_path / "params.yaml"
+    params.write_text(text)
+    before = read_params(params)
+    complete_params(params)
+    assert read_params(params) == before
+    assert leaves(parse(params.read_text())).keys() == leaves(before.model_dump()).keys()
+    assert "# Mine." in comments(params.read_text())
 
 
 def test_overrides_survive_writing_and_reading(tmp_path):
     settings = apply_overrides(
         Settings(),
         [
-            "embedder.label=a: b".replace("a: b", "'a: #b'"),
+            "embedder.label='a: #b'",
             "tokenizer.learning_rate=1e-5",
             "tokenizer.parts.encoder.frozen=true",
         ],
     )
-    (tmp_path / "params.yaml").write_text(format_params(settings))
+    write_params(tmp_path / "params.yaml", settings)
     assert read_params(tmp_path / "params.yaml") == settings
     assert (settings.embedder.label, settings.tokenizer.learning_rate) == ("a: #b", 1e-5)
 

@@ -131,7 +131,7 @@ def curves(
 
 
 @app.command(epilog="Example: eegloom summary")
-def format_summary() -> None:
+def summary() -> None:
     """Print this study's result beside its baseline."""
     from eegloom.evaluation.summary import format_summary
 
@@ -169,7 +169,7 @@ def flow(assignments: Assignments = None) -> None:
     from eegloom.study.params import parse_assignments
 
     run_flow(parse_assignments(assignments or []))
-    format_summary()
+    summary()
 
 
 @app.command(epilog='Example: eegloom deploy --cron "0 2 * * *" --timezone Europe/Berlin')
@@ -193,7 +193,7 @@ def results(
     from eegloom.orchestration.results import take_results
 
     take_results(run)
-    format_summary()
+    summary()
 
 
 @app.command(epilog="Example: eegloom sync")

@@ -19,7 +19,7 @@ from eegloom.orchestration.lineage import declared
 from eegloom.orchestration.repository import start_study
 from eegloom.recordings.folders import list_recordings
 from eegloom.recordings.manifest import Row, write_manifest
-from eegloom.study.params import PARAMS, apply_overrides, format_params, read_params
+from eegloom.study.params import PARAMS, apply_overrides, read_params, write_params
 from eegloom.study.pipeline import write_pipeline
 
 _MARK = "crossvalidation.json"
@@ -62,7 +62,7 @@ def crossvalidate(study: Path, folds: int, out: Path) -> dict[str, Any]:
             (folder / "study" / SPLITS_FILE).unlink(missing_ok=True)
             assign_splits(listed, own.split, folder / "study" / SPLITS_FILE)
             write_pipeline(folder / "study")
-            (folder / "study" / PARAMS).write_text(format_params(own), encoding="utf-8")
+            write_params(folder / "study" / PARAMS, own)
         else:
             start_study(folder / "study", own)
         with chdir(folder / "study"):

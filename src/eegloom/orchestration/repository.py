@@ -22,7 +22,7 @@ from eegloom.recordings.folders import list_recordings
 from eegloom.recordings.manifest import MANIFEST, Row, read_manifest
 from eegloom.study.data import plan_addition
 from eegloom.study.overview import show_space, show_splits
-from eegloom.study.params import PARAMS, apply_overrides, format_params, read_params
+from eegloom.study.params import PARAMS, apply_overrides, read_params, write_params
 from eegloom.study.pipeline import PIPELINE_FILES, write_pipeline
 from eegloom.study.presets import preset
 from eegloom.study.settings import Settings
@@ -80,7 +80,7 @@ def start_study(study: Path, settings: Settings, data: Path | None = None) -> No
             simulate_cohort(folder)
             show_splits(read_manifest(folder), settings, study / SPLITS_FILE)
         write_pipeline(study)
-        (study / PARAMS).write_text(format_params(settings), encoding="utf-8")
+        write_params(study / PARAMS, settings)
         (study / ".gitignore").write_text("\n".join([*_IGNORED, ""]), encoding="utf-8")
         git(study, "init", "--quiet", "--initial-branch=main")
         with dvc_errors(), Repo.init(str(study)) as repo, repo.config.edit() as config:

@@ -1,7 +1,6 @@
-"""params.yaml: reading it, overriding its values, and writing it with each setting explained."""
+"""Reading params.yaml, and overriding its values."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from eegloom.core.errors import EegloomError
-from eegloom.core.section import Section, assign_dotted_keys, validate_settings
+from eegloom.core.section import assign_dotted_keys, validate_settings
 from eegloom.core.storage import atomic_write
+from eegloom.study.params_editor import add_missing_settings, set_value
+from eegloom.study.params_writer import dump_yaml, format_params, load_yaml
 from eegloom.study.settings import Settings
 
 PARAMS = "params.yaml"
@@ -24,24 +25,39 @@ def read_params(path: Path = Path(PARAMS)) -> Settings:
     return validate_settings(Settings, _parse(path.read_bytes(), str(path)), str(path))
 
 
+def write_params(path: Path, settings: Settings) -> None:
+    """Write the file anew, with every setting and its explanation."""
+    _write_text(path, format_params(settings))
+
+
+def complete_params(path: Path) -> None:
+    """Add the settings that the file lacks, since `dvc exp run -S` sets only those it finds."""
+    settings = read_params(path)
+    _write_text(path, add_missing_settings(path.read_text(encoding="utf-8"), settings))
+
+
 def apply_overrides(settings: Settings, assignments: Sequence[str]) -> Settings:
     """Apply assignments such as `tokenizer.steps=500`. Values are YAML."""
+    return override_settings(settings, parse_assignments(assignments))
+
+
+def override_settings(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
+    """Return a copy with other values for dotted keys, such as {"tokenizer.steps": 500}."""
     values = settings.model_dump(mode="json", by_alias=True)
-    assign_dotted_keys(values, _steps_replace_epochs(parse_assignments(assignments)))
+    assign_dotted_keys(values, _clear_epochs(overrides))
     return validate_settings(Settings, values, "--set")
 
 
 def override_file(path: Path, overrides: Mapping[str, Any]) -> None:
     """Change settings in place, keeping the file's comments. A mistake changes nothing."""
     read_params(path)
-    if overrides:
-        yaml = YAML()
-        yaml.preserve_quotes, yaml.width = True, 10_000
-        yaml.representer.add_representer(type(None), _null)
-        assign_dotted_keys(values := yaml.load(path), _steps_replace_epochs(overrides))
-        validate_settings(Settings, values, "The overrides")
-        with atomic_write(path) as draft:
-            yaml.dump(values, draft)
+    if not overrides:
+        return
+    document = load_yaml(path.read_text(encoding="utf-8"))
+    for key, value in _clear_epochs(overrides).items():
+        set_value(document, key, value)
+    validate_settings(Settings, document, "The overrides")
+    _write_text(path, dump_yaml(document))
 
 
 def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
@@ -54,45 +70,22 @@ def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
     return overrides
 
 
-def _steps_replace_epochs(overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """A preset's epochs would otherwise overrule the steps that a user has just asked for."""
+def _clear_epochs(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Unset a preset's epochs where the user asks for steps, which epochs would overrule."""
     sections = [name for name in ("tokenizer", "embedder") if f"{name}.steps" in overrides]
     return {f"{name}.epochs": None for name in sections} | dict(overrides)
 
 
-def _null(representer: Any, _: None) -> Any:
-    return representer.represent_scalar("tag:yaml.org,2002:null", "null")
-
-
-def format_params(settings: Settings) -> str:
-    return "\n".join(_lines(settings, indent="")) + "\n"
-
-
-def _lines(section: Section, indent: str) -> Iterator[str]:
-    values = section.model_dump(mode="json")
-    for name, field in type(section).model_fields.items():
-        key, value = field.alias or name, getattr(section, name)
-        if isinstance(value, Section):
-            yield ""
-            if note := vars(type(value)).get("__doc__"):
-                yield f"{indent}# {note}"
-            yield f"{indent}{key}:"
-            yield from _lines(value, indent + "  ")
-        else:
-            yield f"{indent}# {description(type(section), name)}"
-            yield f"{indent}{key}: {json.dumps(values[key], ensure_ascii=False)}"
-
-
-def description(section: type[Section], name: str) -> str:
-    """A setting whose default a subclass changes keeps the words it was declared with."""
-    fields = (getattr(base, "model_fields", {}).get(name) for base in section.__mro__)
-    return str(next(field.description for field in fields if field and field.description))
+def _write_text(path: Path, text: str) -> None:
+    with atomic_write(path) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
 def _parse(text: str | bytes, source: str) -> Any:
     try:
         return YAML(typ="safe").load(text)
     except YAMLError as error:
-        line = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
+        mark = getattr(error, "problem_mark", None)
+        line = f" at line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or getattr(error, "reason", error)
         raise EegloomError(f"{source} is not valid YAML{line}: {problem}.") from None

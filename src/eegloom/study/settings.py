@@ -11,10 +11,27 @@ from eegloom.tokenizer.settings import TokenizerSettings
 from eegloom.tracking.settings import TrackingSettings
 from eegloom.training.settings import RuntimeSettings
 
+# The settings that people change most. They come first in their section, in this order.
+COMMON_SETTINGS = (
+    "data.path",
+    "preprocess.channels",
+    "preprocess.high_pass_hz",
+    "preprocess.low_pass_hz",
+    "preprocess.window_s",
+    "preprocess.events",
+    "preprocess.event_offset_s",
+    "split.by",
+    "tokenizer.steps",
+    "tokenizer.from",
+    "embedder.label",
+    "embedder.steps",
+    "runtime.device",
+)
+
 
 class Settings(Section):
     seed: int = Field(0, ge=0, lt=2**32)
-    """Of the weights' start and the order of training. The split does not depend on it."""
+    """The seed fixes the initial weights and the order of batches. It does not affect the split."""
     data: DataSettings = DataSettings()
     preprocess: PreprocessSettings = PreprocessSettings()
     split: SplitSettings = SplitSettings()
