@@ -17,13 +17,14 @@ REST = "sim000_session1_rest.edf"
 
 @pytest.fixture
 def eegloom(model_folder, tmp_path, monkeypatch):
-    """Runs a command with the tiny model, in this process, and returns what it prints."""
+    """Return a function that runs a command with the tiny model and returns what it prints."""
     monkeypatch.chdir(tmp_path)
-    return lambda *words: (
-        CliRunner()
-        .invoke(app, [*map(str, words), "--model", str(model_folder)], catch_exceptions=False)
-        .stdout
-    )
+
+    def invoke(*words):
+        arguments = [*map(str, words), "--model", str(model_folder)]
+        return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+    return invoke
 
 
 def test_embed_and_tokenize_write_the_documented_arrays(eegloom, model, cohort):
@@ -56,9 +57,9 @@ def test_a_folder_becomes_tables_in_the_same_subfolders(
 
 def test_a_bad_file_is_named_and_stops_no_other(model_folder, cohort, tmp_path):
     options = ["--model", model_folder, "--out", "."]
-    said = run(tmp_path, "eegloom", "embed", "no.edf", cohort / REST, *options, status=2)
-    assert "no.edf: there is no such file" in said
-    assert "simulated" in said
+    output = run(tmp_path, "eegloom", "embed", "no.edf", cohort / REST, *options, status=2)
+    assert "no.edf: there is no such file" in output
+    assert "simulated" in output
     assert (tmp_path / "sim000_session1_rest.npz").exists()
 
 
@@ -79,18 +80,19 @@ def test_results_overwrite_neither_each_other_nor_a_users_file(eegloom, cohort, 
 
 
 def test_enrolled_people_are_identified_and_searched(eegloom, model, tmp_path):
-    def recorded(name, hz, seed):
+    def write_person(name, hz, seed):
         mixing = np.random.default_rng(hz).normal(size=(len(model.channels), 1))
         signal = noise(len(model.channels), seed=seed) + mixing * sine(hz, 200, 12)
         return write_edf(tmp_path / name, signal, model.channels)
 
     gallery = ["--gallery", "g.npz"]
-    recorded("known/a.edf", 6, 0), recorded("known/b.edf", 25, 1)
+    write_person("known/a.edf", 6, 0)
+    write_person("known/b.edf", 25, 1)
     eegloom("enroll", "known/a.edf", "known/b.edf", "--pattern", "{subject}.edf", *gallery)
     eegloom("enroll", "known/a.edf", *gallery)
     with pytest.raises(EegloomError, match="Did you mean 'subject'"):
         eegloom("enroll", "known", "--pattern", "{subject}.edf", "--label", "subjet", *gallery)
-    new = [recorded(f"{hz}.edf", hz, seed=hz) for hz in (25, 6, 60)]
+    new = [write_person(f"{hz}.edf", hz, seed=hz) for hz in (25, 6, 60)]
     strict = [*gallery, "--threshold", 0.9]
     answers = json.loads(eegloom("identify", *new, *strict, "--json"))
     assert [answer["name"] for answer in answers] == ["b", "a", None]
@@ -98,12 +100,12 @@ def test_enrolled_people_are_identified_and_searched(eegloom, model, tmp_path):
     eegloom("enroll", new[2], "--name", "c", *gallery)
     assert "60.edf: c" in eegloom("identify", new[2], *gallery)
 
-    found = json.loads(eegloom("search", new[2], "--start", 4, "--top", 2, *gallery, "--json"))
-    assert sorted((match["label"], match["start_s"]) for match in found) == [("c", 0), ("c", 8)]
+    matches = json.loads(eegloom("search", new[2], "--start", 4, "--top", 2, *gallery, "--json"))
+    assert sorted((match["label"], match["start_s"]) for match in matches) == [("c", 0), ("c", 8)]
     assert len(eegloom("search", new[2], "--windows", 2).splitlines()) == 1
 
 
-def test_a_part_of_a_folder_gets_the_labels_that_the_whole_gives(eegloom, model, cohort, tmp_path):
+def test_some_files_of_a_folder_get_the_labels_that_it_lists(eegloom, model, cohort, tmp_path):
     signal = noise(len(model.channels))
     write_edf(tmp_path / "bids/sub-05/eeg/sub-05_task-rest_eeg.edf", signal, model.channels)
     (tmp_path / "bids/dataset_description.json").write_text("{}")
@@ -114,7 +116,7 @@ def test_a_part_of_a_folder_gets_the_labels_that_the_whole_gives(eegloom, model,
     assert (people, tasks) == (["12", "simulated-clinic/sim000"], ["rest"])
 
 
-def test_enrolling_says_whom_it_joins_and_relabels(eegloom, cohort, caplog):
+def test_enrolling_reports_reused_and_changed_labels(eegloom, cohort, caplog):
     caplog.set_level("INFO", "eegloom")
     for file, name in ((REST, "a"), ("sim001_session1_rest.edf", "a"), (REST, "b")):
         eegloom("enroll", cohort / file, "--name", name, "--gallery", "g.npz")
@@ -125,9 +127,11 @@ def test_enrolling_says_whom_it_joins_and_relabels(eegloom, cohort, caplog):
 def test_only_a_model_of_classes_identifies_with_no_gallery(eegloom, model, trained, cohort):
     with pytest.raises(EegloomError, match="needs --gallery"):
         eegloom("identify", cohort / REST)
-    (of_states := Model.bundle(model.tokenizer, trained("label=state")[0])).save("states")
-    said = CliRunner().invoke(app, ["identify", str(cohort / REST), "--model", "states", "--json"])
-    (answer,), expected = json.loads(said.stdout), of_states.embed(cohort / REST)
+    state_model = Model.bundle(model.tokenizer, trained("label=state")[0])
+    state_model.save("states")
+    arguments = ["identify", str(cohort / REST), "--model", "states", "--json"]
+    (answer,) = json.loads(CliRunner().invoke(app, arguments).stdout)
+    expected = state_model.embed(cohort / REST)
     means = dict(zip(expected.classes, expected.probabilities.mean(0), strict=True))
     assert answer["score"] == pytest.approx(means[answer["name"]]) == max(means.values())
 

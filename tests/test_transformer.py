@@ -11,30 +11,29 @@ from tests.support import noise, sine
 
 @pytest.fixture(scope="module")
 def windows(model):
-    """Microvolts, and which have a rhythm."""
+    """Return (window, channel, sample) microvolts, and a 1 for each window with a rhythm."""
     rhythmic = np.arange(16) % 2
-    signals = [
-        noise(len(model.channels), 4, seed=n) + on * sine(20, 200, 4)
-        for n, on in enumerate(rhythmic)
-    ]
+    signals = [noise(len(model.channels), 4, seed=seed) for seed in range(16)]
+    for index in np.flatnonzero(rhythmic):
+        signals[index] = signals[index] + sine(20, 200, 4)
     return np.stack(signals), rhythmic
 
 
 def test_epochs_and_arrays_cross_validate_alike_in_a_pipeline(model, model_folder, windows):
     microvolts, rhythmic = windows
     epochs = mne.EpochsArray(microvolts / 1e6, mne.create_info(list(model.channels), 200, "eeg"))
-    chances = [
+    probabilities = [
         cross_val_predict(
-            make_pipeline(step, LogisticRegression()), given, rhythmic, cv=2, method="predict_proba"
+            make_pipeline(step, LogisticRegression()), X, rhythmic, cv=2, method="predict_proba"
         )
-        for step, given in (
+        for step, X in (
             (EmbeddingTransformer(model_folder), epochs),
             (EmbeddingTransformer(model), microvolts),
             (EmbeddingTransformer(model, unit="V"), epochs.get_data()),
         )
     ]
-    np.testing.assert_allclose(chances[1:], [chances[0]] * 2, atol=1e-3)
-    np.testing.assert_array_equal(chances[0].argmax(1), rhythmic)
+    np.testing.assert_allclose(probabilities[1:], [probabilities[0]] * 2, atol=1e-3)
+    np.testing.assert_array_equal(probabilities[0].argmax(1), rhythmic)
 
 
 def test_it_names_its_features_and_refuses_a_flat_array(model, windows):

@@ -1,4 +1,4 @@
-"""A model as a step of a scikit-learn pipeline."""
+"""Use a trained model as a step of a scikit-learn pipeline."""
 
 from collections.abc import Sequence
 from os import PathLike
@@ -17,10 +17,26 @@ from eegloom.recordings.options import Unit
 
 
 class EmbeddingTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """One vector for each of some MNE Epochs, or each row of a (window, channel, sample) array.
+    """A scikit-learn transformer that turns each window of EEG into a trained model's vector.
 
-    `fit` learns nothing, so nothing leaks between folds. `rate_hz`, `channels` and `unit` describe
-    arrays, and the first two default to the model's own. MNE's `get_data()` gives volts.
+    It takes MNE Epochs or a (window, channel, sample) array, with windows of the model's length.
+    `fit` learns nothing from them, so nothing leaks between the folds of a cross-validation.
+
+    Args:
+        model: A model's folder, its MLflow URI, or a model that `eegloom.load` returned.
+        rate_hz: The sampling rate of arrays. The default is the model's rate.
+        channels: The names of an array's channels, in order. The default is `model.channels`.
+        unit: The unit of arrays: "V", "mV", "uV" or "nV". MNE's `get_data()` gives "V". Epochs
+            state their own rate, channels and unit.
+        preprocessed: Whether the windows are already filtered and resampled as the model needs.
+        device: Where to load a folder or URI: "auto", "cuda", "mps" or "cpu".
+
+    Attributes:
+        model_: The loaded model, once `fit` has been called.
+
+    Example:
+        pipeline = make_pipeline(EmbeddingTransformer("outputs/model"), LogisticRegression())
+        cross_val_score(pipeline, epochs, labels)
     """
 
     def __init__(
@@ -33,23 +49,39 @@ class EmbeddingTransformer(TransformerMixin, BaseEstimator):  # type: ignore[mis
         preprocessed: bool = False,
         device: str = "auto",
     ) -> None:
-        self.model, self.rate_hz, self.channels = model, rate_hz, channels
-        self.unit, self.preprocessed, self.device = unit, preprocessed, device
+        self.model = model
+        self.rate_hz = rate_hz
+        self.channels = channels
+        self.unit = unit
+        self.preprocessed = preprocessed
+        self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        given = self.model
-        self.model_ = given if isinstance(given, Model) else eegloom.load(given, device=self.device)
+        """Load the model and return the transformer. `X` and `y` are ignored."""
+        if isinstance(self.model, Model):
+            self.model_ = self.model
+        else:
+            self.model_ = eegloom.load(self.model, device=self.device)
         return self
 
     def transform(self, X: Any) -> Array:
+        """Return the (window, dimension) vectors of `X`, each of unit length.
+
+        Args:
+            X: MNE Epochs, a list of Epochs, or a (window, channel, sample) array.
+
+        Raises:
+            EegloomError: `X` has another shape, or its windows or channels do not fit the model.
+        """
         check_is_fitted(self)
-        # Cross-validation hands Epochs over as a list of single ones.
-        if isinstance(X, Mne) or (len(X) and isinstance(X[0], Mne)):
-            parts = [X] if isinstance(X, Mne) else X
-            return np.concatenate([self._embedded(epochs) for epochs in parts])
-        if (windows := np.asarray(X)).ndim != 3:
+        if isinstance(X, Mne):
+            return self._embed(X)
+        if len(X) and isinstance(X[0], Mne):  # Cross-validation splits Epochs into a list.
+            return np.concatenate([self._embed(epochs) for epochs in X])
+        windows = np.asarray(X)
+        if windows.ndim != 3:
             raise EegloomError(f"X has the shape {windows.shape}, not (window, channel, sample).")
-        return self._embedded(
+        return self._embed(
             windows,
             unit=self.unit,
             rate_hz=self.rate_hz or self.model_.config.preprocess.rate_hz,
@@ -57,8 +89,9 @@ class EmbeddingTransformer(TransformerMixin, BaseEstimator):  # type: ignore[mis
         )
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return the output columns' names: e0, e1 and so on. `input_features` is ignored."""
         check_is_fitted(self)
         return np.array([f"e{number}" for number in range(self.model_.dimensions)], object)
 
-    def _embedded(self, source: Any, **described: Any) -> Array:
-        return self.model_.embed(source, preprocessed=self.preprocessed, **described).embeddings
+    def _embed(self, source: Any, **array_info: Any) -> Array:
+        return self.model_.embed(source, preprocessed=self.preprocessed, **array_info).embeddings

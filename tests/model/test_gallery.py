@@ -7,7 +7,8 @@ import pytest
 from eegloom import EegloomError, Embeddings, Gallery, Model
 
 
-def at(*degrees, stride_s=4):
+def vectors_at(*degrees, stride_s=4):
+    """Return unlabelled windows whose vectors lie at these angles on the unit circle."""
     angles, count = np.deg2rad(degrees), len(degrees)
     vectors = np.stack([np.cos(angles), np.sin(angles)], 1)
     return Embeddings(
@@ -17,35 +18,35 @@ def at(*degrees, stride_s=4):
 
 @pytest.fixture
 def gallery(model, tmp_path):
-    """As it comes back from its file."""
+    """Return a gallery of two people and an unlabelled recording, saved and loaded again."""
     gallery = Gallery(model)
-    gallery.add("a.edf", at(180), "replaced")
-    gallery.add("a.edf", at(-10, 0, 10), "a")
-    gallery.add("b.edf", at(80, 100), "b")
-    gallery.add("unlabelled.edf", at(181, 182, 183, 150, 184, stride_s=1))
+    gallery.add("a.edf", vectors_at(180), "replaced")
+    gallery.add("a.edf", vectors_at(-10, 0, 10), "a")
+    gallery.add("b.edf", vectors_at(80, 100), "b")
+    gallery.add("unlabelled.edf", vectors_at(181, 182, 183, 150, 184, stride_s=1))
     gallery.save(tmp_path / "gallery.npz")
     return Gallery.load(tmp_path / "gallery.npz", model)
 
 
 def test_most_windows_decide_and_a_stranger_is_unknown(gallery, model):
     assert (gallery.labels, len(gallery)) == (["a", "b"], 3)
-    known = gallery.identify(at(90, 90, 0))
+    known = gallery.identify(vectors_at(90, 90, 0))
     assert (known.name, known.score, known.threshold) == ("b", pytest.approx(1), model.threshold)
-    stranger = gallery.identify(at(215))
+    stranger = gallery.identify(vectors_at(215))
     assert (stranger.name, stranger.nearest) == (None, "b")
-    assert gallery.identify(at(215), threshold=-1).name == "b"
+    assert gallery.identify(vectors_at(215), threshold=-1).name == "b"
 
 
 def test_trials_are_enrolled_under_their_own_classes(model):
     gallery = Gallery(model)
-    gallery.add("run.edf", replace(at(0, 90), labels=np.array(["left", "right"])))
-    assert gallery.identify(at(90)).name == "right"
+    gallery.add("run.edf", replace(vectors_at(0, 90), labels=np.array(["left", "right"])))
+    assert gallery.identify(vectors_at(90)).name == "right"
 
 
 def test_matches_overlap_neither_each_other_nor_the_query(gallery):
-    found = [(m.recording, m.start_s) for m in gallery.search(at(180), top=3)]
-    assert found == [("unlabelled.edf", 0), ("unlabelled.edf", 4), ("b.edf", 4)]
-    assert [m.start_s for m in gallery.search(at(-10), top=2, within="a.edf")] == [4, 8]
+    matches = [(m.recording, m.start_s) for m in gallery.search(vectors_at(180), top=3)]
+    assert matches == [("unlabelled.edf", 0), ("unlabelled.edf", 4), ("b.edf", 4)]
+    assert [m.start_s for m in gallery.search(vectors_at(-10), top=2, within="a.edf")] == [4, 8]
 
 
 @pytest.mark.usefixtures("gallery")
@@ -66,9 +67,10 @@ def test_another_models_vectors_are_refused(gallery, model, cohort):
     assert model.embed(cohort / "sim000_session1_rest.edf").model == model.fingerprint
     for use in (gallery.identify, gallery.search, partial(gallery.add, "c.edf")):
         with pytest.raises(EegloomError, match="another model"):
-            use(replace(at(0), model="another"))
+            use(replace(vectors_at(0), model="another"))
 
 
 def test_a_strangers_chance_grows_with_the_gallery(gallery, model):
-    assert 0 < (error := model.decision.error_rate) <= 0.5
+    error = model.decision.error_rate
+    assert 0 < error <= 0.5
     assert gallery.stranger_rate == pytest.approx(2 * error - error**2)

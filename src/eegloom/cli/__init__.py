@@ -3,7 +3,7 @@
 import typer
 
 import eegloom
-from eegloom.cli import galleries, study, using
+from eegloom.cli import galleries, study, vectors_and_tokens
 from eegloom.core.console import user_console
 from eegloom.core.startup import collect_garbage_rarely
 
@@ -12,7 +12,7 @@ app = typer.Typer(
 )
 for commands, heading in (
     (study.app, "Studies"),
-    (using.app, "Vectors and tokens"),
+    (vectors_and_tokens.app, "Vectors and tokens"),
     (galleries.app, "Identifying and searching"),
 ):
     for command in commands.registered_commands:
@@ -21,6 +21,7 @@ for commands, heading in (
 
 
 def main() -> None:
+    """Run the `eegloom` command, which shows a user's mistake as a message with no traceback."""
     collect_garbage_rarely()
     with user_console():
         app(prog_name="eegloom")

@@ -1,4 +1,4 @@
-"""Commands that compare recordings with enrolled ones."""
+"""Commands that enroll recordings in a gallery, and compare new ones with it."""
 
 import json
 from dataclasses import asdict
@@ -8,7 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import eegloom
-from eegloom.cli.applying import finish, loaded_model, suiting
+from eegloom.cli.applying import (
+    configure_per_file,
+    load_model,
+    note_if_simulated,
+    raise_if_files_failed,
+)
 from eegloom.cli.options import (
     AsJson,
     Assignments,
@@ -25,7 +30,8 @@ from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, format_count
 
 if TYPE_CHECKING:
-    from eegloom.model.inputs import Input
+    from eegloom.model import Identity
+    from eegloom.model.inputs import InputFile
 
 app = typer.Typer()
 
@@ -35,9 +41,10 @@ def enroll(
     paths: Paths,
     model: ModelName,
     gallery: GalleryFile,
-    name: Annotated[str | None, typer.Option(help="The label of all these recordings.")] = None,
+    name: Annotated[str | None, typer.Option(help="Give all these recordings this label.")] = None,
     label: Annotated[
-        str | None, typer.Option(help="The column that has the labels. Else: the model's own.")
+        str | None,
+        typer.Option(help="The column of labels. By default, the one the model was trained on."),
     ] = None,
     pattern: Pattern = None,
     stride: Stride = None,
@@ -47,25 +54,29 @@ def enroll(
     device: Device = "auto",
 ) -> None:
     """Add labelled recordings to a gallery, for `identify` and `search`."""
-    from eegloom.model.inputs import each, enrol, inputs_of
+    from eegloom.model.inputs import enroll_file, find_inputs, process_inputs
 
-    loaded = loaded_model(model, device, int8=int8)
+    loaded = load_model(model, device, int8=int8)
     enrolled = (
         eegloom.Gallery.load(gallery, loaded) if gallery.exists() else eegloom.Gallery(loaded)
     )
-    suit, inputs = suiting(loaded, dataset, assignments, stride), inputs_of(paths, pattern)
+    model_for = configure_per_file(loaded, dataset, assignments, stride)
+    inputs = find_inputs(paths, pattern)
     column = label or loaded.embedder.config.label
-    if not name and any(given.guessed for given in inputs):
+    if not name and any(file.row_is_guess for file in inputs):
         log.warning("Subjects were guessed from the files' names. --pattern can state them.")
-    before = enrolled.labels_by_recording
-    problems = each(inputs, lambda given: enrol(enrolled, suit(given), given, column, name))
+    labels_before = enrolled.labels_by_recording
+    problems = process_inputs(
+        inputs, lambda file: enroll_file(enrolled, model_for(file), file, column, name)
+    )
     if len(problems) < len(inputs):
         enrolled.save(gallery)
-        _tell_changes(before, enrolled.labels_by_recording)
-        names = enrolled.labels
-        listed = f": {', '.join(names):.300}" if names else ""
-        log.info("%s has %s%s.", gallery, format_count(len(names), "label"), listed)
-    finish(problems, simulated=enrolled.simulated)
+        _log_label_changes(labels_before, enrolled.labels_by_recording)
+        labels = enrolled.labels
+        listing = f": {', '.join(labels):.300}" if labels else ""
+        log.info("%s has %s%s.", gallery, format_count(len(labels), "label"), listing)
+    note_if_simulated(enrolled.simulated)
+    raise_if_files_failed(problems)
 
 
 @app.command(epilog="Example: eegloom identify new.edf --model outputs/model --gallery people.npz")
@@ -73,12 +84,15 @@ def identify(
     paths: Paths,
     model: ModelName,
     gallery: Annotated[
-        Path | None, typer.Option(help="From `enroll`. Else: the model's own classes.")
+        Path | None, typer.Option(help="A gallery from `enroll`. A model of classes needs none.")
     ] = None,
     threshold: Annotated[
         float | None,
         typer.Option(
-            min=-1, max=1, help="A cosine, else the validated one. With no gallery, a probability."
+            min=-1,
+            max=1,
+            help="The lowest cosine to accept. By default, the model's validated threshold. "
+            "With no gallery, it is a probability.",
         ),
     ] = None,
     as_json: AsJson = False,
@@ -89,39 +103,44 @@ def identify(
 ) -> None:
     """Name the person or class in each recording, or answer "unknown"."""
     from eegloom.model.gallery import classify
-    from eegloom.model.inputs import each, inputs_of
+    from eegloom.model.inputs import find_inputs, process_inputs
 
-    loaded = loaded_model(model, device, int8=int8)
+    loaded = load_model(model, device, int8=int8)
     enrolled = eegloom.Gallery.load(gallery, loaded) if gallery else None
     if enrolled is None and not loaded.decision.probe:
         raise EegloomError("A model of people needs --gallery. `eegloom enroll` makes one.")
-    suit, answers, simulated = suiting(loaded, dataset, assignments), {}, []
+    model_for = configure_per_file(loaded, dataset, assignments)
+    identities: dict[Path, Identity] = {}
+    simulated = []
 
-    def answer(given: "Input") -> None:
-        embedded = suit(given).embed(given.path)
+    def identify_file(file: "InputFile") -> None:
+        embedded = model_for(file).embed(file.path)
         simulated.append(embedded.simulated)
         if enrolled is None:
-            answers[given.path] = classify(embedded, threshold or 0)
+            identities[file.path] = classify(embedded, threshold or 0)
         else:
-            answers[given.path] = enrolled.identify(embedded, threshold=threshold)
+            identities[file.path] = enrolled.identify(embedded, threshold=threshold)
 
-    problems = each(inputs_of(paths), answer)
+    problems = process_inputs(find_inputs(paths), identify_file)
     if as_json:
-        typer.echo(json.dumps([{"file": str(p)} | asdict(a) for p, a in answers.items()], indent=2))
+        rows = [{"file": str(path)} | asdict(identity) for path, identity in identities.items()]
+        typer.echo(json.dumps(rows, indent=2))
     else:
-        for path, own in answers.items():
-            measure = "cosine" if gallery else "mean probability"
-            scores = f"{measure} {own.score:.2f} for {own.nearest}"
+        score_name = "cosine" if gallery else "mean probability"
+        for path, identity in identities.items():
+            details = f"{score_name} {identity.score:.2f} for {identity.nearest}"
             if gallery or threshold:
-                scores += f", threshold {own.threshold:.2f}"
-            typer.echo(f"{path}: {own.name or 'unknown'} ({scores})")
+                details += f", threshold {identity.threshold:.2f}"
+            typer.echo(f"{path}: {identity.name or 'unknown'} ({details})")
     if enrolled and threshold is None and not loaded.decision.probe:
         log.info(
             "Going by validation, about %.0f%% of a stranger's windows pass this threshold for one "
             "of %s. --threshold raises it.",
-            *(100 * enrolled.stranger_rate, format_count(len(enrolled.labels), "person", "people")),
+            100 * enrolled.stranger_rate,
+            format_count(len(enrolled.labels), "person", "people"),
         )
-    finish(problems, simulated=any(simulated) or bool(enrolled and enrolled.simulated))
+    note_if_simulated(any(simulated) or bool(enrolled and enrolled.simulated))
+    raise_if_files_failed(problems)
 
 
 @app.command(
@@ -130,9 +149,14 @@ def identify(
 def search(
     file: Annotated[Path, typer.Argument(help="The recording that holds the stretch.")],
     model: ModelName,
-    gallery: Annotated[Path | None, typer.Option(help="Search it. Else: FILE itself.")] = None,
-    start: Annotated[float, typer.Option(min=0, help="Of the stretch, in seconds.")] = 0,
-    windows: Annotated[int, typer.Option(min=1, help="Its length, in the model's windows.")] = 1,
+    gallery: Annotated[
+        Path | None,
+        typer.Option(help="The gallery to search. By default, FILE itself is searched."),
+    ] = None,
+    start: Annotated[float, typer.Option(min=0, help="The stretch's start, in seconds.")] = 0,
+    windows: Annotated[
+        int, typer.Option(min=1, help="The stretch's length, in the model's windows.")
+    ] = 1,
     top: Annotated[int, typer.Option(min=1, help="How many matches to list.")] = 10,
     as_json: AsJson = False,
     int8: Int8 = False,
@@ -141,31 +165,41 @@ def search(
     device: Device = "auto",
 ) -> None:
     """List the windows that are most like a stretch of a recording."""
-    from eegloom.model.inputs import Input
+    from eegloom.model.inputs import InputFile
 
-    loaded, given = loaded_model(model, device, int8=int8), Input(file, file)
+    loaded = load_model(model, device, int8=int8)
     enrolled = eegloom.Gallery.load(gallery, loaded) if gallery else eegloom.Gallery(loaded)
-    own, length_s = suiting(loaded, dataset, assignments)(given), loaded.config.preprocess.window_s
-    query = own.embed(file, start_s=[start + n * length_s for n in range(windows)])
+    recording = InputFile(file, output_stem=file)
+    model_for = configure_per_file(loaded, dataset, assignments)
+    configured = model_for(recording)
+    window_s = loaded.config.preprocess.window_s
+    query = configured.embed(file, start_s=[start + n * window_s for n in range(windows)])
     if not gallery:
-        enrolled.add(given.name, own.embed(file))
-    matches = enrolled.search(query, top=top, within=given.name)
+        enrolled.add(recording.absolute_path, configured.embed(file))
+    matches = enrolled.search(query, top=top, within=recording.absolute_path)
     if as_json:
         typer.echo(json.dumps([asdict(match) for match in matches], indent=2))
     else:
         log.info("Cosine     Start  Recording and label")
-        for m in matches:
-            typer.echo(f"{m.score:6.2f} {m.start_s:7.1f} s  {m.recording}  {m.label}".rstrip())
-    finish([], simulated=enrolled.simulated or query.simulated)
+        for match in matches:
+            line = f"{match.score:6.2f} {match.start_s:7.1f} s  {match.recording}  {match.label}"
+            typer.echo(line.rstrip())
+    note_if_simulated(enrolled.simulated or query.simulated)
 
 
-def _tell_changes(before: dict[str, set[str]], after: dict[str, set[str]]) -> None:
-    """Two folders may use one code for two people, and only the user can know."""
-    new = after.keys() - before.keys()
-    log.info("Added %s.", format_count(len(new), "recording"))
-    joined = set().union(*(after[name] for name in new)) & set().union(*before.values())
-    if joined:
-        log.info("Enrolled before, and taken to be the same: %.300s.", ", ".join(sorted(joined)))
-    for name, labels in before.items():
-        if labels and labels != after[name]:
-            log.info("%s was %s, and is now %s.", name, *map(", ".join, (labels, after[name])))
+def _log_label_changes(before: dict[str, set[str]], after: dict[str, set[str]]) -> None:
+    """Say how many recordings were added, which labels they reuse, and what was relabelled.
+
+    Two folders may use one code for two people, and only the user can know. Both arguments give
+    the labels of each recording in the gallery.
+    """
+    added = after.keys() - before.keys()
+    log.info("Added %s.", format_count(len(added), "recording"))
+    earlier_labels = {label for labels in before.values() for label in labels}
+    reused = earlier_labels & {label for recording in added for label in after[recording]}
+    if reused:
+        log.info("Enrolled before, and taken to be the same: %.300s.", ", ".join(sorted(reused)))
+    for recording, labels in before.items():
+        if labels and labels != after[recording]:
+            old, new = ", ".join(labels), ", ".join(after[recording])
+            log.info("%s was %s, and is now %s.", recording, old, new)

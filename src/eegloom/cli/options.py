@@ -6,12 +6,21 @@ from typing import Annotated
 import typer
 
 Assignments = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Change a setting. It may be given several times."
+    ),
 ]
 Pattern = Annotated[
-    str | None, typer.Option(help='Without a recordings.csv: names like "{subject}_{session}.edf".')
+    str | None,
+    typer.Option(
+        help='Read labels from file names like "{subject}_{session}.edf", if there is no '
+        "recordings.csv."
+    ),
 ]
-Dataset = Annotated[str | None, typer.Option(help="Apply this dataset's own preprocess settings.")]
+Dataset = Annotated[
+    str | None, typer.Option(help="Use the preprocess settings of the dataset with this name.")
+]
 Paths = Annotated[
     list[Path], typer.Argument(help="Recordings, or folders of them.", show_default=False)
 ]
@@ -21,9 +30,9 @@ ModelName = Annotated[
 Out = Annotated[Path, typer.Option("--out", help="The folder for the results.")]
 GalleryFile = Annotated[Path, typer.Option("--gallery", help="The gallery's .npz file.")]
 Stride = Annotated[
-    float | None, typer.Option(min=0.05, help="Seconds from one window's start to the next.")
+    float | None, typer.Option(min=0.05, help="The seconds from one window's start to the next's.")
 ]
-Device = Annotated[str, typer.Option(help="auto, cuda, mps or cpu.")]
+Device = Annotated[str, typer.Option(help="Where to run the model: auto, cuda, mps or cpu.")]
 Onnx = Annotated[bool, typer.Option("--onnx", help="Run the float model in ONNX Runtime.")]
 Int8 = Annotated[bool, typer.Option("--int8", help="Run the int8 model in ONNX Runtime.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]

@@ -1,6 +1,7 @@
-"""Enrolled recordings: who or what a new one is, and which stretches are most like a given one."""
+"""Enroll labelled recordings, name the person or class in a new one, and find similar windows."""
 
 import reprlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import NamedTuple
@@ -18,36 +19,72 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Identity:
+    """The person or class that a recording was taken for, as `Gallery.identify` returns it.
+
+    Attributes:
+        name: The best label, or None ("unknown") if its score is below the threshold.
+        nearest: The best label, whether or not its score reaches the threshold.
+        score: The median cosine between the recording's windows and the mean vector of `nearest`.
+            From `eegloom identify` with no gallery, it is the mean probability of that class.
+        threshold: The lowest score that would have been accepted.
+    """
+
     name: str | None
-    """None if even the nearest label is below the threshold."""
     nearest: str
     score: float
-    """The windows' median cosine with that label or, with no gallery, their mean probability."""
     threshold: float
 
 
 @dataclass(frozen=True)
 class Match:
+    """One enrolled window that `Gallery.search` found.
+
+    Attributes:
+        recording: The name under which the window's recording was enrolled.
+        start_s: The time at which the window starts in that recording, in seconds.
+        label: The window's label, or an empty string if it has none.
+        score: The cosine between the window's vector and the mean vector of the query.
+    """
+
     recording: str
     start_s: float
     label: str
     score: float
 
 
-class _Enrolled(NamedTuple):
+class _Windows(NamedTuple):
+    """Enrolled windows: (window,) labels, (window, dimension) vectors and (window,) times."""
+
     labels: Array
     vectors: Array
     start_s: Array
 
 
 class Gallery:
-    """Vectors of one model, by the name of their recording."""
+    """The vectors of enrolled recordings, with which new recordings are compared.
+
+    A gallery belongs to one model, as the vectors of different models cannot be compared. Its
+    methods raise `EegloomError` if they are given another model's vectors. `len(gallery)` is the
+    number of recordings in it.
+
+    Attributes:
+        model: The model whose vectors the gallery holds.
+        simulated: Whether any vectors added to it came from simulated data, or from a model
+            trained on such data.
+
+    Example:
+        gallery = eegloom.Gallery(model)
+        gallery.add("ann.edf", model.embed("ann.edf"), "Ann")
+        gallery.identify(model.embed("new.edf")).name
+    """
 
     def __init__(self, model: Model) -> None:
+        """Start an empty gallery for a model that `eegloom.load` returned."""
         if not isinstance(model, Model):
             raise EegloomError(f"A gallery needs a loaded model: eegloom.load({model!r}).")
-        self.model, self.simulated = model, False
-        self._recordings: dict[str, _Enrolled] = {}
+        self.model = model
+        self.simulated = False
+        self._recordings: dict[str, _Windows] = {}
 
     def __len__(self) -> int:
         return len(self._recordings)
@@ -57,78 +94,131 @@ class Gallery:
 
     @property
     def stranger_rate(self) -> float:
-        """About how often one window of a stranger passes the model's threshold for some label."""
+        """The estimated chance that one window of a stranger passes the model's threshold.
+
+        It is 1 - (1 - e) ** n, for n labels and the error rate e of one comparison in validation.
+        """
         return 1 - (1 - self.model.decision.error_rate) ** len(self.labels)
 
     @property
     def labels_by_recording(self) -> dict[str, set[str]]:
-        return {name: set(own.labels.tolist()) - {""} for name, own in self._recordings.items()}
+        """The labels of each recording's windows, by the recording's name."""
+        return {
+            recording: set(windows.labels.tolist()) - {""}
+            for recording, windows in self._recordings.items()
+        }
 
     @property
     def labels(self) -> list[str]:
+        """Every label in the gallery, once and in sorted order."""
         return sorted(set().union(*self.labels_by_recording.values()))
 
     def add(self, recording: str, embedded: Embeddings, label: str = "") -> None:
-        """It replaces any recording of that name. With no `label`, trials keep their classes,
-        and a recording the label it had. Windows with none are only searched.
+        """Enroll a recording, in place of any earlier one with the same name.
+
+        Windows that end up with no label are found by `search`, and ignored by `identify`.
+
+        Args:
+            recording: A name for the recording, such as its path.
+            embedded: What `model.embed` returned for it.
+            label: The person or class of all its windows. If it is empty, trials keep their
+                classes, and a recording that was enrolled before under one label keeps that label.
         """
         self._check_model(embedded)
         if not label and not any(embedded.labels) and recording in self._recordings:
-            before = np.unique(self._recordings[recording].labels)
-            label = str(before[0]) if len(before) == 1 else ""
+            earlier_labels = np.unique(self._recordings[recording].labels)
+            if len(earlier_labels) == 1:
+                label = str(earlier_labels[0])
         labels = np.full(len(embedded.start_s), label) if label else embedded.labels
-        self._recordings[recording] = _Enrolled(labels, embedded.embeddings, embedded.start_s)
+        self._recordings[recording] = _Windows(labels, embedded.embeddings, embedded.start_s)
         self.simulated |= embedded.simulated
 
     def identify(self, embedded: Embeddings, *, threshold: float | None = None) -> Identity:
-        """The model's threshold gave equal errors on the validation people."""
+        """Name the enrolled person or class that a recording is most like.
+
+        Each label is scored by the median cosine between the recording's windows and the mean of
+        that label's enrolled vectors.
+
+        Args:
+            embedded: What `model.embed` returned for the recording.
+            threshold: The lowest score to accept. The default is `model.threshold`, at which false
+                accepts and false rejects were equally common among the validation people.
+
+        Returns:
+            The best label and its score. `name` is None if the score is below the threshold.
+
+        Raises:
+            EegloomError: No recording in the gallery has a label.
+        """
         self._check_model(embedded)
         if not self.labels:
             raise EegloomError("The gallery has no labelled recording. Enroll some, with --name.")
-        joined = self._joined()
-        names, directions = templates(joined.vectors, joined.labels)
-        names, directions = names[names != ""], directions[names != ""]
-        scores = np.median(embedded.embeddings @ directions.T, axis=0)
-        threshold = self.model.threshold if threshold is None else threshold
-        nearest, score = str(names[scores.argmax()]), float(scores.max())
-        return Identity(nearest if score >= threshold else None, nearest, score, threshold)
+        enrolled = self._concatenate_recordings()
+        labels, mean_vectors = templates(enrolled.vectors, enrolled.labels)
+        is_labelled = labels != ""
+        scores = np.median(embedded.embeddings @ mean_vectors[is_labelled].T, axis=0)
+        if threshold is None:
+            threshold = self.model.threshold
+        return _choose_best(labels[is_labelled].tolist(), scores, threshold)
 
     def search(self, query: Embeddings, *, top: int = 10, within: str = "") -> list[Match]:
-        """The windows nearest to the mean of `query`. They overlap neither each other, nor the
-        query, if that lies `within` one of the gallery's recordings.
+        """Find the enrolled windows that are most like a stretch of EEG.
+
+        Args:
+            query: What `model.embed` returned for the stretch. Its vectors are averaged.
+            top: The largest number of matches to return.
+            within: The name of the enrolled recording that the stretch comes from, if any. Windows
+                of that recording which overlap the stretch are left out.
+
+        Returns:
+            The matches, best first. No two of them overlap.
         """
         self._check_model(query)
-        direction, matches = normalise(query.embeddings.mean(0)), []
-        length_s = self.model.config.preprocess.window_s - 1e-6
-        for recording, own in self._recordings.items():
-            scores = own.vectors @ direction
-            for start_s in query.start_s if recording == within else ():
-                scores[np.abs(own.start_s - start_s) < length_s] = -np.inf
+        query_vector = normalise(query.embeddings.mean(0))
+        # Rounding must not make windows that only touch seem to overlap.
+        overlap_s = self.model.config.preprocess.window_s - 1e-6
+        matches = []
+        for recording, windows in self._recordings.items():
+            scores = windows.vectors @ query_vector
+            if recording == within:
+                for start_s in query.start_s:
+                    scores[np.abs(windows.start_s - start_s) < overlap_s] = -np.inf
             for _ in range(top):
-                if (score := float(scores.max())) == -np.inf:
+                best = scores.argmax()
+                if scores[best] == -np.inf:
                     break
-                start_s = float(own.start_s[scores.argmax()])
-                matches.append(Match(recording, start_s, str(own.labels[scores.argmax()]), score))
-                scores[np.abs(own.start_s - start_s) < length_s] = -np.inf
+                start_s, label = float(windows.start_s[best]), str(windows.labels[best])
+                matches.append(Match(recording, start_s, label, float(scores[best])))
+                scores[np.abs(windows.start_s - start_s) < overlap_s] = -np.inf
         return sorted(matches, key=lambda match: -match.score)[:top]
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write the gallery to an .npz file, which holds the model's fingerprint but not the model.
+
+        Raises:
+            EegloomError: The gallery is empty.
+        """
         if not self._recordings:
             raise EegloomError(f"The gallery is empty, so {path} was not written.")
-        joined = self._joined()
+        enrolled = self._concatenate_recordings()
         arrays = {
             "model": self.model.fingerprint,
             "simulated": self.simulated,
             "recordings": list(self._recordings),
-            "windows": [len(own.start_s) for own in self._recordings.values()],
-            "labels": joined.labels,
-            "embeddings": joined.vectors,
-            "start_s": joined.start_s,
+            "windows": [len(windows.start_s) for windows in self._recordings.values()],
+            "labels": enrolled.labels,
+            "embeddings": enrolled.vectors,
+            "start_s": enrolled.start_s,
         }
         save_arrays(path, VERSION, arrays)
 
     @classmethod
     def load(cls, path: str | PathLike[str], model: Model) -> "Gallery":
+        """Read a gallery that `save` or `eegloom enroll` wrote with `model`.
+
+        Raises:
+            EegloomError: The file is missing, damaged, in a newer format, or from another model.
+        """
         gallery = cls(model)
         with open_arrays(path, VERSION, "a gallery from `eegloom enroll`") as saved:
             if saved["model"] != model.fingerprint:
@@ -136,11 +226,15 @@ class Gallery:
                     f"{path} was made with another model, whose vectors do not compare with "
                     "this one's. Use that model, or enroll again into a new gallery."
                 )
-            edges = saved["windows"].cumsum()[:-1]
-            parts = (np.split(saved[name], edges) for name in ("labels", "embeddings", "start_s"))
-            enrolled = zip(*parts, strict=True)
-            for name, own in zip(saved["recordings"].tolist(), enrolled, strict=True):
-                gallery._recordings[name] = _Enrolled(*own)
+            boundaries = saved["windows"].cumsum()[:-1]
+            for recording, labels, vectors, start_s in zip(
+                saved["recordings"].tolist(),
+                np.split(saved["labels"], boundaries),
+                np.split(saved["embeddings"], boundaries),
+                np.split(saved["start_s"], boundaries),
+                strict=True,
+            ):
+                gallery._recordings[recording] = _Windows(labels, vectors, start_s)
             gallery.simulated = bool(saved["simulated"])
         return gallery
 
@@ -153,14 +247,22 @@ class Gallery:
                 "Embed with gallery.model."
             )
 
-    def _joined(self) -> _Enrolled:
-        return _Enrolled(*map(np.concatenate, zip(*self._recordings.values(), strict=True)))
+    def _concatenate_recordings(self) -> _Windows:
+        recordings = self._recordings.values()
+        return _Windows(
+            labels=np.concatenate([windows.labels for windows in recordings]),
+            vectors=np.concatenate([windows.vectors for windows in recordings]),
+            start_s=np.concatenate([windows.start_s for windows in recordings]),
+        )
 
 
 def classify(embedded: Embeddings, threshold: float = 0) -> Identity:
-    """By the model's own classes, which need no gallery."""
+    """Name the model's class with the highest mean probability, which needs no gallery."""
     if not embedded.classes or embedded.probabilities is None:
         raise EegloomError("A model of people has no classes of its own. Enroll a gallery.")
-    means = embedded.probabilities.mean(0)
-    nearest, score = embedded.classes[means.argmax()], float(means.max())
+    return _choose_best(embedded.classes, embedded.probabilities.mean(0), threshold)
+
+
+def _choose_best(labels: Sequence[str], scores: Array, threshold: float) -> Identity:
+    nearest, score = str(labels[int(scores.argmax())]), float(scores.max())
     return Identity(nearest if score >= threshold else None, nearest, score, threshold)

@@ -1,4 +1,4 @@
-"""The recordings that a command is given, as files and as folders."""
+"""Find the recordings that a command was given, and apply a model to them one by one."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ from eegloom.core.errors import EegloomError, bullet_list, suggest_spelling
 from eegloom.corpus.store import EVENT
 from eegloom.model.bundle import Model
 from eegloom.model.gallery import Gallery
-from eegloom.model.results import is_result
+from eegloom.model.results import is_result_file
 from eegloom.recordings.folders import (
     find_dataset_root,
     guess_row,
@@ -23,108 +23,150 @@ from eegloom.recordings.manifest import Row, column_names
 
 
 @dataclass(frozen=True)
-class Input:
+class InputFile:
+    """One recording that a command works on, with whatever is known about it."""
+
     path: Path
-    stem: Path
-    """Its result's place in the output folder, with no ending."""
+    output_stem: Path
+    """The path of its result inside the output folder, without an extension."""
     row: Row | None = None
-    """What its folder says of it."""
-    events: Path | None = None
-    guessed: bool = False
-    """The row comes from the file's name alone."""
+    """Its subject, dataset and labels, from a recordings.csv, a BIDS tree or its file name."""
+    events_file: Path | None = None
+    """The separate file of events that `row` names, if there is one."""
+    row_is_guess: bool = False
+    """Whether `row` was guessed from the file's name, with no pattern to go by."""
 
     @property
-    def name(self) -> str:
+    def absolute_path(self) -> str:
+        """The resolved path, by which a gallery knows the recording."""
         return str(self.path.resolve())
 
 
-def inputs_of(paths: Sequence[Path], pattern: str | None = None) -> list[Input]:
-    """Each once. A folder is read as `init` reads it, and keeps its subfolders."""
-    found: dict[str, Input] = {}
-    listed_in = cache(_listed_in)
+def find_inputs(paths: Sequence[Path], pattern: str | None = None) -> list[InputFile]:
+    """Return each recording in the files and folders `paths` once, in order.
+
+    A folder is read as `eegloom init` reads it, and its results keep its subfolders. A recording
+    that is named on its own still gets its labels from a recordings.csv or BIDS tree above it.
+    """
+    inputs: dict[str, InputFile] = {}
+    index_dataset = cache(_index_dataset)
     for path in paths:
-        if path.is_dir() and not is_folder_format(path.name):
-            rows, guessed = list_recordings(path, pattern)
-            own = [_listed(path, row, guessed) for row in rows if not row.exclude]
-        else:
-            row = row_from_pattern(path, pattern) if pattern else guess_row(path)
-            own = [Input(path, Path(path.stem), row, guessed=bool(row and not pattern))]
-        for given in own:
-            root = find_dataset_root(path) if given.guessed or not given.row else None
-            if root and (known := listed_in(root).get(given.name)):
-                given = replace(known, path=given.path, stem=given.stem)
-            found[given.name] = given
-    return list(found.values())
+        for file in _list_inputs(path, pattern):
+            if file.row is None or file.row_is_guess:
+                root = find_dataset_root(path)
+                listed = index_dataset(root).get(file.absolute_path) if root else None
+                if listed:
+                    file = replace(listed, path=file.path, output_stem=file.output_stem)
+            inputs[file.absolute_path] = file
+    return list(inputs.values())
 
 
-def refuse_clashes(inputs: Sequence[Input], out: Path, ending: str, array: str) -> None:
+def check_output_paths(
+    inputs: Sequence[InputFile], out: Path, extension: str, marker_array: str
+) -> None:
+    """Refuse an output folder in which results would overwrite each other, or any other file.
+
+    An earlier result of the same kind may be overwritten. If it is an .npz file, it is recognised
+    by holding `marker_array`.
+    """
     if out.is_file() or (out.suffix in (".npz", ".csv", ".parquet") and not out.exists()):
         raise EegloomError(
             f"--out {out} names a file, but takes a folder, which gets a file for each recording."
         )
-    stems = Counter(str(given.stem).casefold() for given in inputs)
-    if clashing := [str(given.path) for given in inputs if stems[str(given.stem).casefold()] > 1]:
+    # Some file systems ignore case.
+    counts = Counter(str(file.output_stem).casefold() for file in inputs)
+    clashing = [str(file.path) for file in inputs if counts[str(file.output_stem).casefold()] > 1]
+    if clashing:
         heading = "These files would overwrite each other's results. Give each its own --out:"
         raise EegloomError(bullet_list(heading, clashing))
-    results = (out / f"{given.stem}{ending}" for given in inputs)
-    if lost := [str(path) for path in results if path.exists() and not is_result(path, array)]:
-        raise EegloomError(bullet_list("Results would overwrite these. Name another --out:", lost))
+    outputs = [out / f"{file.output_stem}{extension}" for file in inputs]
+    taken = [str(p) for p in outputs if p.exists() and not is_result_file(p, marker_array)]
+    if taken:
+        raise EegloomError(bullet_list("Results would overwrite these. Name another --out:", taken))
 
 
-def each(inputs: Sequence[Input], work: Callable[[Input], object]) -> list[str]:
-    """A file that cannot be used stops no other. Return what was wrong with each such file."""
+def process_inputs(inputs: Sequence[InputFile], process: Callable[[InputFile], None]) -> list[str]:
+    """Call `process` on every file, and return the error message of each one that failed."""
     problems = []
     with progress("Files", len(inputs), shown=len(inputs) > 1) as advance:
-        for given in inputs:
+        for file in inputs:
             try:
-                work(given)
+                process(file)
             except EegloomError as error:
                 problems.append(str(error))
             advance()
     return problems
 
 
-def suited(model: Model, given: Input, dataset: str | None, changes: dict[str, object]) -> Model:
-    """With the settings of the recording's dataset, the classes of its events, and `changes`."""
-    if given.row and given.row.event_classes:
-        changes = {"events": given.row.event_classes} | changes
-    if dataset is None and given.row and given.row.dataset in model.config.preprocess.datasets:
-        dataset = given.row.dataset
-    return model.with_settings(dataset=dataset, **changes) if dataset or changes else model
+def configure_for_file(
+    model: Model, file: InputFile, dataset: str | None, changes: dict[str, object]
+) -> Model:
+    """Return the model with the preprocess settings that `file` needs.
+
+    The file's row supplies its dataset and the classes of its events. `dataset` and `changes`
+    come from the command line, and win over the row.
+    """
+    if file.row and file.row.event_classes:
+        changes = {"events": file.row.event_classes} | changes
+    if dataset is None and file.row and file.row.dataset in model.config.preprocess.datasets:
+        dataset = file.row.dataset
+    if dataset or changes:
+        return model.with_settings(dataset=dataset, **changes)
+    return model
 
 
-def enrol(gallery: Gallery, model: Model, given: Input, column: str, name: str | None) -> None:
-    """Under `name`, else under its value in `column`. Trials go under their own classes."""
+def enroll_file(
+    gallery: Gallery, model: Model, file: InputFile, column: str, name: str | None
+) -> None:
+    """Add a recording to the gallery, labelled with `name` or else with its value in `column`.
+
+    With the column of events and no `name`, each trial is enrolled under its own class.
+    """
     if column == EVENT and not name:
-        gallery.add(given.name, model.embed(given.path, events=given.events or True))
+        gallery.add(file.absolute_path, model.embed(file.path, events=file.events_file or True))
         return
-    label = name or (given.row.label(column) if given.row else "")
-    if not label and given.row and not given.guessed:
-        columns = column_names([given.row])
+    label = name or (file.row.label(column) if file.row else "")
+    if not label and file.row and not file.row_is_guess:
+        columns = column_names([file.row])
         raise EegloomError(
-            f"{given.path} has no value of '{column}'. {suggest_spelling(column, columns)}"
+            f"{file.path} has no value of '{column}'. {suggest_spelling(column, columns)}"
         )
     if not label:
         log.warning(
             "%s gets no new label: nothing says its %s. recordings.csv, --pattern or --name can.",
-            *(given.path, column),
+            file.path,
+            column,
         )
-    gallery.add(given.name, model.embed(given.path), label)
+    gallery.add(file.absolute_path, model.embed(file.path), label)
 
 
-def _listed_in(folder: Path) -> dict[str, Input]:
-    """By name. The user asked only for a part of it, so its mistakes stop nothing."""
+def _list_inputs(path: Path, pattern: str | None) -> list[InputFile]:
+    """Return the recordings in a folder, or the one recording that `path` is."""
+    if path.is_dir() and not is_folder_format(path.name):
+        rows, are_guesses = list_recordings(path, pattern)
+        return [_input_from_row(path, row, are_guesses) for row in rows if not row.exclude]
+    if pattern:
+        return [InputFile(path, Path(path.stem), row_from_pattern(path, pattern))]
+    guess = guess_row(path)
+    return [InputFile(path, Path(path.stem), guess, row_is_guess=guess is not None)]
+
+
+def _index_dataset(root: Path) -> dict[str, InputFile]:
+    """Return the recordings of a dataset by absolute path, or none if it cannot be listed.
+
+    The user asked for only some of its files, so a mistake elsewhere in it is no error.
+    """
     try:
-        rows = list_recordings(folder)[0]
+        rows, _ = list_recordings(root)
     except (EegloomError, OSError):
         return {}
-    return {given.name: given for given in (_listed(folder, row, False) for row in rows)}
+    files = [_input_from_row(root, row, row_is_guess=False) for row in rows]
+    return {file.absolute_path: file for file in files}
 
 
-def _listed(folder: Path, row: Row, guessed: bool) -> Input:
+def _input_from_row(folder: Path, row: Row, row_is_guess: bool) -> InputFile:
     path = Path(row.path)
-    inside = not path.is_absolute() and ".." not in path.parts
-    events = folder / row.events_file if row.events_file else None
-    return Input(
-        folder / path, (path.parent if inside else Path()) / path.stem, row, events, guessed
-    )
+    is_inside_folder = not path.is_absolute() and ".." not in path.parts
+    output_stem = path.parent / path.stem if is_inside_folder else Path(path.stem)
+    events_file = folder / row.events_file if row.events_file else None
+    return InputFile(folder / path, output_stem, row, events_file, row_is_guess)

@@ -1,5 +1,6 @@
-"""What a model returns, and the files that hold it."""
+"""The vectors, tokens and decoded signals that a model returns, and the files that hold them."""
 
+import math
 import reprlib
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,153 +17,214 @@ from eegloom.core.errors import EegloomError
 from eegloom.core.storage import atomic_write, escape_formula
 from eegloom.recordings.formats.edf import SIMULATOR_MARK
 
-_DECODED = "decoded-from-tokens"
+_DECODED_MARK = "decoded-from-tokens"
+"""The word in an EDF header that tells a decoded waveform from a real recording."""
+_EDF_HEADER_BYTES = 256
+_EDF_LABEL_LENGTH = 16
 
 
-class _Arrays:
+class _Result:
+    """The base of dataclasses whose fields are saved as the arrays of an .npz file."""
+
     VERSION: ClassVar[int] = 1
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write every field, and the format's version, to an .npz file."""
+        """Write the format's version, and every field that is not None, to an .npz file."""
         save_arrays(path, self.VERSION, vars(self))
 
     def __repr__(self) -> str:
-        fields = (
-            f"{name}=<{value.dtype} {value.shape}>"
-            if isinstance(value, np.ndarray)
-            else f"{name}={reprlib.repr(value)}"
-            for name, value in vars(self).items()
-        )
+        fields = []
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray):
+                fields.append(f"{name}=<{value.dtype} {value.shape}>")
+            else:
+                fields.append(f"{name}={reprlib.repr(value)}")
         return f"{type(self).__name__}({', '.join(fields)})"
 
 
 @dataclass(frozen=True, repr=False)
-class Embeddings(_Arrays):
+class Embeddings(_Result):
+    """One vector for each window of a recording, as `Model.embed` returns them.
+
+    Attributes:
+        embeddings: The (window, dimension) vectors. Each has unit length, so the dot product of
+            two is their cosine.
+        start_s: The (window,) times at which the windows start, in seconds.
+        clean: (window,) flags, False where a channel is flat, missing, clipped or too large.
+        labels: The (window,) class of each trial. They are empty strings unless the windows were
+            cut at events.
+        simulated: Whether the recording is simulated, or the model was trained on simulated data.
+        classes: The names of the columns of `probabilities`, or None for a model of people.
+        probabilities: The (window, class) probabilities from the model's classifier, or None for
+            a model of people.
+        model: The fingerprint of the model that made the vectors. A gallery refuses vectors with
+            another model's fingerprint.
+    """
+
     embeddings: Array
-    """(window, dimension), each of unit length."""
     start_s: Array
     clean: Array
-    """(window,) False where a channel is flat, missing, clipped or too large."""
     labels: Array
-    """(window,) each trial's class. They are empty unless the windows were cut at events."""
     simulated: bool
-    """The recording is simulated, or the model was trained on simulated ones."""
     classes: tuple[str, ...] | None = None
     probabilities: Array | None = None
-    """(window, class) by the model's probe. A model of people has none."""
     model: str | None = None
-    """The fingerprint of the model that made them."""
 
     def save(self, path: str | PathLike[str]) -> None:
-        """As .npz, or as a .parquet or .csv table with a row for each window."""
-        if (kind := Path(path).suffix.lower()) not in (".parquet", ".csv"):
+        """Write a table if `path` ends in .parquet or .csv, and otherwise an .npz file.
+
+        A table has a row for each window. Its columns are start_s, clean, label, simulated,
+        p_<class> for each class, and e0, e1 and so on for the vector.
+        """
+        extension = Path(path).suffix.lower()
+        if extension in (".parquet", ".csv"):
+            self._save_table(Path(path), as_csv=extension == ".csv")
+        else:
             super().save(path)
-            return
+
+    def _save_table(self, path: Path, *, as_csv: bool) -> None:
         import pyarrow as pa  # Slow to import.
         from pyarrow import csv, parquet
 
-        labels = [escape_formula(name) if kind == ".csv" else name for name in self.labels.tolist()]
+        labels = self.labels.tolist()
+        if as_csv:
+            labels = [escape_formula(label) for label in labels]
         columns = {"start_s": self.start_s, "clean": self.clean, "label": labels}
         columns["simulated"] = np.full(len(labels), self.simulated)
         if self.classes and self.probabilities is not None:
-            columns |= {
-                f"p_{c}": p for c, p in zip(self.classes, self.probabilities.T, strict=True)
-            }
+            for name, probabilities in zip(self.classes, self.probabilities.T, strict=True):
+                columns[f"p_{name}"] = probabilities
         columns |= {f"e{number}": values for number, values in enumerate(self.embeddings.T)}
         table = pa.table(columns, metadata={"eegloom.version": str(self.VERSION)})
-        with atomic_write(Path(path)) as draft:
-            (csv.write_csv if kind == ".csv" else parquet.write_table)(table, str(draft))
+        write_table = csv.write_csv if as_csv else parquet.write_table
+        with atomic_write(path) as draft:
+            write_table(table, str(draft))
 
 
 @dataclass(frozen=True, repr=False)
-class Tokens(_Arrays):
+class Tokens(_Result):
+    """The codes for each second of each channel, as `Model.tokenize` returns them.
+
+    Attributes:
+        tokens: The (window, channel, patch, level) codes, as integers. A patch is one second.
+        start_s: The (window,) times at which the windows start, in seconds.
+        channels: The names of the channels, in the order of the second axis of `tokens`.
+        simulated: Whether the recording is simulated, or the model was trained on simulated data.
+        tokenizer: The fingerprint of the tokenizer that made the codes, which `Model.decode`
+            checks. If it is None, any tokenizer that fits their shape decodes them.
+    """
+
     tokens: Array
-    """(window, channel, patch, level)"""
     start_s: Array
     channels: tuple[str, ...]
     simulated: bool = False
     tokenizer: str | None = None
-    """A hash of the one that made them. With none, any tokenizer of their shape decodes them."""
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
+        """Read an .npz file that `save` or `eegloom tokenize` wrote.
+
+        Raises:
+            EegloomError: The file is missing, damaged, or in a newer format.
+        """
         expected = "a file from `eegloom tokenize`, with tokens, start_s and channels"
         with open_arrays(path, cls.VERSION, expected) as saved:
-            channels = tuple(map(str, saved["channels"]))
-            simulated, made_by = bool(saved.get("simulated")), str(saved.get("tokenizer", ""))
-            return cls(saved["tokens"], saved["start_s"], channels, simulated, made_by or None)
+            return cls(
+                tokens=saved["tokens"],
+                start_s=saved["start_s"],
+                channels=tuple(map(str, saved["channels"])),
+                simulated=bool(saved.get("simulated")),
+                tokenizer=str(saved.get("tokenizer", "")) or None,
+            )
 
 
 @dataclass(frozen=True, repr=False)
-class Decoded(_Arrays):
+class Decoded(_Result):
+    """The spectra, and perhaps the waveform, that `Model.decode` rebuilds from tokens.
+
+    Attributes:
+        amplitude: The (window, channel, patch, bin) two-sided amplitude spectra, standardised over
+            each window as in LaBraM.
+        frequency_hz: The (bin,) frequencies, which rise to half the sampling rate and fall again.
+        microvolts: The (window, channel, sample) waveform. It is None for tokens of one level,
+            which keep only the spectrum.
+        phase: Standardised angles in the shape of `amplitude`. It is None unless the tokenizer has
+            LaBraM's architecture.
+        start_s: The (window,) times at which the windows start, in seconds.
+        channels: The names of the channels, in the order of the arrays' second axis.
+        simulated: Whether the recording is simulated, or the model was trained on simulated data.
+    """
+
     amplitude: Array
-    """(window, channel, patch, two-sided bin), standardised over each window as LaBraM does."""
     frequency_hz: Array
-    """(two-sided bin,) up to half the rate, and then down again."""
     microvolts: Array | None
-    """(window, channel, sample). One level does not hold the waveform."""
     phase: Array | None
-    """LaBraM's standardised angles, shaped as `amplitude`. Only its architecture has them."""
     start_s: Array
     channels: tuple[str, ...]
     simulated: bool
 
     def save(self, path: str | PathLike[str]) -> None:
-        """As .npz, or the waveform as .edf."""
-        kind = Path(path).suffix.lower()
-        if kind not in (".npz", ".edf"):
+        """Write every array to an .npz file, or the waveform to an .edf file.
+
+        In an EDF file each window lies at its own start time. Stretches that no window covers
+        are 0, and are annotated as BAD_gap.
+
+        Raises:
+            EegloomError: `path` has another extension, or is an existing file that this method
+                did not write, or is an .edf file and there is no waveform.
+        """
+        extension = Path(path).suffix.lower()
+        if extension not in (".npz", ".edf"):
             raise EegloomError(f"{path} must end in .edf, for the waveform, or .npz, for spectra.")
-        if Path(path).exists() and not _was_decoded(Path(path)):
+        if Path(path).exists() and not _is_decoded_file(Path(path)):
             raise EegloomError(f"{path} exists, and `decode` did not write it. Name another file.")
-        if kind == ".npz":
+        if extension == ".npz":
             super().save(path)
             return
         with atomic_write(Path(path)) as draft:
-            self._edf().write(draft)
+            self._build_edf().write(draft)
 
-    def _edf(self) -> edfio.Edf:
-        """Each window lies at its own time. What none covers is 0, and marked BAD."""
+    def _build_edf(self) -> edfio.Edf:
         if self.microvolts is None:
             raise EegloomError(
                 "One level keeps spectra and not the waveform. Write an .npz file, or train with "
                 "tokenizer.levels=8."
             )
-        rate_hz, length = self.amplitude.shape[-1], self.microvolts.shape[-1]
-        starts = np.round(self.start_s * rate_hz).astype(int)
-        joined = np.zeros(
-            (len(self.channels), -(-(starts.max() + length) // rate_hz) * rate_hz), "f"
-        )
-        covered = np.zeros(joined.shape[1], bool)
-        for start, window in zip(starts, self.microvolts, strict=True):
-            joined[:, start : start + length], covered[start : start + length] = window, True
-        gaps = np.flatnonzero(np.diff(covered, prepend=True, append=True)).reshape(-1, 2) / rate_hz
+        rate_hz = self.amplitude.shape[-1]  # A one-second patch has one bin for each sample.
+        waveform, gaps_s = _join_windows(self.microvolts, self.start_s, rate_hz)
+        limits_uv = np.ceil(np.abs(waveform).max(1)) + 1
         signals = [
             edfio.EdfSignal(
-                row.astype(float),
+                samples.astype(float),
                 rate_hz,
-                label=_edf_label(name),
+                label=name.encode("ascii", "replace").decode()[:_EDF_LABEL_LENGTH],
                 physical_dimension="uV",
                 physical_range=(-limit, limit),
             )
-            for name, row, limit in zip(
-                self.channels, joined, np.ceil(np.abs(joined).max(1)) + 1, strict=True
-            )
+            for name, samples, limit in zip(self.channels, waveform, limits_uv, strict=True)
         ]
         return edfio.Edf(
             signals,
             recording=edfio.Recording(
                 equipment_code=SIMULATOR_MARK if self.simulated else "eegloom",
-                additional=[_DECODED],
+                additional=[_DECODED_MARK],
             ),
-            annotations=[edfio.EdfAnnotation(a, b - a, "BAD_gap") for a, b in gaps.tolist()],
+            annotations=[
+                edfio.EdfAnnotation(start, stop - start, "BAD_gap")
+                for start, stop in gaps_s.tolist()
+            ],
         )
 
 
-def is_result(path: Path, array: str) -> bool:
-    """Whether eegloom wrote it and may write it again. `array` tells one kind from another."""
+def is_result_file(path: Path, marker_array: str) -> bool:
+    """Return whether eegloom wrote the file, and so may overwrite it.
+
+    An .npz file must hold `marker_array`, so that tokens do not overwrite vectors, nor vectors
+    tokens.
+    """
     if is_zipfile(path):
         with ZipFile(path) as arrays:
-            return {"version.npy", f"{array}.npy"} <= set(arrays.namelist())
+            return {"version.npy", f"{marker_array}.npy"} <= set(arrays.namelist())
     if path.suffix == ".parquet":
         from pyarrow import ArrowException, parquet
 
@@ -172,14 +234,29 @@ def is_result(path: Path, array: str) -> bool:
         return file.read(64).startswith(b'"start_s","clean","label","simulated"')
 
 
-def _was_decoded(path: Path) -> bool:
+def _is_decoded_file(path: Path) -> bool:
+    """Return whether the file is empty or `Decoded.save` wrote it, so that nothing is lost."""
     if is_zipfile(path):
         with np.load(path) as saved:
             return "amplitude" in saved
     with path.open("rb") as file:
-        header = file.read(256)
-    return not header or _DECODED.encode() in header
+        header = file.read(_EDF_HEADER_BYTES)
+    return not header or _DECODED_MARK.encode() in header
 
 
-def _edf_label(name: str) -> str:
-    return name.encode("ascii", "replace").decode()[:16]
+def _join_windows(windows: Array, start_s: Array, rate_hz: int) -> tuple[Array, Array]:
+    """Lay (window, channel, sample) windows out in time, padded with zeros to a whole second.
+
+    Return the (channel, sample) waveform, and the (gap, 2) start and stop times, in seconds, of
+    the stretches that no window covers.
+    """
+    _, channels, length = windows.shape
+    starts = np.round(start_s * rate_hz).astype(int)
+    samples = math.ceil((starts.max() + length) / rate_hz) * rate_hz
+    waveform = np.zeros((channels, samples), np.float32)
+    covered = np.zeros(samples, bool)
+    for start, window in zip(starts, windows, strict=True):
+        waveform[:, start : start + length] = window
+        covered[start : start + length] = True
+    edges = np.flatnonzero(np.diff(covered, prepend=True, append=True))
+    return waveform, edges.reshape(-1, 2) / rate_hz

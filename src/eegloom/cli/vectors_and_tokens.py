@@ -1,0 +1,152 @@
+"""Commands that turn recordings into vectors and tokens, decode tokens, and export a model."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from eegloom.cli.applying import (
+    configure_per_file,
+    load_model,
+    note_if_simulated,
+    raise_if_files_failed,
+)
+from eegloom.cli.options import (
+    Assignments,
+    Dataset,
+    Device,
+    Int8,
+    ModelName,
+    Onnx,
+    Out,
+    Paths,
+    Stride,
+)
+from eegloom.core.console import log
+from eegloom.core.errors import EegloomError, format_count
+
+if TYPE_CHECKING:
+    from eegloom.model import Embeddings, Tokens
+    from eegloom.model.inputs import InputFile
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: eegloom embed *.edf --model outputs/model --out vectors")
+def embed(
+    paths: Paths,
+    model: ModelName,
+    out: Out,
+    events: Annotated[
+        bool,
+        typer.Option("--events", help="Write a vector for each trial, with its class in labels."),
+    ] = False,
+    stride: Stride = None,
+    file_format: Annotated[
+        Literal["npz", "parquet", "csv"], typer.Option("--format", help="The results' file format.")
+    ] = "npz",
+    onnx: Onnx = False,
+    int8: Int8 = False,
+    dataset: Dataset = None,
+    assignments: Assignments = None,
+    device: Device = "auto",
+) -> None:
+    """Write a vector for each window to OUT/<stem>.npz: embeddings, start_s, clean."""
+    if events and stride:
+        raise EegloomError("--events puts a window at each trial, so it takes no --stride.")
+    loaded = load_model(model, device, onnx=onnx, int8=int8)
+    model_for = configure_per_file(loaded, dataset, assignments, stride)
+
+    def embed_file(file: "InputFile") -> "Embeddings":
+        if events:
+            return model_for(file).embed(file.path, events=file.events_file or True)
+        return model_for(file).embed(file.path)
+
+    _write_results(paths, embed_file, out, f".{file_format}", marker_array="clean")
+
+
+@app.command(epilog="Example: eegloom tokenize *.edf --model outputs/model --out tokens")
+def tokenize(
+    paths: Paths,
+    model: ModelName,
+    out: Out,
+    stride: Stride = None,
+    onnx: Onnx = False,
+    dataset: Dataset = None,
+    assignments: Assignments = None,
+    device: Device = "auto",
+) -> None:
+    """Write a code for each second of each channel to OUT/<stem>.npz: tokens, start_s, channels."""
+    loaded = load_model(model, device, onnx=onnx)
+    model_for = configure_per_file(loaded, dataset, assignments, stride)
+
+    def tokenize_file(file: "InputFile") -> "Tokens":
+        return model_for(file).tokenize(file.path)
+
+    _write_results(paths, tokenize_file, out, ".npz", marker_array="tokens")
+
+
+@app.command(epilog="Example: eegloom decode tokens/a.npz --model outputs/model --out back/a.edf")
+def decode(
+    tokens: Annotated[Path, typer.Argument(help="A file from `eegloom tokenize`.")],
+    model: ModelName,
+    out: Annotated[Path, typer.Option(help="FILE.edf for the waveform, or FILE.npz for spectra.")],
+    device: Device = "auto",
+) -> None:
+    """Turn tokens back into spectra or, with several levels, into the waveform."""
+    decoded = load_model(model, device).decode(tokens)
+    decoded.save(out)
+    log.info("Wrote %s%s.", out, " (simulated)" if decoded.simulated else "")
+
+
+@app.command(epilog="Example: eegloom export --model outputs/model --out embedder.onnx")
+def export(
+    model: ModelName,
+    out: Annotated[Path, typer.Option(help="The .onnx file to write.")],
+    int8: Annotated[
+        bool, typer.Option("--int8", help="Export the int8 embedder, if the model has one.")
+    ] = False,
+) -> None:
+    """Write the embedder as ONNX. It takes windows that are preprocessed and scaled already."""
+    from eegloom.core.storage import atomic_write
+
+    if out.suffix.lower() != ".onnx":
+        raise EegloomError(f"--out {out} must end in .onnx.")
+    loaded = load_model(model, "cpu", onnx=not int8, int8=int8)
+    with atomic_write(out) as draft:
+        draft.write_bytes(loaded.onnx())
+    settings = loaded.config.preprocess
+    log.info(
+        "Wrote %s. It takes windows of %g s at %d Hz, in microvolts divided by %g, of: %s.",
+        out,
+        settings.window_s,
+        settings.rate_hz,
+        settings.scale_uv,
+        ", ".join(loaded.channels),
+    )
+
+
+def _write_results(
+    paths: list[Path],
+    compute: Callable[["InputFile"], "Embeddings | Tokens"],
+    out: Path,
+    extension: str,
+    marker_array: str,
+) -> None:
+    """Save what `compute` returns for each recording in `paths` to its own file in `out`."""
+    from eegloom.model.inputs import check_output_paths, find_inputs, process_inputs
+
+    inputs = find_inputs(paths)
+    check_output_paths(inputs, out, extension, marker_array)
+    simulated = []
+
+    def write(file: "InputFile") -> None:
+        result = compute(file)
+        result.save(out / f"{file.output_stem}{extension}")
+        simulated.append(result.simulated)
+
+    problems = process_inputs(inputs, write)
+    log.info("Wrote %s to %s.", format_count(len(inputs) - len(problems), "file"), out)
+    note_if_simulated(any(simulated))
+    raise_if_files_failed(problems)
