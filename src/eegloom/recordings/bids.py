@@ -3,95 +3,134 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 from eegloom.core.errors import EegloomError
 from eegloom.recordings.manifest import SPLITS, YES, Row
+from eegloom.recordings.source import MARKED_BAD
 from eegloom.recordings.table import read_table, with_any_of
 
 DESCRIPTION = "dataset_description.json"
 SIDECARS = ("eeg.json", "channels.tsv", "events.tsv")
+POSITION_SIDECARS = ("electrodes.tsv", "coordsystem.json")
 
 _RECORDING = re.compile(r"sub-[^_]+(_[^_]+-[^_]+)*_eeg\.(edf|bdf|vhdr|set|fif)", re.IGNORECASE)
-_OWN_COLUMNS = ("path", "subject", "session", "dataset", "split", "events", "exclude")
+_NOT_LABELS = (
+    "participant_id",
+    "path",
+    "subject",
+    "session",
+    "dataset",
+    "split",
+    "events",
+    "exclude",
+)
 
 
 def bids_rows(root: Path) -> list[Row]:
-    """Entities such as task and run, and the columns of participants.tsv, become labels."""
-    listed = root / "participants.tsv"
-    people = (
-        {r["participant_id"]: r for r in _rows(listed, "participant_id")} if listed.exists() else {}
-    )
-    rows = []
-    for path in sorted(root.glob("sub-*/**/eeg/*")):
-        if _RECORDING.fullmatch(path.name):
-            entities = _entities(path)
-            subject, session = entities.pop("sub"), entities.pop("ses", "")
-            about = people.get(f"sub-{subject}", {})
-            labels = {
-                k: v
-                for k, v in (about | entities).items()
-                if k not in ("participant_id", *_OWN_COLUMNS)
-            }
-            split = about.get("split", "").lower()  # The tree may mean something else by it.
-            own = {
-                "path": path.relative_to(root).as_posix(),
-                "subject": subject,
-                "session": session,
-                "split": split if split in SPLITS else "",
-                "exclude": about.get("exclude", "").lower() in YES,
-            }
-            rows.append(Row.model_validate(own | {"labels": labels}))
-    if not rows:
+    """Return a manifest row for each recording of a tree.
+
+    Entities such as task and run, and the columns of participants.tsv, become labels.
+    """
+    participants = {}
+    if (root / "participants.tsv").exists():
+        for cells in read_tsv(root / "participants.tsv", "participant_id"):
+            participants[cells["participant_id"]] = cells
+    paths = [
+        path for path in sorted(root.glob("sub-*/**/eeg/*")) if _RECORDING.fullmatch(path.name)
+    ]
+    if not paths:
         raise EegloomError(f"{root} is a BIDS tree, but has no sub-*/eeg/*_eeg files.")
-    return rows
+    return [_manifest_row(path.relative_to(root), participants) for path in paths]
 
 
-def sidecars(path: Path, kind: str) -> list[Path]:
-    """Those that `path` inherits, nearest last."""
+def _manifest_row(path: Path, participants: dict[str, dict[str, str]]) -> Row:
+    entities = parse_entities(path)
+    subject, session = entities.pop("sub"), entities.pop("ses", "")
+    participant = participants.get(f"sub-{subject}", {})
+    columns = participant | entities
+    split = participant.get("split", "").lower()
+    return Row.model_validate(
+        {
+            "path": path.as_posix(),
+            "subject": subject,
+            "session": session,
+            "split": split if split in SPLITS else "",  # The tree may mean something else by it.
+            "exclude": participant.get("exclude", "").lower() in YES,
+            "labels": {name: value for name, value in columns.items() if name not in _NOT_LABELS},
+        }
+    )
+
+
+def find_sidecars(path: Path, kind: str) -> list[Path]:
+    """Return the sidecars of one kind that a recording inherits, with the most specific last."""
     if not _RECORDING.fullmatch(path.name):
         return []
-    own, found = _entities(path).items(), []
     folders = [path.parent, *path.absolute().parents[1:4]]
-    depth = next((n for n, folder in enumerate(folders) if (folder / DESCRIPTION).exists()), 0)
-    for folder in reversed(folders[: depth + 1]):
-        candidates = (p for p in folder.glob(f"*{kind}") if not p.name.startswith("."))
-        fitting = [p for p in candidates if _entities(p).items() <= own]
-        found += sorted(fitting, key=lambda p: len(p.name))
-    return found
+    root = next((n for n, folder in enumerate(folders) if (folder / DESCRIPTION).exists()), 0)
+    sidecars = []
+    for folder in reversed(folders[: root + 1]):
+        for candidate in sorted(folder.glob(f"*{kind}"), key=lambda p: (len(p.name), p.name)):
+            entities = parse_entities(candidate)
+            if kind in POSITION_SIDECARS:
+                entities.pop("space", None)  # It names a frame, and no recording has it.
+            applies = entities.items() <= parse_entities(path).items()
+            if applies and not candidate.name.startswith("."):
+                sidecars.append(candidate)
+    return sidecars
 
 
-def stated_mains_hz(path: Path) -> float | None:
-    stated = None
-    for sidecar in sidecars(path, "eeg.json"):
-        try:
-            stated = json.loads(sidecar.read_bytes()).get("PowerLineFrequency", stated)
-        except (ValueError, AttributeError) as error:
-            raise EegloomError(f"its sidecar {sidecar.name} is not valid JSON ({error})") from error
-    return float(stated) if isinstance(stated, int | float) else None
+def read_mains_and_reference(path: Path) -> tuple[float | None, str | None]:
+    """Return the mains frequency and the reference that a recording's eeg.json states."""
+    fields = merge_json(find_sidecars(path, "eeg.json"))
+    mains_hz, reference = fields.get("PowerLineFrequency"), fields.get("EEGReference")
+    if not isinstance(reference, str) or reference.strip().lower() in ("", "n/a", "unknown"):
+        reference = None
+    return (
+        float(mains_hz) if isinstance(mains_hz, int | float) else None,
+        reference.strip() if reference else None,
+    )
 
 
-def unusable_channels(path: Path) -> dict[str, str]:
-    """Labels, and why channels.tsv rules them out."""
+def read_unusable_channels(path: Path) -> dict[str, str]:
+    """Return each label that a recording's channels.tsv rules out, with the reason."""
+    sidecars = find_sidecars(path, "channels.tsv")
+    if not sidecars:
+        return {}
     reasons = {}
-    for sidecar in sidecars(path, "channels.tsv")[-1:]:
-        for row in _rows(sidecar, "name"):
-            if row.get("status", "").lower() == "bad":
-                reasons[row["name"]] = "marked bad"
-            elif (kind := row.get("type", "EEG")).upper() != "EEG":
-                reasons[row["name"]] = f"typed {kind}"
+    for cells in read_tsv(sidecars[-1], "name"):
+        kind = cells.get("type", "EEG")
+        if cells.get("status", "").lower() == "bad":
+            reasons[cells["name"]] = MARKED_BAD
+        elif kind.upper() != "EEG":
+            reasons[cells["name"]] = f"typed {kind}"
     return reasons
 
 
-def _entities(path: Path) -> dict[str, str]:
+def parse_entities(path: Path) -> dict[str, str]:
+    """Return the key-value pairs in a file's name, such as {"sub": "01", "task": "rest"}."""
     return dict(re.findall(r"(?:^|_)([a-z]+)-([^_]+)(?=_)", path.name))
 
 
-def _rows(path: Path, key: str) -> list[dict[str, str]]:
+def merge_json(sidecars: list[Path]) -> dict[str, Any]:
+    """Return the fields of JSON sidecars, of which a later one overrides an earlier one."""
+    fields: dict[str, Any] = {}
+    for sidecar in sidecars:
+        try:
+            fields.update(json.loads(sidecar.read_bytes()).items())
+        except (ValueError, AttributeError) as error:
+            raise EegloomError(f"its sidecar {sidecar.name} is not valid JSON ({error})") from error
+    return fields
+
+
+def read_tsv(path: Path, key: str) -> list[dict[str, str]]:
+    """Return each row that has a value under `key`, without its empty and n/a cells."""
     try:
-        table = read_table(path, with_any_of(key), f"a column named {key}")
-        header = [name.lower() for name in table.header]
-        cells = (zip(header, row, strict=False) for _, row in table.rows())
-        rows = [{name: cell for name, cell in row if cell not in ("", "n/a")} for row in cells]
+        records = read_table(path, with_any_of(key), f"a column named {key}").records()
     except EegloomError as error:
         raise EegloomError(f"{path.name} cannot be read: {error}") from error
+    rows = [
+        {name: cell for name, cell in record.items() if cell not in ("", "n/a")}
+        for record in records
+    ]
     return [row for row in rows if key in row]

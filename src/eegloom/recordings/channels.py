@@ -10,11 +10,20 @@ from eegloom.core.errors import EegloomError
 _ROW_NAMES = (
     "N NFp Fp AFp AF AFF F FFC FFT FC FT FCC FTT C T CCP TTP CP TP CPP TPP P PPO PO POO O OI I"
 )
-_ROWS = {row.upper(): row for row in _ROW_NAMES.split()}
+_ROW_SPELLINGS = {row.upper(): row for row in _ROW_NAMES.split()}
 _ELECTRODE = re.compile(r"([A-Z]+?)(Z|(?:10|[1-9])H?)")
-_RENAMED = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8"}
+_MODERN_NAMES = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8"}
+_OLD_NAMES = {modern: old for old, modern in _MODERN_NAMES.items()}
 _EARS = {"A1", "A2", "M1", "M2"}
-_REFERENCES = {"REF", "LE", "AR", "AV", "AVG", "CAR"}
+# Endings of labels that are no electrode, and the reference that each one states.
+_REFERENCE_ENDINGS = {
+    "REF": None,
+    "LE": "LE",
+    "AR": "average",
+    "AV": "average",
+    "AVG": "average",
+    "CAR": "average",
+}
 _NOT_EEG = re.compile(
     r"E[CKMO]G|AUX|STATUS|^STI|STIM|TRIG|MARK|EVENT|RESP|TEMP|PULSE|PLETH"
     r"|SPO2|SAO2|ACC|GYRO|COUNTER|BATTERY|QUALITY|PHOTIC|^CQ|INDEX|TIME|NOT USED"
@@ -31,45 +40,76 @@ class Montage:
 
     channels: tuple[str, ...]
     rows: tuple[int, ...]
-    """Where each kept channel stands in the file."""
+    """Each kept channel's index in the file."""
     recorded: tuple[str, ...]
     """Each kept channel's label in the file."""
     dropped: dict[str, str]
-    """The reason for each label that was left out."""
+    """Each label that was left out, and the reason."""
     standard: bool
-    """False for a cap whose channels keep their own names."""
+    """Whether the channels have standard names. Those of a numbered cap keep their labels."""
 
     def only(self, wanted: Collection[str], reason: str) -> "Montage":
-        columns = list(zip(self.channels, self.rows, self.recorded, strict=True))
-        channels, rows, recorded = zip(*(c for c in columns if c[0] in wanted), strict=True)
-        others = {label: reason for name, _, label in columns if name not in wanted}
-        return Montage(channels, rows, recorded, self.dropped | others, self.standard)
+        """Return a montage of the `wanted` channels, which drops the others for `reason`."""
+        kept = [n for n, channel in enumerate(self.channels) if channel in wanted]
+        dropped = {label: reason for n, label in enumerate(self.recorded) if n not in kept}
+        return Montage(
+            channels=tuple(self.channels[n] for n in kept),
+            rows=tuple(self.rows[n] for n in kept),
+            recorded=tuple(self.recorded[n] for n in kept),
+            dropped=self.dropped | dropped,
+            standard=self.standard,
+        )
 
 
 def electrode(name: str) -> str | None:
-    """The standard spelling of one electrode, or None if `name` is not one."""
-    name = name.strip(" .").upper()
-    name = _RENAMED.get(name, name)
+    """Return the standard spelling of an electrode's name, or None if `name` is no electrode."""
+    name = modern_name(name.strip(" .").upper())
     if name in _EARS:
         return name
     match = _ELECTRODE.fullmatch(name)
-    return _ROWS[match[1]] + match[2].lower() if match and match[1] in _ROWS else None
+    if match and match[1] in _ROW_SPELLINGS:
+        return _ROW_SPELLINGS[match[1]] + match[2].lower()
+    return None
+
+
+def electrodes_of(channel: str) -> tuple[str, ...]:
+    """Return the two electrodes of a bipolar channel, or else just the channel's name."""
+    names = tuple(channel.split("-"))
+    if len(names) == 2 and all(electrode(name) == name for name in names):
+        return names
+    return (channel,)
 
 
 def modern_name(channel: str) -> str:
-    return _RENAMED.get(channel, channel)
+    """Return T7, T8, P7 or P8 for T3 to T6, and any other name as it is."""
+    return _MODERN_NAMES.get(channel, channel)
 
 
 def recorded_names(channels: Sequence[str], recorded: Sequence[str]) -> tuple[str, ...]:
-    """Standard names, but T3 to T6 where the file has those."""
-    old = {new: name for name, new in _RENAMED.items()}
-    pairs = zip(channels, recorded, strict=True)
-    return tuple(old[c] if c in old and old[c] in label.upper() else c for c, label in pairs)
+    """Return the standard names, but with T3 to T6 wherever the file's labels use those."""
+    names = []
+    for channel, label in zip(channels, recorded, strict=True):
+        old_name = _OLD_NAMES.get(channel)
+        names.append(old_name if old_name and old_name in label.upper() else channel)
+    return tuple(names)
 
 
 def standard_name(label: str) -> str:
-    """As `choose_montage` would spell it, for names in settings."""
-    return "-".join(_sites(label)) or label.strip()
+    """Spell one label, such as a name in the settings, as `choose_montage` would."""
+    return "-".join(_parse_label(label)) or label.strip()
+
+
+def shared_reference(montage: Montage) -> str | None:
+    """Return the reference that the labels of all scalp channels end in, such as A1 or LE."""
+    references = set()
+    for channel, label in zip(montage.channels, montage.recorded, strict=True):
+        words = _split_label(label)
+        if channel in _EARS:
+            continue
+        if len(words) != 2 or len(electrodes_of(channel)) == 2:
+            return None
+        references.add(_REFERENCE_ENDINGS.get(words[1], electrode(words[1])))
+    return references.pop() if len(references) == 1 else None
 
 
 def choose_montage(
@@ -79,49 +119,67 @@ def choose_montage(
 ) -> Montage:
     """Decide, for the montage as a whole, which labels are EEG and what each is called.
 
-    Rows in `names` have those names, whatever else holds. Rows in `unusable` are left out.
+    `names` and `unusable` are keyed by index in `labels`. A channel in `names` is kept under that
+    name, whatever else holds. A channel in `unusable` is left out for that reason.
     """
     names = names or {}
-    reasons = {row: "not EEG" for row, label in enumerate(labels) if _NOT_EEG.search(label)}
-    reasons = {
-        row: why for row, why in (dict(unusable or {}) | reasons).items() if row not in names
-    }
-    sites = {row: _sites(label) for row, label in enumerate(labels) if row not in reasons}
+    reasons = dict(unusable or {})
+    reasons |= {row: "not EEG" for row, label in enumerate(labels) if _NOT_EEG.search(label)}
+    reasons = {row: reason for row, reason in reasons.items() if row not in names}
+    candidates = {row: _parse_label(x) for row, x in enumerate(labels) if row not in reasons}
+
+    recognised = [electrodes for electrodes in candidates.values() if electrodes]
+    on_scalp = [electrodes for electrodes in recognised if electrodes[0] not in _EARS]
     # A numbered cap has sockets called A1 and C3 too, but most of its labels are no electrodes.
-    scalp = [site for site in sites.values() if site and site[0] not in _EARS]
-    standard = bool(scalp) and 2 * sum(map(bool, sites.values())) >= len(sites)
-    shared_reference = len(scalp) > 1 and len({site[1:] for site in scalp}) == 1
+    is_standard = bool(on_scalp) and 2 * len(recognised) >= len(candidates)
+    has_one_reference = len(on_scalp) > 1 and len({pair[1:] for pair in on_scalp}) == 1
 
     kept: dict[str, int] = {}
-    for row in sorted(sites, key=lambda row: row not in names):
-        site = sites[row]
-        name = "-".join(site[:1] if shared_reference else site) if standard else labels[row].strip()
+    # Channels that the user has named come first, so that they win when two have one name.
+    for row in sorted(candidates, key=lambda row: row not in names):
+        electrodes = candidates[row]
         if row in names:
             name = standard_name(names[row])
-        elif standard and len(site) == 2 and set(site) <= _EARS:
-            reasons[row] = "a difference between references"
+        elif is_standard:
+            name = "-".join(electrodes[:1] if has_one_reference else electrodes)
+            if len(electrodes) == 2 and set(electrodes) <= _EARS:
+                reasons[row] = "a difference between references"
+        else:
+            name = labels[row].strip()
         if not name:
             reasons[row] = "not a known electrode"
         elif name in kept:
             reasons[row] = f"a second channel named {name}"
         if row not in reasons:
             kept[name] = row
+
     dropped = {labels[row]: reasons[row] for row in sorted(reasons)}
     if not kept:
-        listed = ", ".join(f"{label} ({why})" for label, why in dropped.items())
+        listing = ", ".join(f"{label} ({reason})" for label, reason in dropped.items())
         raise EegloomError(
-            f"it has no EEG channel among: {listed:.500}. preprocess.rename can name one"
+            f"it has no EEG channel among: {listing:.500}. preprocess.rename can name one"
         )
     channels = tuple(sorted(kept))
     rows = tuple(kept[name] for name in channels)
-    named = standard or all(row in names for row in rows)
-    return Montage(channels, rows, tuple(labels[row] for row in rows), dropped, named)
+    return Montage(
+        channels=channels,
+        rows=rows,
+        recorded=tuple(labels[row] for row in rows),
+        dropped=dropped,
+        standard=is_standard or all(row in names for row in rows),
+    )
 
 
-def _sites(label: str) -> tuple[str, ...]:
-    """The electrode, or the pair, that a label names; empty if it names neither."""
-    parts = re.sub(r"^\s*(EEG|RAW)[\s_.:-]*", "", label, flags=re.IGNORECASE).split("-")
-    if len(parts) == 2 and parts[1].strip(" .").upper() in _REFERENCES:
-        parts.pop()
-    sites = tuple(filter(None, map(electrode, parts)))
-    return sites if len(sites) == len(parts) <= 2 else ()
+def _split_label(label: str) -> list[str]:
+    """Split a label at its hyphens, so that "EEG Fp1-Ref" gives ["FP1", "REF"]."""
+    bare = re.sub(r"^\s*(EEG|RAW)[\s_.:-]*", "", label, flags=re.IGNORECASE)
+    return [word.strip(" .").upper() for word in bare.split("-")]
+
+
+def _parse_label(label: str) -> tuple[str, ...]:
+    """Return the one or two electrodes that a label names, or none if it is anything else."""
+    words = _split_label(label)
+    if len(words) == 2 and words[1] in _REFERENCE_ENDINGS:
+        words.pop()
+    electrodes = tuple(filter(None, map(electrode, words)))
+    return electrodes if len(electrodes) == len(words) and len(words) <= 2 else ()

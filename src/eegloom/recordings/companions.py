@@ -1,12 +1,12 @@
 """The files that make up one recording."""
 
+import os
 import re
-from itertools import count, takewhile
 from pathlib import Path
 
-from eegloom.recordings.bids import DESCRIPTION, SIDECARS, sidecars
+from eegloom.recordings.bids import DESCRIPTION, POSITION_SIDECARS, SIDECARS, find_sidecars
 
-_SAME_STEM = {
+_COMPANION_ENDINGS = {
     ".vhdr": (".eeg", ".vmrk"),
     ".ahdr": (".eeg", ".amrk"),
     ".set": (".fdt",),
@@ -17,29 +17,54 @@ _SAME_STEM = {
     ".cnt": (".evt", ".seg"),
     ".lay": (".dat",),
 }
-_NAMES_A_FILE = re.compile(rb"^(?:Data|Marker)?File=(.+?)\s*$", re.MULTILINE)
+_EVENT_FILE_ENDINGS = ("-eve.fif", "_eve.fif", "_events.tsv", "_events.csv")
+_FILE_IN_HEADER = re.compile(rb"^(?:Data|Marker)?File=(.+?)\s*$", re.MULTILINE)
 
 
 def recording_files(path: Path, events: Path | None = None) -> list[Path]:
-    """`path`, or the files in it, and those of its companions that exist."""
+    """Return `path` and those of its companion files that exist, or all files if it is a folder."""
     if path.is_dir():
         return sorted(file for file in path.rglob("*") if file.is_file())
-    kind = path.suffix.lower()
-    endings = [spelt for e in _SAME_STEM.get(kind, ()) for spelt in (e, e.upper())]
-    others = [path.with_suffix(ending) for ending in endings]
-    if kind in (".vhdr", ".ahdr", ".lay") and path.is_file():
-        named = (n.decode(errors="replace") for n in _NAMES_A_FILE.findall(path.read_bytes()))
-        others += [path.parent / Path(name.replace("\\", "/")).name for name in named]
-    if kind == ".fif":  # MNE splits a file at 2 GB.
-        others += takewhile(Path.exists, (path.with_stem(f"{path.stem}-{n}") for n in count(1)))
-    if inherited := [sidecar for name in SIDECARS for sidecar in sidecars(path, name)]:
-        others += [*inherited, *(folder / DESCRIPTION for folder in path.absolute().parents[2:4])]
-    others += filter(None, [events or events_beside(path)])
-    return [path, *dict.fromkeys(other for other in others if other.is_file())]
+    suffix = path.suffix.lower()
+    companions = []
+    for ending in _COMPANION_ENDINGS.get(suffix, ()):
+        companions += [path.with_suffix(ending), path.with_suffix(ending.upper())]
+    if suffix in (".vhdr", ".ahdr", ".lay") and path.is_file():
+        companions += _files_in_header(path)
+    if suffix == ".fif":
+        companions += _fif_continuations(path)
+    companions += _bids_files(path)
+    events = events or find_events_file(path)
+    if events:
+        companions.append(events)
+    return [path, *dict.fromkeys(file for file in companions if file.is_file())]
 
 
-def events_beside(path: Path) -> Path | None:
-    stems = dict.fromkeys([path.stem, re.sub(r"[-_](raw|eeg)$", "", path.stem)])
-    endings = ("-eve.fif", "_eve.fif", "_events.tsv", "_events.csv")
-    candidates = [path.with_name(stem + ending) for stem in stems for ending in endings]
-    return next((p for p in [*sidecars(path, "events.tsv")[-1:], *candidates] if p.is_file()), None)
+def find_events_file(path: Path) -> Path | None:
+    """Return the recording's BIDS events.tsv, or else a file of events named after it."""
+    candidates = find_sidecars(path, "events.tsv")[-1:]
+    for stem in (path.stem, re.sub(r"[-_](raw|eeg)$", "", path.stem)):
+        candidates += [path.with_name(stem + ending) for ending in _EVENT_FILE_ENDINGS]
+    return next((file for file in candidates if file.is_file()), None)
+
+
+def _files_in_header(header: Path) -> list[Path]:
+    names = [name.decode(errors="replace") for name in _FILE_IN_HEADER.findall(header.read_bytes())]
+    return [header.parent / Path(name.replace("\\", "/")).name for name in names]
+
+
+def _fif_continuations(path: Path) -> list[Path]:
+    """Return a-1.fif, a-2.fif and so on, into which MNE splits a.fif at 2 GB."""
+    files: list[Path] = []
+    while (file := path.with_stem(f"{path.stem}-{len(files) + 1}")).exists():
+        files.append(file)
+    return files
+
+
+def _bids_files(path: Path) -> list[Path]:
+    sidecars = [file for kind in SIDECARS for file in find_sidecars(path, kind)]
+    for kind in POSITION_SIDECARS:  # The recording is usable even if these cannot be read.
+        sidecars += [file for file in find_sidecars(path, kind) if os.access(file, os.R_OK)]
+    if not sidecars:
+        return []
+    return sidecars + [folder / DESCRIPTION for folder in path.absolute().parents[2:4]]

@@ -88,7 +88,7 @@ def marks_a_gap(event: Event) -> bool:
     return bool(_BAD.match(event.codes[0]) or (event.codes[0] and _BOUNDARY.match(event.codes[0])))
 
 
-def without_gaps(segments: Sequence[Segment], events: Iterable[Event]) -> list[Segment]:
+def remove_gaps(segments: Sequence[Segment], events: Iterable[Event]) -> list[Segment]:
     """Cut out BAD stretches, and split at boundaries, where what is missing is gone already."""
     gaps = sorted(
         (e.onset_s, e.onset_s + e.duration_s * bool(_BAD.match(e.codes[0])))

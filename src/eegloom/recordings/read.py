@@ -1,7 +1,7 @@
 """From a path or an array to a recording."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -9,42 +9,59 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
-from eegloom.recordings.bids import stated_mains_hz, unusable_channels
-from eegloom.recordings.caps import cap_electrodes
-from eegloom.recordings.channels import Montage, choose_montage, standard_name
-from eegloom.recordings.companions import events_beside
-from eegloom.recordings.events import read_events, without_gaps
+from eegloom.recordings.bids import read_mains_and_reference, read_unusable_channels
+from eegloom.recordings.bids_positions import read_bids_positions
+from eegloom.recordings.channels import Montage, shared_reference
+from eegloom.recordings.companions import find_events_file
+from eegloom.recordings.events import read_events, remove_gaps
+from eegloom.recordings.formats import TEXT_ENDINGS
 from eegloom.recordings.formats.edf import read_edf
 from eegloom.recordings.formats.text import read_text
+from eegloom.recordings.head_frame import Position
 from eegloom.recordings.options import ReadingOptions
 from eegloom.recordings.recording import Recording, Stream
-from eegloom.recordings.source import Channel, Event, Segment, Source
+from eegloom.recordings.selection import name_channels, select_channels, select_positions
+from eegloom.recordings.source import Channel, Event, Source, back_to_back_segments
 from eegloom.recordings.units import microvolts_per
 
-RATES_HZ = (50, 50_000)
-MAX_SAMPLES_PER_S = 2_000_000
-"""Of all channels together: the filter needs about a minute of them in memory."""
+# The limit over all channels together. The filter holds about a minute of them in memory.
+_MAX_SAMPLES_PER_S = 2_000_000
 
-_READERS = {".edf": read_edf, ".bdf": read_edf} | dict.fromkeys((".csv", ".tsv", ".txt"), read_text)
-_AS_THEY_ARE = ReadingOptions()
+
+@dataclass(frozen=True)
+class _Sidecars:
+    """What a recording's companion files state. It overrules what the recording itself states."""
+
+    events: Sequence[Event] = ()
+    unusable_channels: Mapping[str, str] = field(default_factory=dict)
+    mains_hz: float | None = None
+    reference: str | None = None
+    positions: Mapping[str, Position] = field(default_factory=dict)
+
+
+_DEFAULT_OPTIONS = ReadingOptions()
+_NO_SIDECARS = _Sidecars()
 
 
 def read_recording(
-    path: Path, options: ReadingOptions = _AS_THEY_ARE, events: Path | None = None
+    path: Path, options: ReadingOptions = _DEFAULT_OPTIONS, events: Path | None = None
 ) -> Recording:
-    """Read a file. An error's message continues the file's name: "x.edf: it is empty"."""
+    """Read a file with its companion files. `events` replaces any file of events beside it.
+
+    An error's message is worded to follow the file's name, as in "x.edf: it is empty".
+    """
     try:
         source = _open(path, options)
-        events = events or events_beside(path)
-        rate_hz = max((channel.rate_hz for channel in source.channels), default=1)
-        listed = read_events(events, rate_hz, source.first_sample) if events else []
-        return assemble(source, options, listed, unusable_channels(path), stated_mains_hz(path))
+        return assemble(source, options, _read_sidecars(path, source, events))
     except OSError as error:
         raise EegloomError(f"it cannot be read ({error.strerror})") from error
 
 
 def from_array(
-    microvolts: Array, rate_hz: float, labels: Sequence[str], options: ReadingOptions = _AS_THEY_ARE
+    microvolts: Array,
+    rate_hz: float,
+    labels: Sequence[str],
+    options: ReadingOptions = _DEFAULT_OPTIONS,
 ) -> Recording:
     """Wrap (channel, sample) microvolts, or (segment, channel, sample) laid end to end."""
     if microvolts.ndim not in (2, 3) or microvolts.shape[-2] != len(labels) or not microvolts.size:
@@ -54,48 +71,39 @@ def from_array(
         )
     if not rate_hz > 0:
         raise EegloomError(f"its sampling rate is {rate_hz:g} Hz, but must be positive")
-    parts = microvolts.reshape(-1, *microvolts.shape[-2:])
-    joined, length_s = np.hstack(list(parts)), parts.shape[-1] / rate_hz
+    segments = microvolts.reshape(-1, *microvolts.shape[-2:])
+    joined = np.hstack(list(segments))
     source = Source(
         channels=[Channel(label, "uV", rate_hz) for label in labels],
-        segments=[Segment(n * length_s, length_s, n * length_s) for n in range(len(parts))],
+        segments=back_to_back_segments(len(segments), segments.shape[-1] / rate_hz),
         read=lambda rows, start, stop: joined[list(rows), start:stop],
     )
     # The caller has stated the unit, so a correction for the study's files does not apply.
-    as_stated = options.model_copy(update={"unit": None, "gain": 1.0})
-    return replace(assemble(source, as_stated), is_array=True)
+    options = options.model_copy(update={"unit": None, "gain": 1.0})
+    return replace(assemble(source, options), is_array=True)
 
 
 def assemble(
-    source: Source,
-    options: ReadingOptions,
-    listed: Sequence[Event] = (),
-    unusable: Mapping[str, str] | None = None,
-    mains_hz: float | None = None,
+    source: Source, options: ReadingOptions, sidecars: _Sidecars = _NO_SIDECARS
 ) -> Recording:
-    """Choose the channels and cut out the gaps. The last three arguments come from sidecars."""
-    montage = _montage(source.channels, options, unusable or {})
-    channels = [source.channels[row] for row in montage.rows]
-    if sum(channel.rate_hz for channel in channels) > MAX_SAMPLES_PER_S:
-        raise EegloomError(
-            f"it has more than {MAX_SAMPLES_PER_S} samples a second over all channels. "
-            "Choose fewer by preprocess.channels"
-        )
-    streams = []
-    for rate_hz in dict.fromkeys(channel.rate_hz for channel in channels):
-        positions = [n for n, channel in enumerate(channels) if channel.rate_hz == rate_hz]
-        scales = np.array([_scale(source, montage.rows[n], options) for n in positions], np.float32)
-        rows = [montage.rows[n] for n in positions]
-        streams.append(Stream(rate_hz, positions, partial(_microvolts, source, rows, scales)))
-    if not (segments := without_gaps(source.segments, [*source.annotations, *listed])):
+    """Make a recording of a source: choose its channels, scale them and cut out its gaps."""
+    usable = name_channels(source.channels, options, sidecars.unusable_channels)
+    montage = select_channels(usable, options)
+    streams = _make_streams(source, montage, options)
+    segments = remove_gaps(source.segments, [*source.annotations, *sidecars.events])
+    if not segments:
         raise EegloomError("it has no samples, or all are marked BAD")
     return Recording(
         montage=montage,
-        streams=sorted(streams, key=lambda stream: -len(stream.positions)),
+        streams=streams,
         segments=segments,
-        event_sources=[lambda: listed, lambda: source.annotations, source.triggers],
-        mains_hz=mains_hz or source.mains_hz,
+        event_sources=[lambda: sidecars.events, lambda: source.annotations, source.triggers],
+        mains_hz=sidecars.mains_hz or source.mains_hz,
         simulated=source.simulated,
+        positions=select_positions(sidecars.positions, montage, source.channels)
+        or select_positions(source.positions, montage, source.channels),
+        reference=sidecars.reference or source.reference or shared_reference(usable),
+        cap=options.montage,
     )
 
 
@@ -106,63 +114,46 @@ def _open(path: Path, options: ReadingOptions) -> Source:
         raise EegloomError("it is a folder. Name a recording in it")
     if path.is_file() and not path.stat().st_size:
         raise EegloomError("it is empty")
-    if not options.reader and (reader := _READERS.get(path.suffix.lower())):
-        return reader(path, options)
+    if not options.reader and path.suffix.lower() in (".edf", ".bdf"):
+        return read_edf(path)
+    if not options.reader and path.suffix.lower() in TEXT_ENDINGS:
+        return read_text(path, options)
     from eegloom.recordings.formats.mne_files import read_with_mne  # Slow to import.
 
     return read_with_mne(path, options)
 
 
-def _montage(
-    channels: Sequence[Channel], options: ReadingOptions, ruled_out: Mapping[str, str]
-) -> Montage:
-    renames = {label.strip().lower(): name for label, name in options.rename.items()}
-    sockets = cap_electrodes(options.montage) if options.montage else {}
-    names, unusable = {}, {}
-    for row, channel in enumerate(channels):
-        label = channel.label.strip().lower()
-        if why := _fault(channel, options) or ruled_out.get(channel.label) or channel.unusable:
-            unusable[row] = why
-        # A rename overrules what a channel seems to be, but not that it is broken.
-        if (
-            label in renames
-            and not _fault(channel, options)
-            and why not in ("marked bad", "no calibration")
-        ):
-            names[row] = renames[label]
-        elif label in sockets and not why:
-            names[row] = sockets[label]
-    if sockets and not names:
+def _read_sidecars(path: Path, source: Source, events_file: Path | None) -> _Sidecars:
+    events_file = events_file or find_events_file(path)
+    rate_hz = max((channel.rate_hz for channel in source.channels), default=1)
+    events = read_events(events_file, rate_hz, source.first_sample) if events_file else []
+    unusable_channels = read_unusable_channels(path)
+    mains_hz, reference = read_mains_and_reference(path)
+    return _Sidecars(events, unusable_channels, mains_hz, reference, read_bids_positions(path))
+
+
+def _make_streams(source: Source, montage: Montage, options: ReadingOptions) -> list[Stream]:
+    """Group the channels by sampling rate, with the largest group first."""
+    rates_hz = [source.channels[row].rate_hz for row in montage.rows]
+    if sum(rates_hz) > _MAX_SAMPLES_PER_S:
         raise EegloomError(
-            f"none of its channels is a socket of {options.montage} (preprocess.montage)"
+            f"it has more than {_MAX_SAMPLES_PER_S} samples a second over all channels. "
+            "Choose fewer by preprocess.channels"
         )
-    for row in set(range(len(channels))) - names.keys() if sockets else ():
-        unusable.setdefault(row, f"at no standard place of {options.montage}")
-    montage = choose_montage([channel.label for channel in channels], names, unusable)
-
-    references = [] if isinstance(options.reference, str) else options.reference
-    if missing := [r for r in references if standard_name(r) not in montage.channels]:
-        raise EegloomError(f"it lacks {', '.join(missing)}, which preprocess.reference names")
-    if options.channels is None:
-        return montage
-    if not (chosen := set(map(standard_name, options.channels))) & set(montage.channels):
-        raise EegloomError(
-            f"it has none of preprocess.channels, but {', '.join(montage.channels):.300}"
-        )
-    return montage.only(chosen | set(map(standard_name, references)), "not in preprocess.channels")
+    streams = []
+    for rate_hz in dict.fromkeys(rates_hz):
+        indices = [n for n, channel_hz in enumerate(rates_hz) if channel_hz == rate_hz]
+        rows = [montage.rows[n] for n in indices]
+        scales = np.array([_microvolt_scale(source, row, options) for row in rows], np.float32)
+        streams.append(Stream(rate_hz, indices, partial(_read_microvolts, source, rows, scales)))
+    return sorted(streams, key=lambda stream: -len(stream.positions))
 
 
-def _fault(channel: Channel, options: ReadingOptions) -> str:
-    if not RATES_HZ[0] <= channel.rate_hz <= RATES_HZ[1]:
-        return f"sampled at {channel.rate_hz:g} Hz, outside {RATES_HZ[0]} to {RATES_HZ[1]} Hz"
-    if channel.unit and not options.unit and not microvolts_per(channel.unit):
-        return f"its unit, {channel.unit}, is no voltage; preprocess.unit overrides it"
-    return ""
-
-
-def _scale(source: Source, row: int, options: ReadingOptions) -> float:
+def _microvolt_scale(source: Source, row: int, options: ReadingOptions) -> float:
+    """Return the factor that turns a channel's values into microvolts."""
     channel = source.channels[row]
-    if (scale := microvolts_per(options.unit or channel.unit)) is None:
+    scale = microvolts_per(options.unit or channel.unit)
+    if scale is None:
         stop = round(min(source.segments[0].duration_s, 10) * channel.rate_hz)
         raise EegloomError(
             f"channel {channel.label} states no unit, and its amplitude is "
@@ -171,6 +162,8 @@ def _scale(source: Source, row: int, options: ReadingOptions) -> float:
     return scale * options.gain
 
 
-def _microvolts(source: Source, rows: list[int], scales: Array, start: int, stop: int) -> Array:
+def _read_microvolts(
+    source: Source, rows: list[int], scales: Array, start: int, stop: int
+) -> Array:
     with np.errstate(over="ignore"):  # Infinities are flagged, as missing values are.
         return np.multiply(source.read(rows, start, stop), scales[:, None], dtype=np.float32)

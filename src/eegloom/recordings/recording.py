@@ -7,6 +7,7 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.recordings.channels import Montage
+from eegloom.recordings.head_frame import Position
 from eegloom.recordings.source import Event, Segment
 
 
@@ -16,11 +17,12 @@ class Stream:
 
     rate_hz: float
     positions: list[int]
-    """In `Montage.channels`."""
+    """The index of each of its channels in `Montage.channels`."""
     read: Callable[[int, int], Array] = field(repr=False)
-    """Stored samples (start, stop) to float32 (channel, sample) microvolts, NaN where missing."""
+    """`read(start, stop)` gives float32 (channel, sample) microvolts, with NaN where missing."""
 
     def span(self, segment: Segment) -> tuple[int, int]:
+        """Return the `start` and `stop` that read a segment."""
         stop_s = segment.stored_s + segment.duration_s
         return round(segment.stored_s * self.rate_hz), round(stop_s * self.rate_hz)
 
@@ -29,21 +31,32 @@ class Stream:
 class Recording:
     montage: Montage
     streams: list[Stream]
-    """The one with most channels comes first."""
+    """One stream for each sampling rate. The one with the most channels comes first."""
     segments: list[Segment]
     event_sources: Sequence[Callable[[], Sequence[Event]]] = field(default=(), repr=False)
-    """In order of trust: a companion file, annotations, trigger channels."""
+    """Functions that give events, most trusted first: a companion file, annotations, triggers."""
     mains_hz: float | None = None
-    """As the file or its sidecar states it."""
+    """The mains frequency, if the file or its sidecar states it."""
     simulated: bool = False
     is_array: bool = False
+    """Whether the samples came from an array, to which preprocess.unit and gain do not apply."""
+    positions: dict[str, Position] = field(default_factory=dict, repr=False)
+    """The positions that the file or its sidecars state, by electrode, in metres in the head frame.
+
+    `electrode_positions` adds standard positions for the other electrodes.
+    """
+    reference: str | None = None
+    """The reference that the file or its sidecar states, such as "average", "LE" or "Cz"."""
+    cap: str | None = None
+    """The cap that preprocess.montage names."""
 
     @property
     def rate_hz(self) -> float:
         return self.streams[0].rate_hz
 
     def excerpt(self, seconds: float = np.inf) -> Array:
-        """The first stream's samples, from the middle of the longest segment."""
-        start, stop = self.streams[0].span(max(self.segments, key=lambda s: s.duration_s))
-        spare = int(max(0, stop - start - seconds * self.rate_hz) // 2)
-        return self.streams[0].read(start + spare, stop - spare)
+        """Return (channel, sample) of the first stream, from the middle of the longest segment."""
+        longest = max(self.segments, key=lambda segment: segment.duration_s)
+        start, stop = self.streams[0].span(longest)
+        margin = int(max(0, stop - start - seconds * self.rate_hz) // 2)
+        return self.streams[0].read(start + margin, stop - margin)

@@ -1,13 +1,18 @@
 """A file as its reader finds it. Samples stay on disk until they are asked for."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
+from eegloom.recordings.head_frame import Position
 
 MAX_CHANNELS = 1024
 MAX_DAYS = 31
+
+# The reasons to leave a channel out that preprocess.rename cannot overrule.
+MARKED_BAD = "marked bad"
+NOT_CALIBRATED = "no calibration"
 
 
 @dataclass(frozen=True)
@@ -16,18 +21,18 @@ class Channel:
     unit: str
     rate_hz: float
     unusable: str = ""
-    """The file's own reason to leave it out."""
+    """The reason that the file gives to leave the channel out, if it gives one."""
 
 
 @dataclass(frozen=True)
 class Segment:
-    """A stretch with no gap."""
+    """A stretch of a recording with no gap."""
 
     start_s: float
-    """On the clock, from the recording's start."""
+    """The time from the start of the recording, gaps included."""
     duration_s: float
     stored_s: float
-    """Where it begins among the stored samples, which leave the gaps out."""
+    """The time from the first stored sample. Gaps are not stored, so they do not count."""
 
     @property
     def stop_s(self) -> float:
@@ -38,25 +43,38 @@ class Segment:
 class Event:
     onset_s: float
     codes: tuple[str, ...]
-    """Its name, and any others that it goes by."""
+    """The event's name, followed by any other names that it goes by."""
     duration_s: float = 0.0
 
 
 @dataclass(frozen=True)
 class Source:
+    """All channels of a file, before any is chosen, renamed or scaled."""
+
     channels: Sequence[Channel]
     segments: Sequence[Segment]
     read: Callable[[Sequence[int], int, int], Array]
-    """(rows of one rate, start, stop) to (row, sample), in each channel's own unit."""
+    """`read(rows, start, stop)` gives (row, sample) in the channels' units. Rows share a rate."""
     annotations: Sequence[Event] = ()
     triggers: Callable[[], list[Event]] = list
-    """A function, since finding them takes a pass over the file."""
+    """A function that finds the events of trigger channels, which takes a pass over the file."""
     first_sample: int = 0
+    """The number that MNE's event files give to the first sample."""
     mains_hz: float | None = None
     simulated: bool = False
+    positions: Mapping[str, Position] = field(default_factory=dict)
+    """The positions that the file states, by label, in metres in the head frame."""
+    reference: str | None = None
+    """The reference, if the file states one apart from its labels."""
+
+
+def back_to_back_segments(count: int, duration_s: float) -> list[Segment]:
+    """Return the segments of epochs that are laid end to end."""
+    return [Segment(n * duration_s, duration_s, n * duration_s) for n in range(count)]
 
 
 def check_size(channels: int, seconds: float) -> None:
+    """Refuse a header that claims an absurd size, before anything of that size is allocated."""
     if not 0 < channels <= MAX_CHANNELS:
         raise EegloomError(f"it claims {channels} channels, but eegloom takes 1 to {MAX_CHANNELS}")
     if not 0 <= seconds <= MAX_DAYS * 86400:

@@ -41,6 +41,11 @@ class Table:
             raise EegloomError(f"line {line} is not valid CSV ({error})") from error
         return [(self.header_line + line, cells) for line, cells in rows if any(cells)]
 
+    def records(self) -> list[dict[str, str]]:
+        """Return each row that is not blank, keyed by the column names in lower case."""
+        columns = [name.lower() for name in self.header]
+        return [dict(zip(columns, cells, strict=False)) for _, cells in self.rows()]
+
 
 def with_any_of(*columns: str) -> Callable[[list[str]], bool]:
     return lambda header: any(name.lower() in columns for name in header)

@@ -1,5 +1,7 @@
 """A reader for each family of files. Each returns a `Source`, and chooses no channels."""
 
+TEXT_ENDINGS = (".csv", ".tsv", ".txt")
+
 MNE_READERS = {
     ".vhdr": "brainvision",
     ".ahdr": "brainvision",
@@ -19,4 +21,4 @@ MNE_READERS = {
     ".ns3": "nsx",
     ".mefd": "mef",
 }
-"""By the ending of a file's name. It stands here since MNE is slow to import."""
+"""MNE's reader for each ending of a file's name, listed here because MNE is slow to import."""

@@ -16,7 +16,6 @@ import numpy as np
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
 from eegloom.recordings.events import TRIGGER_LABEL, trigger_events
-from eegloom.recordings.options import ReadingOptions
 from eegloom.recordings.source import Channel, Event, Segment, Source, check_size
 
 SIMULATOR_MARK = "eegloom-simulated"
@@ -81,7 +80,7 @@ class _Records:
         return np.asarray(high.view("i1").astype("i4") << 16 | middle.astype("i4") << 8 | low)
 
 
-def read_edf(path: Path, options: ReadingOptions) -> Source:
+def read_edf(path: Path) -> Source:
     try:
         return _source(path)
     except (ValueError, OverflowError) as error:  # Its text may quote a field that names someone.

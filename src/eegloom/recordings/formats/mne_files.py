@@ -4,118 +4,195 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import mne
 import numpy as np
+from mne.io.constants import FIFF
 
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.recordings.events import trigger_events
 from eegloom.recordings.formats import MNE_READERS
+from eegloom.recordings.head_frame import Position, to_head_frame
 from eegloom.recordings.options import ReadingOptions
-from eegloom.recordings.source import Channel, Event, Segment, Source, check_size
+from eegloom.recordings.source import (
+    MARKED_BAD,
+    Channel,
+    Event,
+    Segment,
+    Source,
+    back_to_back_segments,
+    check_size,
+)
 from eegloom.recordings.units import microvolts_per
 
-_NEEDED_OPTIONS: dict[str, dict[str, Any]] = {"nicolet": {"ch_type": "eeg"}}
-# MNE's `verbose` sets a global level while it reads.
-_ONE_AT_A_TIME = threading.Lock()
+_REQUIRED_ARGUMENTS: dict[str, dict[str, Any]] = {"nicolet": {"ch_type": "eeg"}}
+# MNE's `verbose` sets a global level while it reads, so only one thread may open a file at a time.
+_OPEN_LOCK = threading.Lock()
 
 
 def read_with_mne(path: Path, options: ReadingOptions) -> Source:
-    ending = next((e for e in MNE_READERS if path.name.lower().endswith(e)), "")
-    name = options.reader or MNE_READERS.get(ending)
-    known = [r.removeprefix("read_raw_") for r in dir(mne.io) if r.startswith("read_raw_")]
-    if name and name not in known:
-        raise EegloomError(
-            f"preprocess.reader is '{name}'. {suggest_spelling(name, known).rstrip('.')}"
-        )
-    if name == "nihon" and path.with_suffix(".vhdr").exists():
-        raise EegloomError(f"it holds the samples of {path.stem}.vhdr. Name that file instead")
-    if name == "fif" and re.search(r"[-_]eve\.fif$", path.name):
-        raise EegloomError("it holds events and no EEG. It is found beside its recording")
-    arguments = _NEEDED_OPTIONS.get(name or "", {}) | options.reader_options
-    with _ONE_AT_A_TIME, _explained(name or "MNE"), mne.use_log_level("error"):
-        opened = _open(path, name, arguments)
+    reader = _choose_reader(path, options)
+    arguments = _REQUIRED_ARGUMENTS.get(reader or "", {}) | options.reader_options
+    with _OPEN_LOCK, _explain_errors(reader or "MNE"), mne.use_log_level("error"):
+        raw_or_epochs = _open(path, reader, arguments)
     # FIF stores volts, and most other formats microvolts.
-    return from_mne(opened, stored_unit="V" if name == "fif" else "uV")
+    source = from_mne(raw_or_epochs, stored_unit="V" if reader == "fif" else "uV")
+    if reader == "cnt":  # MNE makes its positions up from where the traces stood on the screen.
+        return replace(source, positions={})
+    return source
 
 
-def _open(path: Path, name: str | None, arguments: dict[str, Any]) -> Any:
-    if name == "fif" and re.search(r"[-_]epo\.fif(\.gz)?$", path.name):
+def from_mne(raw_or_epochs: Any, stored_unit: str = "V") -> Source:
+    """Wrap a Raw, or Epochs with a segment for each epoch.
+
+    MNE gives volts. They are turned back into the unit that the file states, or else into
+    `stored_unit`, so that preprocess.unit means the same for every format.
+    """
+    info = raw_or_epochs.info
+    channels = _list_channels(raw_or_epochs, stored_unit)
+    units_per_volt = np.array([1e6 / (microvolts_per(channel.unit) or 1) for channel in channels])
+    if isinstance(raw_or_epochs, mne.BaseEpochs):
+        source = _wrap_epochs(raw_or_epochs, channels, units_per_volt)
+    else:
+        source = _wrap_raw(raw_or_epochs, channels, units_per_volt)
+    return replace(
+        source,
+        mains_hz=info["line_freq"],
+        positions=_read_positions(info),
+        reference="average" if _has_average_reference(info, source) else None,
+    )
+
+
+def _choose_reader(path: Path, options: ReadingOptions) -> str | None:
+    """Return the end of the name of MNE's reader, or None to leave the choice to MNE."""
+    ending = next((ending for ending in MNE_READERS if path.name.lower().endswith(ending)), "")
+    reader = options.reader or MNE_READERS.get(ending)
+    readers = [x.removeprefix("read_raw_") for x in dir(mne.io) if x.startswith("read_raw_")]
+    if reader and reader not in readers:
+        advice = suggest_spelling(reader, readers)
+        raise EegloomError(f"preprocess.reader is '{reader}'. {advice.rstrip('.')}")
+    if reader == "nihon" and path.with_suffix(".vhdr").exists():
+        raise EegloomError(f"it holds the samples of {path.stem}.vhdr. Name that file instead")
+    if reader == "fif" and re.search(r"[-_]eve\.fif$", path.name):
+        raise EegloomError("it holds events and no EEG. It is found beside its recording")
+    return reader
+
+
+def _open(path: Path, reader: str | None, arguments: dict[str, Any]) -> Any:
+    if reader == "fif" and re.search(r"[-_]epo\.fif(\.gz)?$", path.name):
         return mne.read_epochs(path, **arguments)
+    read_raw = getattr(mne.io, f"read_raw_{reader}") if reader else mne.io.read_raw
     try:
-        return getattr(mne.io, f"read_raw_{name}" if name else "read_raw")(path, **arguments)
+        return read_raw(path, **arguments)
     except TypeError as error:
-        if name == "eeglab" and "number of trials" in str(error):
+        if reader == "eeglab" and "number of trials" in str(error):
             return mne.read_epochs_eeglab(path, **arguments)
         raise
 
 
-def from_mne(opened: Any, stored_unit: str = "V") -> Source:
-    """Wrap a Raw, or Epochs laid end to end with a gap between each two."""
-    info, stated = opened.info, getattr(opened, "_orig_units", None) or {}
-    rate_hz, channels = float(info["sfreq"]), []
-    for label, kind in zip(info["ch_names"], opened.get_channel_types(), strict=True):
-        unit = stated[label] if microvolts_per(stated.get(label, "")) else stored_unit
-        why = "marked bad" if label in info["bads"] else "" if kind == "eeg" else f"typed {kind}"
-        channels.append(Channel(label, unit, rate_hz, why))
-    per_volt = np.array([1e6 / (microvolts_per(channel.unit) or 1) for channel in channels])
-    mains_hz = info["line_freq"]
+def _list_channels(raw_or_epochs: Any, stored_unit: str) -> list[Channel]:
+    info = raw_or_epochs.info
+    stated_units = getattr(raw_or_epochs, "_orig_units", None) or {}
+    channels = []
+    for label, kind in zip(info["ch_names"], raw_or_epochs.get_channel_types(), strict=True):
+        unit = stated_units.get(label, "")
+        if not microvolts_per(unit):
+            unit = stored_unit
+        unusable = ""
+        if label in info["bads"]:
+            unusable = MARKED_BAD
+        elif kind != "eeg":
+            unusable = f"typed {kind}"
+        channels.append(Channel(label, unit, float(info["sfreq"]), unusable))
+    return channels
 
-    if isinstance(opened, mne.BaseEpochs):
-        volts, length_s = np.hstack(list(opened.get_data())), len(opened.times) / rate_hz
-        segments = [Segment(n * length_s, length_s, n * length_s) for n in range(len(opened))]
-        names = {number: name for name, number in opened.event_id.items()}
-        events = [
-            Event(segment.start_s - opened.tmin, (names[number], str(number)))
-            for segment, number in zip(segments, opened.events[:, 2], strict=True)
-        ]
-        stored = volts * per_volt[:, None]
-        return Source(
-            channels, segments, lambda r, a, b: stored[list(r), a:b], events, mains_hz=mains_hz
-        )
 
-    check_size(len(channels), opened.n_times / rate_hz)
-    segments = [Segment(0.0, opened.n_times / rate_hz, 0.0)]
+def _wrap_epochs(epochs: Any, channels: list[Channel], units_per_volt: Array) -> Source:
+    values = np.hstack(list(epochs.get_data())) * units_per_volt[:, None]
+    segments = back_to_back_segments(len(epochs), len(epochs.times) / float(epochs.info["sfreq"]))
+    names = {number: name for name, number in epochs.event_id.items()}
+    events = [
+        Event(segment.start_s - epochs.tmin, (names[number], str(number)))
+        for segment, number in zip(segments, epochs.events[:, 2], strict=True)
+    ]
+    return Source(
+        channels, segments, lambda rows, start, stop: values[list(rows), start:stop], events
+    )
 
-    def as_given(rows: Sequence[int], start: int, stop: int) -> Array:
-        with _explained("MNE"):
-            return np.asarray(opened.get_data(list(rows), start, stop))
 
-    def triggers() -> list[Event]:
-        rows = [row for row, kind in enumerate(opened.get_channel_types()) if kind == "stim"]
-        # A combined channel, where there is one, repeats the single lines.
-        rows = [row for row in rows if channels[row].label in ("STI 014", "STI101")] or rows
-        return [
-            e for row in rows for e in trigger_events(partial(as_given, [row]), rate_hz, segments)
-        ]
+def _wrap_raw(raw: Any, channels: list[Channel], units_per_volt: Array) -> Source:
+    rate_hz = float(raw.info["sfreq"])
+    check_size(len(channels), raw.n_times / rate_hz)
+    segments = [Segment(0.0, raw.n_times / rate_hz, 0.0)]
+
+    def read_unscaled(rows: Sequence[int], start: int, stop: int) -> Array:
+        with _explain_errors("MNE"):
+            return np.asarray(raw.get_data(list(rows), start, stop))
 
     def read(rows: Sequence[int], start: int, stop: int) -> Array:
-        return np.asarray(as_given(rows, start, stop) * per_volt[list(rows), None])
+        return np.asarray(read_unscaled(rows, start, stop) * units_per_volt[list(rows), None])
+
+    def find_triggers() -> list[Event]:
+        rows = [row for row, kind in enumerate(raw.get_channel_types()) if kind == "stim"]
+        # A combined channel, where there is one, repeats the single lines.
+        combined = [row for row in rows if channels[row].label in ("STI 014", "STI101")]
+        events = []
+        for row in combined or rows:
+            events += trigger_events(partial(read_unscaled, [row]), rate_hz, segments)
+        return events
 
     annotations = [
         Event(
-            float(entry["onset"] - opened.first_time),
-            _codes(str(entry["description"])),
-            float(entry["duration"]),
+            onset_s=float(annotation["onset"] - raw.first_time),
+            codes=_event_codes(str(annotation["description"])),
+            duration_s=float(annotation["duration"]),
         )
-        for entry in opened.annotations
+        for annotation in raw.annotations
     ]
-    return Source(channels, segments, read, annotations, triggers, opened.first_samp, mains_hz)
+    return Source(channels, segments, read, annotations, find_triggers, raw.first_samp)
 
 
-def _codes(description: str) -> tuple[str, ...]:
-    """BrainVision's `Stimulus/S  1` also goes by `S  1`, `S1` and `1`."""
+def _event_codes(description: str) -> tuple[str, ...]:
+    """Return an annotation's names. BrainVision's `Stimulus/S  1` is also `S  1`, `S1` and `1`."""
     if match := re.fullmatch(r"Stimulus/(S?\s*(\d+))", description):
         return description, match[1], f"S{match[2]}", match[2]
     return (description,)
 
 
+def _read_positions(info: Any) -> dict[str, Position]:
+    coordinates = {
+        channel["ch_name"]: channel["loc"][:3]
+        for channel in info["chs"]
+        if channel["kind"] == FIFF.FIFFV_EEG_CH and channel["coord_frame"] == FIFF.FIFFV_COORD_HEAD
+    }
+    return to_head_frame(coordinates)
+
+
+def _has_average_reference(info: Any, source: Source) -> bool:
+    """Return whether MNE has applied an average reference, as a projector or directly.
+
+    For a direct one, MNE notes only that the reference has changed. It is the average if the
+    channels then sum to zero.
+    """
+    if info["custom_ref_applied"] != FIFF.FIFFV_MNE_CUSTOM_REF_ON:
+        kinds = [projector["kind"] for projector in info["projs"] if projector["active"]]
+        return FIFF.FIFFV_PROJ_ITEM_EEG_AVREF in kinds
+    rows = [row for row, channel in enumerate(source.channels) if not channel.unusable]
+    if not rows:
+        return False
+    first_second = source.read(rows, 0, round(info["sfreq"]))
+    with np.errstate(invalid="ignore"):
+        return bool(np.abs(first_second.sum(axis=0)).sum() < 1e-5 * np.abs(first_second).sum())
+
+
 @contextmanager
-def _explained(reader: str) -> Iterator[None]:
+def _explain_errors(reader: str) -> Iterator[None]:
+    """Turn whatever a reader raises into a message that the user can act on."""
     try:
         yield
     except FileNotFoundError as error:

@@ -1,0 +1,90 @@
+"""Which channels of a file are kept, and under what names, by the file and by the settings."""
+
+from collections.abc import Mapping, Sequence
+
+from eegloom.core.errors import EegloomError
+from eegloom.recordings.caps import cap_electrodes
+from eegloom.recordings.channels import Montage, choose_montage, electrodes_of, standard_name
+from eegloom.recordings.head_frame import Position
+from eegloom.recordings.options import ReadingOptions
+from eegloom.recordings.source import MARKED_BAD, NOT_CALIBRATED, Channel
+from eegloom.recordings.units import microvolts_per
+
+_MIN_RATE_HZ = 50
+_MAX_RATE_HZ = 50_000
+
+
+def name_channels(
+    channels: Sequence[Channel], options: ReadingOptions, ruled_out: Mapping[str, str]
+) -> Montage:
+    """Return the usable EEG channels, after preprocess.rename and preprocess.montage.
+
+    `ruled_out` has the labels that a sidecar rules out, with the reasons.
+    """
+    renames = {label.strip().lower(): name for label, name in options.rename.items()}
+    sockets = cap_electrodes(options.montage) if options.montage else {}
+    names, unusable = {}, {}
+    for row, channel in enumerate(channels):
+        label = channel.label.strip().lower()
+        fault = _find_fault(channel, options)
+        reason = fault or ruled_out.get(channel.label) or channel.unusable
+        if reason:
+            unusable[row] = reason
+        # A rename overrules what a channel seems to be, but not that it is broken.
+        is_broken = bool(fault) or reason in (MARKED_BAD, NOT_CALIBRATED)
+        if label in renames and not is_broken:
+            names[row] = renames[label]
+        elif label in sockets and not reason:
+            names[row] = sockets[label]
+        elif sockets and not reason:
+            unusable[row] = f"at no standard place of {options.montage}"
+    if sockets and not names:
+        raise EegloomError(
+            f"none of its channels is a socket of {options.montage} (preprocess.montage)"
+        )
+    return choose_montage([channel.label for channel in channels], names, unusable)
+
+
+def select_channels(montage: Montage, options: ReadingOptions) -> Montage:
+    """Keep the channels of preprocess.channels, and those that preprocess.reference needs."""
+    references = () if isinstance(options.reference, str) else options.reference
+    missing = [name for name in references if standard_name(name) not in montage.channels]
+    if missing:
+        raise EegloomError(f"it lacks {', '.join(missing)}, which preprocess.reference names")
+    if options.channels is None:
+        return montage
+    wanted = set(map(standard_name, options.channels))
+    if wanted.isdisjoint(montage.channels):
+        raise EegloomError(
+            f"it has none of preprocess.channels, but {', '.join(montage.channels):.300}"
+        )
+    return montage.only(wanted | set(map(standard_name, references)), "not in preprocess.channels")
+
+
+def select_positions(
+    stated: Mapping[str, Position], montage: Montage, channels: Sequence[Channel]
+) -> dict[str, Position]:
+    """Return the stated positions of the montage's electrodes, under their names in the montage.
+
+    A position is stated for one of the file's `channels` by its label, or else for an electrode by
+    its name, as when BIDS lists Fp1 and F7 for the channel Fp1-F7.
+    """
+    labels = {channel.label for channel in channels}
+    by_electrode = {standard_name(name): xyz for name, xyz in stated.items() if name not in labels}
+    positions = {}
+    for channel, label in zip(montage.channels, montage.recorded, strict=True):
+        for name in electrodes_of(channel):
+            if name == channel and label in stated:
+                positions[name] = stated[label]
+            elif name in by_electrode:
+                positions.setdefault(name, by_electrode[name])
+    return positions
+
+
+def _find_fault(channel: Channel, options: ReadingOptions) -> str:
+    """Return why a channel's rate or unit cannot be that of EEG, or "" if both can."""
+    if not _MIN_RATE_HZ <= channel.rate_hz <= _MAX_RATE_HZ:
+        return f"sampled at {channel.rate_hz:g} Hz, outside {_MIN_RATE_HZ} to {_MAX_RATE_HZ} Hz"
+    if channel.unit and not options.unit and not microvolts_per(channel.unit):
+        return f"its unit, {channel.unit}, is no voltage; preprocess.unit overrides it"
+    return ""
