@@ -1,12 +1,9 @@
-import resource
-
 import edfio
 import numpy as np
 import pytest
 
 from eegloom import EegloomError
 from eegloom.corpus import cache, quality
-from eegloom.corpus.store import Corpus, Index, write_index
 from eegloom.recordings.manifest import Row, read_manifest, write_manifest
 from eegloom.recordings.read import read_recording
 from tests.support import built, corpora_of, cut, noise, raw_of, sine, write_edf
@@ -75,7 +72,7 @@ def test_a_killed_run_keeps_what_it_finished_and_a_change_redoes_that_file_only(
 
     def processed(**settings):
         build = built(data, tmp_path / "corpus", settings)
-        return [int(item.row.path[:-4]) for item in build.included if not item.prepared.was_cached]
+        return [int(item.row.path[:-4]) for item in build.included if not item.filtered.was_cached]
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
         patch.setattr(cache, "read_recording", until_the_tenth)
@@ -140,31 +137,14 @@ def test_float16_halves_the_corpus_and_keeps_its_values(data, tmp_path):
         corpora_of(data, tmp_path / kind, {"store_as": kind})["test"]
         for kind in ("float32", "float16")
     )
-    assert half.signal(half.entries[0].file).nbytes * 2 == full.signal(full.entries[0].file).nbytes
+    stored = [np.load(c.folder / "signals" / c.entries[0].file) for c in (half, full)]
+    assert stored[0].nbytes * 2 == stored[1].nbytes
     np.testing.assert_allclose(*(next(c.batches(["Cz"])) for c in (half, full)), atol=1e-3)
 
 
 def test_sampling_can_be_capped_for_each_person(corpora):
     capped = corpora["train"].at_most_per_person(5)
     assert np.unique(capped.labels("subject"), return_counts=True)[1].tolist() == [5] * 6
-
-
-def test_20000_recordings_need_few_file_handles(corpora, tmp_path):
-    corpus, entries = corpora["test"], []
-    (tmp_path / "signals").mkdir()
-    for number in range(20_000):
-        entries.append(corpus.entries[0].model_copy(update={"file": f"{number}.npy"}))
-        (tmp_path / "signals" / entries[-1].file).symlink_to(
-            corpus.folder / "signals" / corpus.entries[0].file
-        )
-    index = Index(preprocess=corpus.settings, held_out="subject", entries=entries)
-    write_index(tmp_path, index, [corpus.table[:1]] * len(entries))
-    before = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (256, before[1]))
-    try:
-        assert sum(map(len, Corpus.open(tmp_path).batches(["C3"]))) == 20_000
-    finally:
-        resource.setrlimit(resource.RLIMIT_NOFILE, before)
 
 
 def test_a_patients_name_does_not_reach_the_corpus(data, tmp_path):

@@ -1,44 +1,36 @@
 """The preprocess stage: from a folder of recordings to a corpus for each split."""
 
-import os
 import shutil
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby, islice
 from pathlib import Path
 
 from eegloom.core.console import log, progress
 from eegloom.core.errors import EegloomError, bullet_list, suggest_spelling
-from eegloom.corpus.cache import Prepared, prepare, prune
-from eegloom.corpus.duplicates import same_samples
+from eegloom.corpus.cache import RecordingCache
+from eegloom.corpus.duplicates import find_duplicates
 from eegloom.corpus.filtering import BOTH_MAINS_HZ
+from eegloom.corpus.label_types import infer_column_types, infer_label_type
 from eegloom.corpus.settings import DataSettings, PreprocessSettings, SplitSettings
-from eegloom.corpus.spectrum import mains_of, raw_spectrum
 from eegloom.corpus.splits import assign_splits, check_sizes, unit_of
-from eegloom.corpus.store import Corpus, Entry, Index, write_index
+from eegloom.corpus.store import EVENT, Corpus, describe_no_whole_seconds
+from eegloom.corpus.tables import cut_recording
+from eegloom.corpus.writing import IncludedRecording, write_labels, write_signals
 from eegloom.recordings.folders import list_recordings
 from eegloom.recordings.manifest import SPLITS, Row, Split
-from eegloom.recordings.read import read_recording
 
-_MAINS_SAMPLE = 6
-
-
-@dataclass(frozen=True)
-class Included:
-    row: Row
-    split: Split
-    prepared: Prepared
+_RECORDINGS_FOR_MAINS = 6
 
 
 @dataclass(frozen=True)
 class Build:
     corpora: dict[Split, Corpus]
-    included: list[Included]
+    included: list[IncludedRecording]
     skipped: dict[str, str]
-    """Each unusable file's cause."""
+    """The reason for each file that could not be used."""
 
 
 def build_corpus(
@@ -50,96 +42,121 @@ def build_corpus(
     folder: Path,
     cache: Path,
     workers: int = 1,
+    signal_columns: Iterable[str] = (),
 ) -> Build:
-    """Write `folder`/train, /validation and /test, so that a stage can depend on some only."""
-    source = Path(data.path)
-    rows = [row for row in list_recordings(source, data.pattern)[0] if not row.exclude]
-    units = assign_splits(rows, split, ledger)
-    splits = {row.path: units[unit_of(row, split.by)] for row in rows}
-    settings = _resolved(
-        settings, source, rows, [row for row in rows if splits[row.path] == "train"]
-    )
+    """Write the signals and the labels of each split under `folder`.
 
-    def attempt(row: Row) -> Prepared | str:
-        own = settings.for_dataset(row.dataset)
-        own = own.model_copy(update={"events": row.event_classes or own.events})
+    `ledger` is the study's splits.csv. The label columns in `signal_columns` are kept with the
+    signals too, so that pretraining can report by them.
+    """
+    source, recording_cache = Path(data.path), RecordingCache(cache)
+    rows = [row for row in list_recordings(source, data.pattern)[0] if not row.exclude]
+    unit_splits = assign_splits(rows, split, ledger)
+    splits = {row.path: unit_splits[unit_of(row, split.by)] for row in rows}
+    settings = _apply_lone_dataset(settings, rows)
+    if settings.mains_hz == "auto":
+        training = [row for row in rows if splits[row.path] == "train"]
+        mains_hz = _detect_mains(source, training, settings, recording_cache)
+        settings = settings.model_copy(update={"mains_hz": mains_hz})
+
+    def include(row: Row) -> IncludedRecording:
+        row_settings = settings.for_dataset(row.dataset)
+        if row.event_classes:
+            row_settings = row_settings.model_copy(update={"events": row.event_classes})
+        events_file = _events_file(source, row)
+        cached = recording_cache.load_or_filter(source / row.path, events_file, row_settings)
+        tables = cut_recording(cached.timeline, cached.event_sources, row_settings)
+        return IncludedRecording(row, splits[row.path], cached.filtered, tables)
+
+    def include_or_explain(row: Row) -> IncludedRecording | str:
         try:
-            return prepare(
-                source / row.path, source / row.events_file if row.events_file else None, own, cache
-            )
+            return include(row)
         except EegloomError as error:
             return str(error)
 
     included, skipped = [], {}
     with ThreadPoolExecutor(workers) as pool, progress("Preprocessing", len(rows)) as advance:
-        for row, result in zip(rows, pool.map(attempt, rows), strict=True):
+        for row, result in zip(rows, pool.map(include_or_explain, rows), strict=True):
             if isinstance(result, str):
                 skipped[row.path] = result
             else:
-                included.append(Included(row, splits[row.path], result))
+                included.append(result)
             advance()
     _report_unreadable(skipped, data)
     _refuse_duplicates(included)
-    check_sizes(
-        Counter(units[unit] for unit in {unit_of(i.row, split.by) for i in included}), split.by
-    )
-    cached = sum(item.prepared.was_cached for item in included)
+    remaining_units = {unit_of(recording.row, split.by) for recording in included}
+    check_sizes(Counter(unit_splits[unit] for unit in remaining_units), split.by)
+    cached = sum(recording.filtered.was_cached for recording in included)
     log.info(
         "Preprocessed %d recordings, and took %d from the cache.", len(included) - cached, cached
     )
 
-    for name in SPLITS:
-        _write_split(
-            folder / name, [item for item in included if item.split == name], settings, split.by
-        )
-    prune(cache, {name for item in included for name in item.prepared.cache_names})
-    return Build({name: Corpus.open(folder / name) for name in SPLITS}, included, skipped)
+    _write_splits(folder, included, settings, split.by, signal_columns)
+    recording_cache.prune()
+    corpora = {name: Corpus.open(folder / name) for name in SPLITS}
+    for corpus in (corpora["train"], corpora["validation"]):
+        if not len(corpus.whole_second_windows()):
+            log.warning(describe_no_whole_seconds(corpus))
+    return Build(corpora, included, skipped)
 
 
-def _resolved(
-    settings: PreprocessSettings, source: Path, rows: Sequence[Row], training: Sequence[Row]
-) -> PreprocessSettings:
-    """What a model needs to repeat the steps: the mains as numbers, and a lone dataset's values."""
+def _apply_lone_dataset(settings: PreprocessSettings, rows: Sequence[Row]) -> PreprocessSettings:
+    """Make the values of a study's only dataset the general ones, so that its model uses them."""
     datasets = {row.dataset for row in rows}
-    for name in settings.datasets.keys() - datasets:
-        raise EegloomError(
-            f"preprocess.datasets names '{name}', which no recording has. "
-            f"{suggest_spelling(name, datasets)}"
-        )
+    for name in settings.datasets:
+        if name not in datasets:
+            raise EegloomError(
+                f"preprocess.datasets names '{name}', which no recording has. "
+                f"{suggest_spelling(name, datasets)}"
+            )
     if len(datasets) == 1:
-        settings = settings.for_dataset(*datasets)
-    if settings.mains_hz != "auto":
-        return settings
-    # One filter for all: a notch that varied by recording would tell people apart by itself.
+        return settings.for_dataset(rows[0].dataset)
+    return settings
+
+
+def _detect_mains(
+    source: Path, training: Sequence[Row], settings: PreprocessSettings, cache: RecordingCache
+) -> tuple[float, ...]:
+    """Return the mains frequencies of the first training recordings of each dataset.
+
+    All recordings get the same notches, since a notch that varied would itself tell people apart.
+    """
+    by_dataset = defaultdict(list)
+    for row in training:
+        by_dataset[row.dataset].append(row)
     mains_hz: set[float] = set()
-    for name, own in groupby(
-        sorted(training, key=lambda row: row.dataset), lambda row: row.dataset
-    ):
-        for row in islice(own, _MAINS_SAMPLE):
-            with suppress(EegloomError):  # It is named with the others.
-                recording = read_recording(source / row.path, settings.for_dataset(name))
-                mains_hz |= mains_of(recording, raw_spectrum(recording))
-    return settings.model_copy(update={"mains_hz": tuple(sorted(mains_hz or BOTH_MAINS_HZ))})
+    for dataset, rows in by_dataset.items():
+        dataset_settings = settings.for_dataset(dataset)
+        for row in rows[:_RECORDINGS_FOR_MAINS]:
+            with suppress(EegloomError):  # An unreadable file is named later, with the others.
+                events_file = _events_file(source, row)
+                mains_hz |= cache.detect_mains(source / row.path, events_file, dataset_settings)
+    return tuple(sorted(mains_hz or BOTH_MAINS_HZ))
 
 
-def _write_split(
-    folder: Path, items: list[Included], settings: PreprocessSettings, by: str
+def _events_file(source: Path, row: Row) -> Path | None:
+    return source / row.events_file if row.events_file else None
+
+
+def _write_splits(
+    folder: Path,
+    included: Sequence[IncludedRecording],
+    settings: PreprocessSettings,
+    held_out: str,
+    signal_columns: Iterable[str],
 ) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    (folder / "signals").mkdir(parents=True)
-    entries = []
-    for item in items:
-        facts = item.prepared.facts
-        shared = facts.model_dump(include={"channels", "recorded_channels", "classes", "simulated"})
-        entries.append(
-            Entry(row=item.row, file=f"{facts.content}.npy", source=item.prepared.source, **shared)
-        )
-        try:
-            os.link(item.prepared.signal_file, folder / "signals" / entries[-1].file)
-        except OSError:
-            shutil.copyfile(item.prepared.signal_file, folder / "signals" / entries[-1].file)
-    index = Index(preprocess=settings, held_out=by, entries=entries)
-    write_index(folder, index, [item.prepared.table for item in items])
+    column_types = infer_column_types(recording.row.labels for recording in included)
+    label_types = dict(column_types)
+    classes = {name for recording in included for name in recording.tables.classes}
+    if classes:
+        label_types[EVENT] = infer_label_type(classes)
+
+    columns = {column.lower() for column in signal_columns}
+    for split in SPLITS:
+        recordings = [recording for recording in included if recording.split == split]
+        shutil.rmtree(folder / split, ignore_errors=True)
+        write_signals(folder / split, recordings, settings, held_out, column_types, columns)
+        write_labels(folder / split, recordings, settings, label_types)
 
 
 def _report_unreadable(skipped: dict[str, str], data: DataSettings) -> None:
@@ -152,10 +169,12 @@ def _report_unreadable(skipped: dict[str, str], data: DataSettings) -> None:
     log.warning(message)
 
 
-def _refuse_duplicates(items: list[Included]) -> None:
-    pairs = same_samples(
-        [i.prepared.fingerprint for i in items], [i.prepared.facts.samples for i in items]
+def _refuse_duplicates(recordings: Sequence[IncludedRecording]) -> None:
+    pairs = find_duplicates(
+        [recording.filtered.fingerprint for recording in recordings],
+        [recording.filtered.summary.samples for recording in recordings],
     )
-    if copies := [f"{items[a].row.path} and {items[b].row.path}" for a, b in pairs]:
+    copies = [f"{recordings[a].row.path} and {recordings[b].row.path}" for a, b in pairs]
+    if copies:
         heading = "These files hold the same samples, which would leak between people or splits:"
         raise EegloomError(f"{bullet_list(heading, copies)}\nKeep one of each in recordings.csv.")

@@ -1,147 +1,274 @@
-"""One recording, preprocessed once. The cache lies outside the outputs, which DVC deletes."""
+"""Filtering each recording once. The cache lies outside the stage's outputs, which DVC deletes.
+
+It keeps all that windows and trials are cut from, so that other windows, events or labels need
+neither the filter nor the recording's file.
+"""
 
 import hashlib
 import json
 import shutil
 import uuid
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from eegloom.core.arrays import Array
 from eegloom.core.digest import digest
 from eegloom.core.errors import EegloomError
 from eegloom.core.section import Section
 from eegloom.core.storage import atomic_write
+from eegloom.corpus.checks import recording_warnings
 from eegloom.corpus.duplicates import fingerprint
-from eegloom.corpus.inspection import about_classes, warnings_about
 from eegloom.corpus.settings import PreprocessSettings
-from eegloom.corpus.signal import preprocess
-from eegloom.corpus.spectrum import EXCERPT_S, HIGHEST_HZ, power_spectrum, raw_spectrum
-from eegloom.corpus.store import window_table
-from eegloom.corpus.windows import strided_windows, trial_windows
-from eegloom.recordings.companions import recording_files
-from eegloom.recordings.events import find_trials
+from eegloom.corpus.signal import Timeline, describe_reference, preprocess
+from eegloom.corpus.spectrum import HIGHEST_HZ, detect_mains, filtered_spectrum, raw_spectrum
+from eegloom.recordings.bids import find_sidecars
+from eegloom.recordings.companions import find_events_file, recording_files
+from eegloom.recordings.events import marks_a_gap, read_events
+from eegloom.recordings.head_frame import Position
+from eegloom.recordings.positions import electrode_positions
 from eegloom.recordings.read import read_recording
+from eegloom.recordings.source import Event, Segment
+
+_FILTERING_CODE = (
+    "recordings",
+    "corpus/cache.py",
+    "corpus/checks.py",
+    "corpus/duplicates.py",
+    "corpus/filtering.py",
+    "corpus/signal.py",
+    "corpus/spectrum.py",
+)
+_MNE_EVENT_SUFFIXES = (".fif", ".eve")
+_EVENTS_JSON = TypeAdapter(list[Event])
 
 
-class Facts(Section):
+class Summary(Section):
+    """What filtering learnt about a recording."""
+
     content: str
-    """A hash of the preprocessed samples."""
+    """A hash of the filtered samples."""
     samples: int
     channels: tuple[str, ...]
     recorded_channels: tuple[str, ...]
     dropped: dict[str, str]
-    classes: tuple[str, ...]
-    trials: dict[str, int]
-    """Of each class, counting those that crossed a gap or an end and have no window."""
+    """The reason for each channel that was left out."""
+    positions: dict[str, Position]
+    reference: str | None
     warnings: list[str]
     simulated: bool
 
 
 @dataclass(frozen=True)
-class Prepared:
-    folder: Path
-    facts: Facts
-    table: Array
+class FilteredRecording:
+    summary: Summary
+    samples_file: Path
+    source: str
+    """A hash of the recording's largest file, which holds its samples."""
     fingerprint: Array
     spectra: Array
-    """(before and after, hertz)"""
-    source: str
-    """A hash of the file that holds the samples."""
-    cache_names: frozenset[str]
+    """The power spectrum before and after filtering, as (2, hertz)."""
     was_cached: bool
 
-    @property
-    def signal_file(self) -> Path:
-        return self.folder / "signal.npy"
+
+@dataclass(frozen=True)
+class CachedRecording:
+    """A filtered recording, with the larger things that only cutting needs."""
+
+    filtered: FilteredRecording
+    timeline: Timeline
+    event_sources: list[Callable[[], Sequence[Event]]]
 
 
-def prepare(
-    path: Path, events: Path | None, settings: PreprocessSettings, cache_folder: Path
-) -> Prepared:
-    """Preprocess `path`, unless the same content has met the same settings and code before."""
-    files = {f: _content(f, cache_folder) for f in recording_files(path, events) if f.exists()}
-    memos = dict(files.values())
-    made_from = [list(memos.values()), path.suffix, settings.model_dump(mode="json"), _code()]
-    folder = cache_folder / hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:32]
-    if not (was_cached := folder.is_dir()):
-        draft = cache_folder / f"draft-{uuid.uuid4().hex}"
-        draft.mkdir(parents=True)
+class _Layout(Section):
+    segments: list[Segment]
+    event_sources: int
+    """The number of sources of events inside the recording's file."""
+
+
+class RecordingCache:
+    """A folder of filtered recordings, keyed by their content, the settings and the code."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._used: set[str] = set()
+
+    def load_or_filter(
+        self, path: Path, events_file: Path | None, settings: PreprocessSettings
+    ) -> CachedRecording:
+        """Filter `path`, unless that has been done. `events_file` replaces any beside it."""
+        hashes = self._hash_recording_files(path, events_file)
+        listed = self._read_events_file(path, events_file, settings, hashes)
+        folder = self._use(_filter_key(path, hashes, listed, settings))
+        was_cached = folder.is_dir()
+        if not was_cached:
+            draft = self.folder / f"draft-{uuid.uuid4().hex}"
+            draft.mkdir(parents=True)
+            try:
+                _filter_into(draft, path, events_file, settings)
+                if not folder.exists():  # A copy of the file may have got there first.
+                    draft.rename(folder)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+        largest = max(hashes, key=lambda file: file.stat().st_size)
+        return _load(folder, listed, source=hashes[largest][:32], was_cached=was_cached)
+
+    def detect_mains(
+        self, path: Path, events_file: Path | None, settings: PreprocessSettings
+    ) -> set[float]:
+        """Return the mains frequencies that a recording states or shows."""
+
+        def detect() -> str:
+            recording = read_recording(path, settings, events_file)
+            return json.dumps(sorted(detect_mains(recording, raw_spectrum(recording))))
+
+        hashes = self._hash_recording_files(path, events_file)
+        listed = self._read_events_file(path, events_file, settings, hashes)
+        key = _filter_key(path, hashes, listed, settings)
+        return set(json.loads(self._remember(f"{key}.mains", detect)))
+
+    def prune(self) -> None:
+        """Delete everything that this object has not been asked for."""
+        for path in self.folder.iterdir():
+            if path.name in self._used:
+                continue
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+
+    def _hash_recording_files(self, path: Path, events_file: Path | None) -> dict[Path, str]:
+        """Hash the recording's file and its companions, but no file of events."""
+        of_events = [events_file, find_events_file(path), *find_sidecars(path, "events.tsv")]
+        excluded = {file.resolve() for file in of_events if file} - {path.resolve()}
+        return {
+            file: self._hash_file(file)
+            for file in recording_files(path)
+            if file.exists() and file.resolve() not in excluded
+        }
+
+    def _hash_file(self, file: Path) -> str:
+        """Hash a file's content, without reading it again while it looks untouched."""
+        status = file.stat()
+        identity = f"{file.resolve()}:{status.st_size}:{status.st_mtime_ns}:{status.st_ino}"
+        name = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:32]
         try:
-            _process(path, events, settings, draft)
-            if not folder.exists():  # A copy of the file may have got there first.
-                draft.rename(folder)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
-    facts = Facts.model_validate_json((folder / "facts.json").read_bytes())
-    with np.load(folder / "arrays.npz") as arrays:
-        return Prepared(
-            folder,
-            facts,
-            source=files[max(files, key=lambda file: file.stat().st_size)][1][:32],
-            cache_names=frozenset([folder.name, *memos]),
-            was_cached=was_cached,
-            **arrays,
-        )
+            return self._remember(f"{name}.hash", partial(digest, file))
+        except OSError as error:
+            raise EegloomError(f"{file.name} cannot be read ({error.strerror})") from error
+
+    def _read_events_file(
+        self,
+        path: Path,
+        events_file: Path | None,
+        settings: PreprocessSettings,
+        hashes: dict[Path, str],
+    ) -> list[Event]:
+        file = events_file or find_events_file(path)
+        if file is None:
+            return []
+        if file.suffix.lower() not in _MNE_EVENT_SUFFIXES or not file.is_file():
+            try:
+                return read_events(file, rate_hz=1, first_sample=0)  # A table states seconds.
+            except OSError as error:
+                raise EegloomError(f"{file.name} cannot be read ({error.strerror})") from error
+
+        def read_with_header() -> str:
+            """Convert MNE's sample numbers to seconds, which takes the recording's header."""
+            events = read_recording(path, settings, file).event_sources[0]()
+            return _EVENTS_JSON.dump_json(list(events)).decode()
+
+        key = _hash([_filter_key(path, hashes, [], settings), self._hash_file(file)])
+        return _EVENTS_JSON.validate_json(self._remember(f"{key}.events", read_with_header))
+
+    def _remember(self, name: str, compute: Callable[[], str]) -> str:
+        """Return the text that is cached under `name`, and compute it first if there is none."""
+        file = self._use(name)
+        if not file.exists():
+            text = compute()
+            with atomic_write(file) as draft:
+                draft.write_text(text, encoding="utf-8")
+        return file.read_text(encoding="utf-8")
+
+    def _use(self, name: str) -> Path:
+        self._used.add(name)
+        return self.folder / name
 
 
-def prune(cache_folder: Path, used: Collection[str]) -> None:
-    for path in cache_folder.iterdir():
-        if path.name not in used:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+def _filter_key(
+    path: Path, hashes: dict[Path, str], listed: Sequence[Event], settings: PreprocessSettings
+) -> str:
+    """Hash all that shapes the filtered samples. Of the `listed` events, only gap marks do."""
+    gaps = sorted((e.onset_s, e.duration_s, e.codes[0]) for e in listed if marks_a_gap(e))
+    return _hash(
+        [list(hashes.values()), path.suffix, gaps, settings.dump_sample_settings(), _hash_code()]
+    )
 
 
-def _process(path: Path, events: Path | None, settings: PreprocessSettings, folder: Path) -> None:
-    recording = read_recording(path, settings, events)
+def _hash(values: list[Any]) -> str:
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:32]
+
+
+@cache
+def _hash_code() -> list[str]:
+    package = Path(__file__).parents[1]
+    return [digest(package / name, "*.py") for name in _FILTERING_CODE]
+
+
+def _filter_into(
+    folder: Path, path: Path, events_file: Path | None, settings: PreprocessSettings
+) -> None:
+    recording = read_recording(path, settings, events_file)
     signal = preprocess(recording, settings, folder / "signal.npy")
-    windows, before = strided_windows(signal, settings), raw_spectrum(recording)
-    found = find_trials(recording.event_sources, settings.events) if settings.events else []
-    warnings = warnings_about(recording, before, signal, windows, settings)
-    warnings += about_classes(recording, found, settings)
-    classes = tuple(sorted({name for _, name in found}))
-    middle = int(windows.offsets[len(windows) // 2])
-    excerpt = signal.samples[middle : middle + EXCERPT_S * settings.rate_hz].T.astype(float)
-    after = power_spectrum(excerpt * settings.scale_uv, settings.rate_hz)
+    before, after = raw_spectrum(recording), filtered_spectrum(signal, settings)
     np.savez(
         folder / "arrays.npz",
-        table=window_table(windows, trial_windows(signal, settings, found), classes, settings),
+        flagged=signal.flagged,
         fingerprint=fingerprint(signal.samples),
-        spectra=np.array([own[: HIGHEST_HZ + 1] for own in (before, after)], np.float32),
+        spectra=np.array([before[: HIGHEST_HZ + 1], after[: HIGHEST_HZ + 1]], np.float32),
     )
-    facts = Facts(
+    # The first source is the file of events, which may change while these samples stay.
+    internal_sources = recording.event_sources[1:]
+    for number, source in enumerate(internal_sources):
+        (folder / f"events-{number}.json").write_bytes(_EVENTS_JSON.dump_json(list(source())))
+    layout = _Layout(segments=signal.segments, event_sources=len(internal_sources))
+    (folder / "layout.json").write_text(layout.model_dump_json(), encoding="utf-8")
+    summary = Summary(
         content=digest(folder / "signal.npy")[:32],
         samples=len(signal.samples),
         channels=signal.montage.channels,
         recorded_channels=signal.montage.recorded,
         dropped=signal.montage.dropped,
-        classes=classes,
-        trials=Counter(name for _, name in found),
-        warnings=warnings,
+        positions=electrode_positions(recording),
+        reference=describe_reference(recording, settings),
+        warnings=recording_warnings(recording, before, signal, settings),
         simulated=recording.simulated,
     )
-    (folder / "facts.json").write_text(facts.model_dump_json(), encoding="utf-8")
+    (folder / "summary.json").write_text(summary.model_dump_json(), encoding="utf-8")
 
 
-def _content(file: Path, cache_folder: Path) -> tuple[str, str]:
-    """A memo's name, and the file's hash. An archive is not read again while it looks untouched."""
-    status = file.stat()
-    looks = f"{file.resolve()}:{status.st_size}:{status.st_mtime_ns}:{status.st_ino}"
-    memo = cache_folder / f"{hashlib.sha256(looks.encode(errors='replace')).hexdigest()[:32]}.hash"
-    if not memo.exists():
-        try:
-            content = digest(file)
-        except OSError as error:
-            raise EegloomError(f"{file.name} cannot be read ({error.strerror})") from error
-        with atomic_write(memo) as draft:
-            draft.write_text(content)
-    return memo.name, memo.read_text()
+def _load(folder: Path, listed: list[Event], source: str, was_cached: bool) -> CachedRecording:
+    summary = Summary.model_validate_json((folder / "summary.json").read_bytes())
+    layout = _Layout.model_validate_json((folder / "layout.json").read_bytes())
+    with np.load(folder / "arrays.npz") as arrays:
+        filtered = FilteredRecording(
+            summary=summary,
+            samples_file=folder / "signal.npy",
+            source=source,
+            fingerprint=arrays["fingerprint"],
+            spectra=arrays["spectra"],
+            was_cached=was_cached,
+        )
+        timeline = Timeline(layout.segments, arrays["flagged"])
+    files = [folder / f"events-{number}.json" for number in range(layout.event_sources)]
+    sources = [lambda: listed, *(partial(_load_events, file) for file in files)]
+    return CachedRecording(filtered, timeline, sources)
 
 
-@cache
-def _code() -> list[str]:
-    return [digest(Path(__file__).parents[1] / part, "*.py") for part in ("recordings", "corpus")]
+def _load_events(file: Path) -> list[Event]:
+    return _EVENTS_JSON.validate_json(file.read_bytes())

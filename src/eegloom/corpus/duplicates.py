@@ -1,4 +1,4 @@
-"""The same samples under two names, even rescaled, reordered or in another format."""
+"""Finding the same samples under two names, even rescaled, reordered or in another format."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,36 +8,39 @@ import numpy as np
 from eegloom.core.arrays import Array
 
 _POINTS = 256
-_SAME = 0.97
-_ROWS = 1024
+_FEWEST_POINTS = 32
+_SAME_CORRELATION = 0.97
+_COMPARED_AT_ONCE = 1024
 
 
 def fingerprint(samples: Array) -> Array:
-    """Ranks of the curvature at points spread over (sample, channel), as a unit vector.
+    """Rank the curvature at points spread over (sample, channel), and return it as a unit vector.
 
     Curvature is close to independent from point to point, so different recordings correlate near 0.
-    Ranks are blind to scale and to single artefacts.
+    Ranks are blind to scale and to single artefacts. A mostly flat recording gives all zeros.
     """
-    at = np.linspace(1, len(samples) - 2, _POINTS).astype(int)
-    before, here, after = (samples[at + step].astype(float) for step in (-1, 0, 1))
-    size = np.abs(before - 2 * here + after).sum(axis=1)
+    points = np.linspace(1, len(samples) - 2, _POINTS).astype(int)
+    before, here, after = (samples[points + step].astype(float) for step in (-1, 0, 1))
+    curvature = np.abs(before - 2 * here + after).sum(axis=1)
     ranks = np.zeros(_POINTS, np.float32)
-    alive = size > 0  # Flat stretches, which any two files may share, count for nothing.
-    ranks[alive] = size[alive].argsort().argsort() - (alive.sum() - 1) / 2
-    return ranks / np.linalg.norm(ranks) if alive.sum() >= 32 else ranks * 0
+    curved = curvature > 0  # Flat stretches, which any two files may share, count for nothing.
+    if curved.sum() < _FEWEST_POINTS:
+        return ranks
+    ranks[curved] = curvature[curved].argsort().argsort() - (curved.sum() - 1) / 2
+    return ranks / np.linalg.norm(ranks)
 
 
-def same_samples(
+def find_duplicates(
     fingerprints: Sequence[Array], lengths: Sequence[int]
 ) -> Iterator[tuple[int, int]]:
-    """The numbers of each recording and of the first one like it."""
-    groups = defaultdict(list)
+    """Yield the positions (original, copy) for each recording that repeats an earlier one."""
+    by_length = defaultdict(list)
     for number, length in enumerate(lengths):
-        groups[length].append(number)
-    for numbers in groups.values():
-        prints = np.stack([fingerprints[number] for number in numbers])
-        for start in range(0, len(prints), _ROWS):
-            alike = prints[start : start + _ROWS] @ prints.T > _SAME
+        by_length[length].append(number)
+    for numbers in by_length.values():
+        vectors = np.stack([fingerprints[number] for number in numbers])
+        for start in range(0, len(vectors), _COMPARED_AT_ONCE):
+            alike = vectors[start : start + _COMPARED_AT_ONCE] @ vectors.T > _SAME_CORRELATION
             for row, first in enumerate(alike.argmax(axis=1), start):
                 if first < row and alike[row - start, first]:
                     yield numbers[first], numbers[row]

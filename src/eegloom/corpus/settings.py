@@ -1,139 +1,180 @@
 """Settings of the preprocess stage."""
 
+import math
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, field_validator, model_validator
+from pydantic import Field, PositiveFloat, field_serializer, field_validator, model_validator
 
 from eegloom.core.console import log
 from eegloom.core.errors import suggest_spelling
 from eegloom.core.section import Section
 from eegloom.recordings.options import ReadingOptions
 
+MIN_WINDOW_S = 0.1
 MAX_WINDOW_S = 60
 
 _SAME_FOR_ALL = ("window_s", "rate_hz", "scale_uv", "store_as", "max_flagged_share", "datasets")
+_EVENT_SETTINGS = ("events", "event_offset_s", "event_windows")
+_WINDOW_SETTINGS = ("window_s", "stride_s", "max_flagged_share")
 
 
 class DataSettings(Section):
     path: str = "data"
-    """The folder of recordings. One outside the study is read in place."""
+    """The recordings are in this folder. A folder outside the study is read in place."""
     pattern: str | None = None
-    """For a folder with no recordings.csv, such as "{subject}/day{session}_{state}.edf"."""
+    """If the folder has no recordings.csv, this pattern describes its file names, such as
+    "{subject}/day{session}_{state}.edf"."""
     skip_unreadable: bool = False
     """Leave out files that cannot be used, with a warning, instead of stopping."""
 
 
 class PreprocessSettings(ReadingOptions):
-    window_s: int = 4
-    """Length of a window, in whole seconds."""
+    window_s: float = Field(4, ge=MIN_WINDOW_S, le=MAX_WINDOW_S)
+    """Each window or trial lasts this many seconds, from 0.1 to 60. The tokenizer trains on
+    windows that are rounded up to whole seconds."""
     stride_s: float | None = Field(None, ge=0.05)
-    """From one window's start to the next, in the corpus. Without it, they run back to back."""
+    """A new window starts every so many seconds. With null, windows run back to back."""
     rate_hz: int = Field(200, ge=100, le=1000, multiple_of=4)
-    """Every signal is resampled to this."""
+    """Every recording is resampled to this rate."""
     high_pass_hz: float = Field(0.1, ge=0.01)
-    """Lower edge of the band that is kept."""
+    """Frequencies below this are filtered out."""
     low_pass_hz: PositiveFloat = 75.0
-    """Upper edge of the band that is kept, at most 0.4 of rate_hz."""
+    """Frequencies above this are filtered out. It can be at most 0.4 of rate_hz."""
     mains_hz: Literal["auto"] | tuple[Annotated[float, Field(ge=10, le=400)], ...] = "auto"
-    """Frequencies to notch out. auto takes those that training recordings state or show."""
+    """These frequencies are notched out, such as [50]. With auto, they are those that the training
+    recordings state or show."""
     scaling: Literal["fixed", "robust"] = "fixed"
-    """robust first brings each channel of each recording to a typical amplitude of 20 uV."""
+    """With robust, each channel of each recording is first scaled to a typical amplitude of 20 uV.
+    With fixed, amplitudes stay as they were recorded."""
     scale_uv: PositiveFloat = 100.0
-    """Microvolts are divided by this."""
+    """Microvolts are divided by this before a model reads them."""
     flat_uv: float = Field(0.1, ge=0)
-    """A channel is flagged where it spans less than this in a second."""
+    """A channel is flagged in each second in which it spans fewer microvolts than this."""
     peak_uv: PositiveFloat = 500.0
-    """A channel is flagged where it passes this after filtering."""
+    """A channel is flagged in each second in which it passes this amplitude after filtering."""
     max_flagged_share: float = Field(0.5, ge=0, le=1)
-    """A window with a larger share of flagged channels is not trained on."""
+    """A window in which more than this share of the channels is flagged is not trained on."""
     events: dict[str, str] = Field(default_factory=dict)
-    """Event codes and their classes, such as {T1: left}. embedder.label=event trains on them."""
+    """This gives each event code its class, such as {T1: left, T2: right}. Set embedder.label to
+    event to train on those classes."""
     event_offset_s: float = 0.0
-    """From an event to the start of its window."""
+    """A trial starts this many seconds after its event, or before it if the value is negative."""
+    event_windows: Literal["onset", "interval"] = "onset"
+    """With onset, each event gives one trial. With interval, an event that has a duration, such as
+    a sleep stage, gives a trial for every window inside it."""
     store_as: Literal["float32", "float16"] = "float32"
-    """float16 halves the corpus on disk."""
+    """Samples are stored as this type. With float16, the corpus takes half the disk space."""
     datasets: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    """Other values of these settings for a dataset, such as {clinic: {unit: mV}}."""
+    """This gives a dataset other values of these settings, such as {clinic: {unit: mV}}."""
 
-    @field_validator("window_s", mode="before")
+    @field_validator("window_s")
     @classmethod
-    def _whole_seconds(cls, value: Any) -> Any:
-        if isinstance(value, int | float) and value not in range(1, MAX_WINDOW_S + 1):
-            raise ValueError(
-                f"{value:g} is no whole number of seconds from 1 to {MAX_WINDOW_S}. A patch lasts "
-                "one second, so give a shorter trial a window of 1"
-            )
-        return value
+    def _make_whole_seconds_int(cls, seconds: float) -> float:
+        return int(seconds) if seconds.is_integer() else seconds
+
+    @field_serializer("window_s")
+    def _keep_whole_seconds_int(self, seconds: float) -> int | float:
+        return seconds
 
     @field_validator("mains_hz", "reference", mode="before")
     @classmethod
-    def _one_is_a_list(cls, value: Any) -> Any:
-        words = "auto", "recorded", "average"
-        single = isinstance(value, int | float | str) and value not in words
-        return [value] if single else [] if value is None else value
+    def _wrap_single_value(cls, value: Any) -> Any:
+        if value is None:
+            return []
+        if isinstance(value, int | float | str) and value not in ("auto", "recorded", "average"):
+            return [value]
+        return value
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_band(self) -> Self:
         if not self.high_pass_hz < self.low_pass_hz <= 0.4 * self.rate_hz:
             raise ValueError(
                 f"high_pass_hz ({self.high_pass_hz:g}) must be below low_pass_hz "
                 f"({self.low_pass_hz:g}), and that at most 0.4 of rate_hz ({self.rate_hz})"
             )
-        allowed = type(self).model_fields.keys() - _SAME_FOR_ALL
-        for dataset, overrides in self.datasets.items():
-            for name in overrides.keys() - allowed:
-                advice = (
-                    "It is the same for all."
-                    if name in _SAME_FOR_ALL
-                    else suggest_spelling(name, allowed)
-                )
-                raise ValueError(f"dataset {dataset} cannot set {name}. {advice.rstrip('.')}")
-            self.for_dataset(dataset)
         return self
 
-    def for_dataset(self, name: str) -> Self:
-        return self.model_validate(dict(self) | self.datasets.get(name, {}) | {"datasets": {}})
-
-    def for_named_dataset(self, name: str | None) -> Self:
-        """For a name that a user gave, and may have misspelt."""
-        if name is not None and self.datasets and name not in self.datasets:
-            log.warning(
-                "Dataset '%s' has no settings of its own. %s",
-                name,
-                suggest_spelling(name, self.datasets),
-            )
-        return self if name is None else self.for_dataset(name)
-
-    def back_to_back(self) -> Self:
-        """A stride makes more windows to train on. It is no part of what a window holds."""
-        datasets = {
-            name: {key: value for key, value in own.items() if key != "stride_s"}
-            for name, own in self.datasets.items()
-        }
-        return self.model_copy(update={"stride_s": None, "datasets": datasets})
-
-    def gives_the_signals_of(self, other: Self) -> bool:
-        """So that a model with these settings can be scored on a corpus with the others."""
-        aside = {"stride_s", "store_as", "flat_uv", "peak_uv", "max_flagged_share", "datasets"}
-        ours, theirs = self.back_to_back().datasets, other.back_to_back().datasets
-        return self.model_dump(exclude=aside) == other.model_dump(exclude=aside) and all(
-            ours[name] == theirs[name] for name in ours.keys() & theirs.keys()
-        )
+    @model_validator(mode="after")
+    def _check_datasets(self) -> Self:
+        allowed = type(self).model_fields.keys() - _SAME_FOR_ALL
+        for dataset, overrides in self.datasets.items():
+            for name in overrides:
+                if name in _SAME_FOR_ALL:
+                    raise ValueError(f"dataset {dataset} cannot set {name}. It is the same for all")
+                if name not in allowed:
+                    advice = suggest_spelling(name, allowed).rstrip(".")
+                    raise ValueError(f"dataset {dataset} cannot set {name}. {advice}")
+            self.for_dataset(dataset)  # This validates the dataset's values.
+        return self
 
     @property
     def window_samples(self) -> int:
-        return self.window_s * self.rate_hz
+        return round(self.window_s * self.rate_hz)
+
+    @property
+    def stride_samples(self) -> int:
+        return round((self.stride_s or self.window_s) * self.rate_hz)
+
+    def for_dataset(self, name: str) -> Self:
+        """Return the settings that apply to the recordings of one dataset."""
+        return self.model_validate(dict(self) | self.datasets.get(name, {}) | {"datasets": {}})
+
+    def for_named_dataset(self, name: str | None) -> Self:
+        """Return the settings of a dataset that a user named, and warn if it may be misspelt."""
+        if name is None:
+            return self
+        if self.datasets and name not in self.datasets:
+            advice = suggest_spelling(name, self.datasets)
+            log.warning("Dataset '%s' has no settings of its own. %s", name, advice)
+        return self.for_dataset(name)
+
+    def for_tokenizer(self) -> Self:
+        """Return the settings of pretraining, which has whole-second windows and no events."""
+        defaults = PreprocessSettings().model_dump(include=set(_EVENT_SETTINGS))
+        datasets = self._datasets_without(_EVENT_SETTINGS)
+        changes = {
+            "window_s": math.ceil(self.window_s),
+            "datasets": {name: overrides for name, overrides in datasets.items() if overrides},
+        }
+        return self.model_copy(update=defaults | changes)
+
+    def back_to_back(self) -> Self:
+        """Return the settings without a stride, which only makes more windows to train on."""
+        datasets = self._datasets_without(["stride_s"])
+        return self.model_copy(update={"stride_s": None, "datasets": datasets})
+
+    def dump_sample_settings(self) -> dict[str, Any]:
+        """Return the values that shape samples and flags, without those that only cut windows."""
+        return self.model_dump(mode="json", exclude={*_EVENT_SETTINGS, *_WINDOW_SETTINGS})
+
+    def gives_the_signals_of(self, other: Self) -> bool:
+        """Say whether a model with these settings can be scored on a corpus with the other's."""
+        ignored = {"stride_s", "store_as", "flat_uv", "peak_uv", "max_flagged_share", "datasets"}
+        if self.model_dump(exclude=ignored) != other.model_dump(exclude=ignored):
+            return False
+        ours, theirs = self.back_to_back().datasets, other.back_to_back().datasets
+        return all(ours[name] == theirs[name] for name in ours.keys() & theirs.keys())
+
+    def _datasets_without(self, names: Collection[str]) -> dict[str, dict[str, Any]]:
+        return {
+            dataset: {name: value for name, value in overrides.items() if name not in names}
+            for dataset, overrides in self.datasets.items()
+        }
 
 
 class SplitSettings(Section):
     by: str = "subject"
-    """What is held out: subject, session, recording, or another column of recordings.csv."""
+    """Recordings that share this value stay in one split. It can be subject, session, recording,
+    or another column of recordings.csv."""
     validation: float = Field(0.15, gt=0, le=0.45)
-    """Share of them that choose the best checkpoint and audit the codebook."""
+    """This share of the people (or of the values of split.by) chooses the best checkpoint and
+    audits the codebook."""
     test: float = Field(0.2, gt=0, le=0.45)
-    """Share of them kept for the final score, unless recordings.csv names those."""
+    """This share of the people (or of the values of split.by) is kept for the final score, unless
+    recordings.csv names the test recordings."""
 
     @field_validator("by")
     @classmethod
-    def _as_columns_are_read(cls, value: str) -> str:
-        return value.lower()
+    def _lower_case(cls, column: str) -> str:
+        return column.lower()

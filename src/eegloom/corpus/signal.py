@@ -1,4 +1,4 @@
-"""A recording filtered, referenced, flagged and scaled, block by block, into a file.
+"""Filtering, referencing, flagging and scaling a recording, block by block, into a file.
 
 The corpus and saved models both come through here, so they cannot differ.
 """
@@ -21,110 +21,153 @@ from eegloom.recordings.source import Segment
 from eegloom.recordings.units import check_amplitude
 
 BLOCK_SAMPLES = 2**23
-"""Of all channels together. It bounds the memory that a recording of any length takes."""
+"""The samples in one block, over all channels. It bounds the memory that a recording takes."""
 
-_ABSURD_UV = 1e12  # Taken as missing, as NaN is: its square would overflow.
+_ABSURD_UV = 1e12  # A larger value counts as missing, as NaN does, since its square would overflow.
 _CLIPPED_SHARE = 0.25
 _ROBUST_UV = 20
 
 
 @dataclass(frozen=True)
-class Signal:
-    samples: Array
-    """(sample, channel), scaled, mapped from disk. Flat seconds are exactly 0."""
+class Timeline:
+    """All that is needed to place windows in a preprocessed recording."""
+
     segments: list[Segment]
-    """Each is stored from a whole second on."""
+    """The stretches without a gap. Each is stored from a whole second on."""
     flagged: Array
-    """(second, channel): flat, missing, clipped or too large."""
+    """Where the signal is flat, missing, clipped or too large, as (second, channel)."""
+
+
+@dataclass(frozen=True)
+class Signal(Timeline):
+    """A preprocessed recording."""
+
+    samples: Array
+    """The scaled samples as (sample, channel), mapped from disk. Flat seconds are exactly 0."""
     flat: Array
-    """(channel,) flat throughout."""
+    """Whether each channel is flat throughout, as (channel,)."""
     montage: Montage
 
 
 @dataclass(frozen=True)
 class _Block:
-    """Each array is (channel, second, ...)."""
+    """Some whole seconds of a recording."""
 
     microvolts: Array
+    """The filtered samples, as (channel, second, sample)."""
     flat: Array
+    """Where the raw signal is flat or wholly missing, as (channel, second)."""
     broken: Array
+    """Where the raw signal is clipped, tiny or partly missing, as (channel, second)."""
 
 
 def preprocess(
     recording: Recording, settings: PreprocessSettings, file: Path, *, filtered: bool = False
 ) -> Signal:
-    """Write `file` as .npy. A recording that is `filtered` already is only flagged and scaled."""
+    """Preprocess a recording into the .npy `file`. A `filtered` one is only flagged and scaled."""
     if filtered and recording.rate_hz != settings.rate_hz:
         raise EegloomError(
             f"its rate is {recording.rate_hz:g} Hz, but preprocessed signals have "
             f"{settings.rate_hz}"
         )
-    montage = recording.montage if filtered else _after_reference(recording.montage, settings)
-    rows = [recording.montage.channels.index(name) for name in montage.channels]
-    lengths = [math.ceil(segment.duration_s - 1e-6) for segment in recording.segments]
-    shape = sum(lengths) * settings.rate_hz, len(rows)
-    limit = float(np.finfo(settings.store_as).max)
-    flags, spreads = [], []
-    with file.open("wb") as out:
-        header = {"descr": np.dtype(settings.store_as).str, "fortran_order": False, "shape": shape}
-        np.lib.format.write_array_header_1_0(out, header)
-        for block in _blocks(recording, lengths, settings, filtered):
-            microvolts = (
-                block.microvolts if filtered else _referenced(block, recording.montage, settings)
-            )
-            microvolts[block.flat] = 0
-            microvolts = microvolts[rows] if len(rows) < len(microvolts) else microvolts
-            peaks = np.maximum(microvolts.max(-1), -microvolts.min(-1))
-            flags.append(((block.flat | block.broken)[rows] | (peaks > settings.peak_uv)).T)
-            spreads.append(microvolts[..., ::4].std(-1).T)
-            microvolts /= settings.scale_uv
-            if float(peaks.max()) > limit * settings.scale_uv / 2:
-                microvolts.clip(-limit, limit, out=microvolts)
-            # Time first, so that a window is one stretch of the file.
-            out.write(microvolts.reshape(len(rows), -1).T.astype(settings.store_as, order="C").data)
-
-    spread = np.concatenate(spreads)
-    if not spread.any():
+    montage = recording.montage if filtered else _drop_references(recording.montage, settings)
+    flagged, deviations_uv = _write_samples(recording, montage, settings, file, filtered)
+    if not deviations_uv.any():
         raise EegloomError(
             "every channel is flat or missing. If its unit is wrong, set preprocess.unit"
         )
     gain = None if recording.is_array else settings.gain
-    check_amplitude(float(np.median(spread[spread > 0])), gain)
+    check_amplitude(float(np.median(deviations_uv[deviations_uv > 0])), gain)
     if settings.scaling == "robust" and not filtered:
-        _scale_each_channel(file, spread)
-    stored_s = np.cumsum([0, *lengths[:-1]]).tolist()
-    segments = [
-        Segment(s.start_s, s.duration_s, at)
-        for s, at in zip(recording.segments, stored_s, strict=True)
-    ]
+        _scale_each_channel(file, deviations_uv)
+    segments, stored_s = [], 0
+    for segment in recording.segments:
+        segments.append(Segment(segment.start_s, segment.duration_s, stored_s))
+        stored_s += _stored_seconds(segment)
     return Signal(
-        np.load(file, mmap_mode="r"),
-        segments,
-        np.concatenate(flags),
-        spread.max(axis=0) == 0,
-        montage,
+        segments=segments,
+        flagged=flagged,
+        samples=np.load(file, mmap_mode="r"),
+        flat=deviations_uv.max(axis=0) == 0,
+        montage=montage,
     )
 
 
-def _blocks(
-    recording: Recording, lengths: list[int], settings: PreprocessSettings, filtered: bool
+def describe_reference(recording: Recording, settings: PreprocessSettings) -> str | None:
+    """Name the reference of the preprocessed samples, or return None if it is unknown."""
+    if settings.reference == "average":
+        return "average"
+    if settings.reference == "recorded" or not settings.reference:
+        return recording.reference
+    return ", ".join(map(standard_name, settings.reference))
+
+
+def _write_samples(
+    recording: Recording, montage: Montage, settings: PreprocessSettings, file: Path, filtered: bool
+) -> tuple[Array, Array]:
+    """Write the channels of `montage` to `file`.
+
+    Return the flags and the standard deviations in microvolts, both as (second, channel).
+    """
+    rows = [recording.montage.channels.index(name) for name in montage.channels]
+    shape = sum(map(_stored_seconds, recording.segments)) * settings.rate_hz, len(rows)
+    limit = float(np.finfo(settings.store_as).max)
+    flags, deviations_uv = [], []
+    with file.open("wb") as out:
+        header = {"descr": np.dtype(settings.store_as).str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(out, header)
+        for block in _filter_blocks(recording, settings, filtered):
+            microvolts = block.microvolts
+            if not filtered:
+                microvolts = _subtract_reference(block, recording.montage, settings)
+            microvolts[block.flat] = 0
+            if len(rows) < len(microvolts):
+                microvolts = microvolts[rows]
+            peaks = np.maximum(microvolts.max(-1), -microvolts.min(-1))
+            flags.append(((block.flat | block.broken)[rows] | (peaks > settings.peak_uv)).T)
+            deviations_uv.append(microvolts[..., ::4].std(-1).T)
+            microvolts /= settings.scale_uv
+            if float(peaks.max()) > limit * settings.scale_uv / 2:
+                microvolts.clip(-limit, limit, out=microvolts)
+            # Time comes first, so that a window is one stretch of the file.
+            out.write(microvolts.reshape(len(rows), -1).T.astype(settings.store_as, order="C").data)
+    return np.concatenate(flags), np.concatenate(deviations_uv)
+
+
+def _stored_seconds(segment: Segment) -> int:
+    return math.ceil(segment.duration_s - 1e-6)
+
+
+def _filter_blocks(
+    recording: Recording, settings: PreprocessSettings, filtered: bool
 ) -> Iterator[_Block]:
-    per_second = sum(len(s.positions) * max(s.rate_hz, settings.rate_hz) for s in recording.streams)
-    block_s = int(np.clip(BLOCK_SAMPLES / per_second, 30, 600))
-    order = np.argsort([position for stream in recording.streams for position in stream.positions])
-    for segment, length in zip(recording.segments, lengths, strict=True):
-        for first_s in range(0, length, block_s):
-            seconds = min(block_s, length - first_s)
-            parts = [
-                _block(s, segment, first_s, seconds, settings, filtered) for s in recording.streams
+    streams = recording.streams
+    samples_per_s = sum(len(s.positions) * max(s.rate_hz, settings.rate_hz) for s in streams)
+    block_s = int(np.clip(BLOCK_SAMPLES / samples_per_s, 30, 600))
+    order = np.argsort([position for stream in streams for position in stream.positions])
+    for segment in recording.segments:
+        length_s = _stored_seconds(segment)
+        for first_s in range(0, length_s, block_s):
+            seconds = min(block_s, length_s - first_s)
+            blocks = [
+                _filter_block(stream, segment, first_s, seconds, settings, filtered)
+                for stream in streams
             ]
-            fields = zip(*(vars(part).values() for part in parts), strict=True)
-            yield (
-                parts[0] if len(parts) == 1 else _Block(*(np.concatenate(f)[order] for f in fields))
-            )
+            yield _join_streams(blocks, order)
 
 
-def _block(
+def _join_streams(blocks: list[_Block], order: Array) -> _Block:
+    """Join the blocks of each sampling rate, and put their channels in `order`."""
+    if len(blocks) == 1:
+        return blocks[0]
+    return _Block(
+        microvolts=np.concatenate([block.microvolts for block in blocks])[order],
+        flat=np.concatenate([block.flat for block in blocks])[order],
+        broken=np.concatenate([block.broken for block in blocks])[order],
+    )
+
+
+def _filter_block(
     stream: Stream,
     segment: Segment,
     first_s: int,
@@ -132,83 +175,108 @@ def _block(
     settings: PreprocessSettings,
     filtered: bool,
 ) -> _Block:
-    filter_, rate_hz = Filter.of(stream.rate_hz, settings), stream.rate_hz
-    margin_s, (low, high) = filter_.margin_s, stream.span(segment)
-    start, lead = divmod((first_s - margin_s) * rate_hz, 1)
-    start, stop = low + int(start), low + math.ceil((first_s + seconds + margin_s) * rate_hz)
-    raw = stream.read(max(start, low), min(stop, high))
-    missing = None if max(raw.max(), -raw.min()) < _ABSURD_UV else ~(np.abs(raw) < _ABSURD_UV)
-    widths = (0, 0), (max(low - start, 0), max(stop - high, 0))
+    """Read, flag and filter `seconds` of one stream, from `first_s` into the segment."""
+    rate_hz = stream.rate_hz
+    band_filter = Filter.of(rate_hz, settings)
+    margin_s = band_filter.margin_s
+    segment_start, segment_stop = stream.span(segment)
+    # At a fractional rate, the margin begins `lead` of a sample after the first one that is read.
+    whole_samples, lead = divmod((first_s - margin_s) * rate_hz, 1)
+    start = segment_start + int(whole_samples)
+    stop = segment_start + math.ceil((first_s + seconds + margin_s) * rate_hz)
+    raw = stream.read(max(start, segment_start), min(stop, segment_stop))
+    padding = (0, 0), (max(segment_start - start, 0), max(stop - segment_stop, 0))
+    missing = _find_missing(raw)
+    if missing is not None:
+        raw = _interpolate_missing(raw, missing)
     # Odd reflection continues an offset or a drift, so the ends do not ring.
-    raw = np.pad(
-        raw if missing is None else _bridged(raw, missing), widths, "reflect", reflect_type="odd"
-    )
+    raw = np.pad(raw, padding, "reflect", reflect_type="odd")
 
     # Flat and clipped stretches are judged before the filter, which would smear them.
-    edges = ((margin_s + np.arange(seconds)) * rate_hz + lead).astype(int)
-
-    def by_second(values: Array) -> Array:
-        if rate_hz.is_integer():  # No copy.
-            return values[:, edges[0] : edges[-1] + int(rate_hz)].reshape(len(values), seconds, -1)
-        return np.asarray(sliding_window_view(values, int(rate_hz), axis=1)[:, edges])
-
-    own = by_second(raw)
-    highest, lowest = own.max(-1, keepdims=True), own.min(-1, keepdims=True)
-    # A wrong unit makes everything tiny, and that has its own message.
-    flat_uv = settings.flat_uv if np.median(highest - lowest) >= settings.flat_uv else 0
-    flat = (highest - lowest)[..., 0] <= flat_uv
-    sample = own[..., ::4]
-    broken = ((sample == highest) | (sample == lowest)).mean(-1) > _CLIPPED_SHARE
-    broken |= (highest - lowest)[..., 0] < settings.flat_uv
+    second_starts = ((margin_s + np.arange(seconds)) * rate_hz + lead).astype(int)
+    raw_seconds = _split_into_seconds(raw, second_starts, rate_hz)
+    flat, broken = _flag_seconds(raw_seconds, settings.flat_uv)
     if missing is not None:
-        gone = by_second(np.pad(missing, widths))
-        flat, broken = flat | gone.all(-1), broken | gone.any(-1)
-    microvolts = (
-        own.copy() if filtered else filter_(raw, lead, seconds).reshape(len(raw), seconds, -1)
-    )
-    return _Block(microvolts, flat, broken)
+        missing = _split_into_seconds(np.pad(missing, padding), second_starts, rate_hz)
+        flat |= missing.all(-1)
+        broken |= missing.any(-1)
+    if filtered:
+        return _Block(raw_seconds.copy(), flat, broken)
+    return _Block(band_filter(raw, lead, seconds).reshape(len(raw), seconds, -1), flat, broken)
 
 
-def _bridged(microvolts: Array, missing: Array) -> Array:
+def _split_into_seconds(values: Array, second_starts: Array, rate_hz: float) -> Array:
+    """Turn (channel, sample) into (channel, second, sample)."""
+    length = int(rate_hz)
+    if rate_hz.is_integer():  # This needs no copy.
+        kept = values[:, second_starts[0] : second_starts[-1] + length]
+        return kept.reshape(len(values), len(second_starts), length)
+    return np.asarray(sliding_window_view(values, length, axis=1)[:, second_starts])
+
+
+def _flag_seconds(microvolts: Array, flat_uv: float) -> tuple[Array, Array]:
+    """Return which seconds of (channel, second, sample) are flat, and which clipped or tiny."""
+    highest, lowest = microvolts.max(-1, keepdims=True), microvolts.min(-1, keepdims=True)
+    span_uv = (highest - lowest)[..., 0]
+    # A wrong unit makes everything tiny. That has its own message, so it must not look flat.
+    flat = span_uv <= (flat_uv if np.median(span_uv) >= flat_uv else 0)
+    every_fourth = microvolts[..., ::4]
+    clipped = ((every_fourth == highest) | (every_fourth == lowest)).mean(-1) > _CLIPPED_SHARE
+    return flat, clipped | (span_uv < flat_uv)
+
+
+def _find_missing(microvolts: Array) -> Array | None:
+    """Return a mask of the values that are NaN or absurdly large, or None if there are none."""
+    if max(microvolts.max(), -microvolts.min()) < _ABSURD_UV:
+        return None
+    return np.asarray(~(np.abs(microvolts) < _ABSURD_UV))
+
+
+def _interpolate_missing(microvolts: Array, missing: Array) -> Array:
     """Replace missing values by straight lines, since one NaN would spread through a filter."""
-    bridged = np.zeros_like(microvolts)
+    filled = np.zeros_like(microvolts)
     for channel in np.flatnonzero(~missing.all(axis=1)):
         known = np.flatnonzero(~missing[channel])
-        bridged[channel] = np.interp(np.arange(missing.shape[1]), known, microvolts[channel, known])
-    return bridged
+        filled[channel] = np.interp(np.arange(missing.shape[1]), known, microvolts[channel, known])
+    return filled
 
 
-def _referenced(block: _Block, montage: Montage, settings: PreprocessSettings) -> Array:
+def _subtract_reference(block: _Block, montage: Montage, settings: PreprocessSettings) -> Array:
+    """Subtract, in each second, the mean of those reference channels that are not flat."""
     if settings.reference == "recorded":
         return block.microvolts
-    counts = ~block.flat
+    in_reference = ~block.flat
     if settings.reference != "average":
-        counts = (
-            counts
-            & np.isin(montage.channels, list(map(standard_name, settings.reference)))[:, None]
-        )
-    weights = (counts / np.maximum(counts.sum(0), 1)).astype(np.float32)
+        names = [standard_name(name) for name in settings.reference]
+        in_reference &= np.isin(montage.channels, names)[:, None]
+    weights = (in_reference / np.maximum(in_reference.sum(0), 1)).astype(np.float32)
     return np.asarray(block.microvolts - np.einsum("cs,cst->st", weights, block.microvolts))
 
 
-def _after_reference(montage: Montage, settings: PreprocessSettings) -> Montage:
-    """A lone reference becomes 0, and others may have been read for the reference's sake only."""
+def _drop_references(montage: Montage, settings: PreprocessSettings) -> Montage:
+    """Leave out a lone reference, which becomes 0, and channels read only to be references."""
     if isinstance(settings.reference, str):
         return montage
-    chosen = set(map(standard_name, settings.channels or montage.channels)) & set(montage.channels)
-    if len(references := set(map(standard_name, settings.reference))) == 1:
-        chosen -= references
-    if not chosen:
+    kept = set(map(standard_name, settings.channels or montage.channels)) & set(montage.channels)
+    references = set(map(standard_name, settings.reference))
+    if len(references) == 1:
+        kept -= references
+    if not kept:
         raise EegloomError("it has no channel but the reference")
-    return montage.only(chosen, "the reference")
+    return montage.only(kept, "the reference")
 
 
-def _scale_each_channel(file: Path, spread: Array) -> None:
-    """`spread` is each second's deviation, as (second, channel) microvolts."""
-    typical = np.array([np.median(own[own > 0]) if own.any() else _ROBUST_UV for own in spread.T])
+def _scale_each_channel(file: Path, deviations_uv: Array) -> None:
+    """Scale each channel in `file` by the median of its deviations, which are (second, channel)."""
+    typical_uv = np.array(
+        [
+            np.median(channel[channel > 0]) if channel.any() else _ROBUST_UV
+            for channel in deviations_uv.T
+        ]
+    )
     samples = np.load(file, mmap_mode="r+")
-    limit, step = np.finfo(samples.dtype).max, BLOCK_SAMPLES // len(typical)
+    limit, step = np.finfo(samples.dtype).max, BLOCK_SAMPLES // len(typical_uv)
     for start in range(0, len(samples), step):
-        part = samples[start : start + step]
-        part[:] = (part * (_ROBUST_UV / typical)).clip(-limit, limit)
+        block = samples[start : start + step]
+        block[:] = (block * (_ROBUST_UV / typical_uv)).clip(-limit, limit)
     samples.flush()

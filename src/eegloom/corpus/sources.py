@@ -1,6 +1,7 @@
-"""What a model is given, as a recording: a file, an MNE Raw or Epochs, or an array."""
+"""Turning a model's input into a recording: a file, an MNE Raw or Epochs, or an array."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -19,7 +20,7 @@ from eegloom.recordings.units import microvolts_per
 
 @runtime_checkable
 class Mne(Protocol):
-    """A Raw or Epochs, known by its looks, since MNE is slow to import."""
+    """An MNE Raw or Epochs. It is recognised by its methods, since MNE is slow to import."""
 
     @property
     def ch_names(self) -> list[str]: ...
@@ -31,65 +32,75 @@ Source = str | PathLike[str] | Array | Mne
 
 
 class ArrayInfo(NamedTuple):
-    """What an array does not say of itself."""
+    """The description that a bare array of samples needs."""
 
     rate_hz: float | None = None
     channels: Sequence[str] | None = None
     unit: str = "uV"
 
 
-def name_of(source: Source) -> str:
-    return str(source) if isinstance(source, str | PathLike) else f"The {_kind(source)}"
+def describe_source(source: Source) -> str:
+    """Return the name under which messages mention a source."""
+    if isinstance(source, str | PathLike):
+        return str(source)
+    return f"The {type(source).__name__}" if isinstance(source, Mne) else "The array"
 
 
-def recording_of(
+def read_source(
     source: Source,
     settings: PreprocessSettings,
-    described: ArrayInfo,
+    array_info: ArrayInfo,
     filtered: bool,
-    events: Path | None,
+    events_file: Path | None,
 ) -> Recording:
     if isinstance(source, str | PathLike):
-        return read_recording(Path(source), settings, events)
+        return read_recording(Path(source), settings, events_file)
     if isinstance(source, Mne):
-        return _from_mne(source, _options(settings, source.ch_names, filtered))
-    (rate_hz, labels, unit), values = described, np.asarray(source)
-    if values.dtype.kind not in "fiu":
-        raise EegloomError("it holds no numbers. Give one file, Raw or Epochs at a time")
-    if rate_hz is None or labels is None:
-        raise EegloomError("it needs rate_hz and channels")
-    if (scale := microvolts_per(unit)) is None:
-        raise EegloomError(f"its unit is {unit!r}, but should be V, mV, uV or nV")
-    if values.ndim == 3:
-        _check_length(values.shape[2], rate_hz, settings, "Correct rate_hz, or cut them to that")
-    microvolts = values if scale == 1 else values * scale
-    return from_array(microvolts, float(rate_hz), labels, _options(settings, labels, filtered))
+        return _read_mne(source, _adapt_settings(settings, source.ch_names, filtered))
+    return _read_array(np.asarray(source), settings, array_info, filtered)
 
 
 def epoch_classes(source: Any) -> Array | None:
-    """The name of each epoch's event, if `source` is an Epochs."""
+    """Return the name of each epoch's event, or None if `source` is no Epochs."""
     if not hasattr(source, "event_id"):
         return None
     names = {number: name for name, number in source.event_id.items()}
     return np.array([names[number] for number in source.events[:, 2]])
 
 
-def _kind(source: Source) -> str:
-    return type(source).__name__ if isinstance(source, Mne) else "array"
+def _read_array(
+    values: Array, settings: PreprocessSettings, array_info: ArrayInfo, filtered: bool
+) -> Recording:
+    """Wrap (channel, sample) or (window, channel, sample)."""
+    rate_hz, labels, unit = array_info
+    if values.dtype.kind not in "fiu":
+        raise EegloomError("it holds no numbers. Give one file, Raw or Epochs at a time")
+    if rate_hz is None or labels is None:
+        raise EegloomError("it needs rate_hz and channels")
+    scale = microvolts_per(unit)
+    if scale is None:
+        raise EegloomError(f"its unit is {unit!r}, but should be V, mV, uV or nV")
+    if values.ndim == 3:
+        _check_length(values.shape[2], rate_hz, settings, "Correct rate_hz, or cut them to that")
+    microvolts = values if scale == 1 else values * scale
+    options = _adapt_settings(settings, labels, filtered)
+    recording = from_array(microvolts, float(rate_hz), labels, options)
+    return _round_up_epochs(recording, settings) if values.ndim == 3 else recording
 
 
-def _from_mne(source: Any, settings: PreprocessSettings) -> Recording:
+def _read_mne(source: Any, settings: PreprocessSettings) -> Recording:
     from eegloom.recordings.formats.mne_files import from_mne  # Slow to import.
 
     if hasattr(source, "events"):
         _check_length(len(source.times), source.info["sfreq"], settings, "Cut them to that")
-    elif not hasattr(source, "n_times"):
+        return _round_up_epochs(assemble(from_mne(source), settings), settings)
+    if not hasattr(source, "n_times"):
         raise EegloomError("it is neither a Raw nor an Epochs")
     return assemble(from_mne(source), settings)
 
 
 def _check_length(samples: int, rate_hz: float, settings: PreprocessSettings, remedy: str) -> None:
-    """Each of them must give one window. MNE's epochs include their last sample."""
+    """Check that each epoch is one window long. MNE's epochs have one sample more."""
     if not -0.5 < samples - settings.window_s * rate_hz <= 1:
         raise EegloomError(
             f"its windows have {samples} samples, but the model's {settings.window_s} s take "
@@ -97,14 +108,30 @@ def _check_length(samples: int, rate_hz: float, settings: PreprocessSettings, re
         )
 
 
-def _options(
+def _round_up_epochs(recording: Recording, settings: PreprocessSettings) -> Recording:
+    """Let an epoch that is less than half a sample short count as a whole window.
+
+    For example, 0.8 s at 128 Hz are 102.4 samples, and so an epoch has 102.
+    """
+    segments = []
+    for segment in recording.segments:
+        missing_samples = (settings.window_s - segment.duration_s) * recording.rate_hz
+        if 0 < missing_samples < 0.5:
+            segment = replace(segment, duration_s=settings.window_s)
+        segments.append(segment)
+    return replace(recording, segments=segments)
+
+
+def _adapt_settings(
     settings: PreprocessSettings, labels: Sequence[str], filtered: bool
 ) -> PreprocessSettings:
-    changes: dict[str, object] = {"reference": "recorded"} if filtered else {}
-    if (
-        settings.montage
-        and not set(map(str.lower, labels)) <= cap_electrodes(settings.montage).keys()
-        and all(map(electrode, labels))
-    ):
-        changes["montage"] = None  # These are the model's own names, and no sockets.
+    """Skip the steps that samples in memory have already been through."""
+    changes: dict[str, object] = {}
+    if filtered:
+        changes["reference"] = "recorded"
+    if settings.montage:
+        sockets = cap_electrodes(settings.montage)
+        are_sockets = all(label.lower() in sockets for label in labels)
+        if not are_sockets and all(map(electrode, labels)):
+            changes["montage"] = None
     return settings.model_copy(update=changes)

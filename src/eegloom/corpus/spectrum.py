@@ -1,25 +1,29 @@
-"""A glance at a recording's spectrum: for mains, for noise from a misread, and for the report."""
+"""A rough spectrum of a recording, to find mains, to notice a misread file, and for the report."""
 
 import numpy as np
 from scipy import fft
 
 from eegloom.core.arrays import Array
 from eegloom.corpus.filtering import BOTH_MAINS_HZ
+from eegloom.corpus.settings import PreprocessSettings
+from eegloom.corpus.signal import Signal
 from eegloom.recordings.recording import Recording
 
 HIGHEST_HZ = 125
-EXCERPT_S = 16
 
-_MAINS_RATIO = 3
+_EXCERPT_S = 16
+_MAINS_RATIO = 3  # A line has this many times the power of the frequencies 3 Hz from it.
 
 
 def power_spectrum(microvolts: Array, rate_hz: float) -> Array:
-    """The median channel's uV^2/Hz at 0, 1, ... Hz, from (channel, sample). NaN where unknown."""
+    """Return the median channel's uV^2/Hz at 0, 1, 2... Hz, from (channel, sample).
+
+    It is NaN at frequencies that the samples cannot show.
+    """
     length = round(rate_hz)
     spectrum = np.full(max(HIGHEST_HZ, length // 2) + 1, np.nan)
-    seconds = microvolts[:, : microvolts.shape[1] // length * length].reshape(
-        len(microvolts), -1, length
-    )
+    count = microvolts.shape[1] // length
+    seconds = microvolts[:, : count * length].reshape(len(microvolts), count, length)
     seconds = seconds[np.isfinite(seconds).all((1, 2))].astype(float)
     if seconds.size:
         taper = np.hanning(length)
@@ -30,18 +34,28 @@ def power_spectrum(microvolts: Array, rate_hz: float) -> Array:
 
 
 def raw_spectrum(recording: Recording) -> Array:
-    return power_spectrum(recording.excerpt(EXCERPT_S), recording.rate_hz)
+    """Return the power spectrum of the middle of the longest segment, before filtering."""
+    return power_spectrum(recording.excerpt(_EXCERPT_S), recording.rate_hz)
 
 
-def mains_of(recording: Recording, spectrum: Array) -> set[float]:
-    """As stated, or else where the spectrum has a line."""
+def filtered_spectrum(signal: Signal, settings: PreprocessSettings) -> Array:
+    """Return the power spectrum of the middle of the longest segment, after filtering."""
+    longest = max(signal.segments, key=lambda segment: segment.duration_s)
+    length_s = min(_EXCERPT_S, longest.duration_s)
+    first = round((longest.stored_s + (longest.duration_s - length_s) / 2) * settings.rate_hz)
+    excerpt = signal.samples[first : first + round(length_s * settings.rate_hz)]
+    return power_spectrum(excerpt.T.astype(float) * settings.scale_uv, settings.rate_hz)
+
+
+def detect_mains(recording: Recording, spectrum: Array) -> set[float]:
+    """Return the mains frequency that a recording states, or else those at which it has a line."""
     if recording.mains_hz:
         return {recording.mains_hz}
     beside = {hz: spectrum[[int(hz) - 3, int(hz) + 3]].max() for hz in BOTH_MAINS_HZ}
-    return {hz for hz, level in beside.items() if spectrum[int(hz)] > _MAINS_RATIO * level}
+    return {hz for hz, power in beside.items() if spectrum[int(hz)] > _MAINS_RATIO * power}
 
 
 def is_white(spectrum: Array) -> bool:
-    """EEG weakens with frequency. Samples that were read in the wrong format do not."""
+    """Say whether a spectrum is flat, as that of misread samples is. EEG weakens with frequency."""
     known = spectrum[np.isfinite(spectrum)]
     return bool(known.size and np.median(known[2:11]) < 2 * np.median(known[-9:]))

@@ -1,88 +1,54 @@
-"""One split on disk: an index, a table of windows, and a memory-mapped array a recording."""
+"""Reading one split of a corpus: its recordings, its windows and their labels."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
+from pydantic import SkipValidation
 
 from eegloom.core.arrays import Array
+from eegloom.core.errors import EegloomError
 from eegloom.core.section import Section
-from eegloom.core.storage import Stored, damaged_file_error
+from eegloom.corpus.files import SplitFiles, load_signals, load_split, read_samples
+from eegloom.corpus.label_types import LabelType, find_non_number, parse_number
 from eegloom.corpus.repair import interpolate_channels
 from eegloom.corpus.settings import PreprocessSettings
-from eegloom.corpus.windows import Windows, channel_indices
-from eegloom.recordings.channels import recorded_names
+from eegloom.corpus.tables import TRIAL_ROW
+from eegloom.corpus.windows import channel_indices
+from eegloom.recordings.channels import electrodes_of, modern_name, recorded_names
+from eegloom.recordings.head_frame import Position
 from eegloom.recordings.manifest import Row, column_names
 
 EVENT = "event"
-"""The label of windows that were cut at events."""
-
-_WINDOW = np.dtype(
-    [
-        ("entry", "<i4"),
-        ("offset", "<i8"),
-        ("slack", "<i4"),
-        ("start_s", "<f8"),
-        ("flagged", "<f8"),
-        ("event", "<i4"),
-    ]
-)
-_NO_EVENT = -1
-_OPEN_FILES = 64
+"""The label column that holds the class of each trial."""
 
 
 class Entry(Section):
-    """One recording of a corpus."""
+    """One recording of a corpus. Recordings with the same montage share the unvalidated fields."""
 
     row: Row
     file: str
-    """Its (sample, channel) array in signals/, named by a hash of the content."""
-    source: str = ""
+    """The name of its (sample, channel) array in signals/, which is a hash of the content."""
+    source: str
     """A hash of the file that it was made from."""
-    channels: tuple[str, ...]
-    recorded_channels: tuple[str, ...]
+    channels: SkipValidation[tuple[str, ...]]
+    recorded_channels: SkipValidation[tuple[str, ...]]
+    """Each channel's label in the recording's file."""
+    positions: SkipValidation[dict[str, Position]]
+    """The position of each of its electrodes whose place is known."""
+    reference: str | None
+    """The reference of the stored samples: "average", electrodes' names, or None if unknown."""
     classes: tuple[str, ...]
-    """The table's `event` is a position in these."""
+    """The classes of its trials. A trial's `event` in the table is a position in these."""
     simulated: bool
 
     @cached_property
     def recorded_names(self) -> tuple[str, ...]:
         return recorded_names(self.channels, self.recorded_channels)
-
-
-class Index(Stored):
-    FORMAT: ClassVar[str] = "corpus"
-
-    preprocess: PreprocessSettings
-    held_out: str
-    entries: list[Entry]
-
-
-def window_table(
-    strided: Windows, trials: Windows, classes: Sequence[str], settings: PreprocessSettings
-) -> Array:
-    """One recording's rows of the table. `slack` is how far a window may slide in training."""
-    table = np.zeros(len(strided) + len(trials), _WINDOW)
-    table["offset"] = np.append(strided.offsets, trials.offsets)
-    table["start_s"] = np.append(strided.start_s, trials.start_s)
-    table["flagged"] = np.concatenate([strided.flagged, trials.flagged]).mean(axis=1)
-    table["event"] = [_NO_EVENT] * len(strided) + [classes.index(name) for name in trials.classes]
-    steps = np.diff(strided.offsets)
-    adjoins = (strided.segments[1:] == strided.segments[:-1]) & (steps <= settings.window_samples)
-    next_is_usable = table["flagged"][1 : len(strided)] <= settings.max_flagged_share
-    table["slack"][: len(steps)] = steps * (adjoins & next_is_usable)
-    return table
-
-
-def write_index(folder: Path, index: Index, tables: Sequence[Array]) -> None:
-    table = np.concatenate(tables)
-    table["entry"] = np.repeat(np.arange(len(tables)), [len(part) for part in tables])
-    np.save(folder / "windows.npy", table[table["event"] == _NO_EVENT])
-    np.save(folder / "trials.npy", table[table["event"] != _NO_EVENT])
-    index.save(folder)
 
 
 @dataclass(frozen=True)
@@ -92,17 +58,31 @@ class Corpus:
     folder: Path
     settings: PreprocessSettings
     held_out: str
+    """The column by which the recordings were split, such as "subject"."""
     entries: list[Entry] = field(repr=False)
     table: Array = field(repr=False)
-    signal: Callable[[str], Array] = field(repr=False)
+    """A row for each window, with the fields of `tables.WINDOW_ROW` or `tables.TRIAL_ROW`."""
+    files: SplitFiles = field(repr=False)
     covariance: Array | None = field(default=None, repr=False)
-    """Of the channels that will be read. With it, `read` fills in missing and flat ones."""
+    """The covariance of the channels to read. With it, `read` fills in missing and flat ones."""
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        index, table = Index.load(folder), _mapped(folder, "windows.npy")
-        signal = lru_cache(_OPEN_FILES)(partial(_mapped, folder / "signals"))
-        return cls(folder, index.preprocess, index.held_out, index.entries, table, signal)
+        """Open a split's folder, with its labels and its windows of `preprocess.window_s`."""
+        return cls._from_files(folder, load_split(folder))
+
+    @classmethod
+    def open_signals(cls, folder: Path) -> Self:
+        """Open a split's folder for pretraining, with whole-second windows and without labels/."""
+        corpus = cls._from_files(folder, load_signals(folder))
+        if not len(corpus):
+            raise EegloomError(describe_no_whole_seconds(corpus))
+        return corpus
+
+    @classmethod
+    def _from_files(cls, folder: Path, files: SplitFiles) -> Self:
+        entries = _make_entries(files)
+        return cls(folder, files.settings, files.signals.held_out, entries, files.windows, files)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -113,113 +93,204 @@ class Corpus:
 
     @property
     def clean(self) -> Array:
+        """Whether each window has no flagged channel."""
         return np.asarray(self.table["flagged"] == 0)
 
     @property
     def hours(self) -> float:
-        """That the windows cover, overlapping or not."""
+        """The time that the windows cover. Where they overlap, it counts once."""
         steps_s = np.diff(self.table["start_s"], append=np.inf)
         steps_s[np.flatnonzero(np.diff(self.table["entry"]))] = np.inf
         return float(np.minimum(steps_s, self.settings.window_s).sum() / 3600)
 
     def subset(self, which: Array) -> Self:
+        """Keep the windows that a mask or an array of positions selects."""
         return replace(self, table=self.table[which])
 
     def trials(self) -> Self:
-        """The split's windows at events, in place of those at a stride."""
-        return replace(self, table=_mapped(self.folder, "trials.npy"))
+        """Return all the split's trials, in place of these windows."""
+        return replace(self, table=self.files.trials, settings=self.files.settings)
+
+    def whole_second_windows(self) -> Self:
+        """Return all the split's pretraining windows, with their recordings' labels."""
+        settings = self.settings.for_tokenizer()
+        return replace(self, table=self.files.whole_seconds, settings=settings)
 
     def usable(self) -> Self:
-        """The windows that are fit to train on."""
+        """Keep the windows that have few enough flagged channels to train on."""
         return self.subset(self.table["flagged"] <= self.settings.max_flagged_share)
 
     def at_most(self, count: int, keeping: Array | None = None) -> Self:
-        """An evenly spread sample, the same each time, and a window of any label that it misses."""
-        sample = _spread(len(self), count)
+        """Keep `count` evenly spread windows, the same ones each time.
+
+        `keeping` has a label for each window. A label that they miss gets one window more.
+        """
+        sample = _spread_evenly(len(self), count)
         if keeping is not None:
-            names, firsts = np.unique(keeping, return_index=True)
-            sample = np.union1d(sample, firsts[~np.isin(names, keeping[sample])])
+            labels, first_windows = np.unique(keeping, return_index=True)
+            sample = np.union1d(sample, first_windows[~np.isin(labels, keeping[sample])])
         return self.subset(sample)
 
     def at_most_patches(self, count: int) -> Self:
-        """As `at_most`, by seconds of single channels."""
-        per_window = (
-            self.per_window(lambda entry: len(entry.channels)).mean() * self.settings.window_s
-        )
-        return self.at_most(max(1, int(count / per_window)))
+        """Keep evenly spread windows that hold about `count` patches (seconds of one channel)."""
+        mean_channels = self.per_window(lambda entry: len(entry.channels)).mean()
+        return self.at_most(max(1, int(count / (mean_channels * self.settings.window_s))))
 
     def at_most_per_person(self, count: int | None) -> Self:
+        """Keep `count` evenly spread windows of each person, or all of them if it is None."""
         if count is None:
             return self
-        people = self._numbered(lambda entry: entry.row.person)[1]
-        own = np.split(people.argsort(kind="stable"), np.bincount(people).cumsum()[:-1])
-        return self.subset(np.sort(np.concatenate([w[_spread(len(w), count)] for w in own])))
+        _, people = self._group_by(lambda entry: entry.row.person)
+        by_person = np.split(people.argsort(kind="stable"), np.bincount(people).cumsum()[:-1])
+        kept = [windows[_spread_evenly(len(windows), count)] for windows in by_person]
+        return self.subset(np.sort(np.concatenate(kept)))
 
     def per_window(self, describe: Callable[[Entry], object]) -> Array:
-        return np.asarray(np.array([describe(e) for e in self.entries])[self.table["entry"]])
+        """Call `describe` once for each recording, and return its result for each window."""
+        per_entry = np.array([describe(entry) for entry in self.entries])
+        return np.asarray(per_entry[self.table["entry"]])
 
     def labels(self, column: str) -> Array:
-        if column == EVENT and self._holds_trials:
-            return np.array(
-                [self.entries[e].classes[n] for e, n in self.table[["entry", "event"]].tolist()]
-            )
-        return self.per_window(lambda entry: entry.row.label(column))
+        """Return each window's label as text, which is empty where it has none."""
+        cells, positions = self._look_up(column)
+        return np.asarray(np.array(cells, str)[positions])
+
+    def label_type(self, column: str) -> LabelType:
+        """Say whether a column holds numbers or text, judged by the recordings of all splits."""
+        return self.files.label_types.get(column.lower(), "text")
+
+    def values(self, column: str) -> Array:
+        """Return each window's label as a float, which is NaN where it has none."""
+        cells, positions = self._look_up(column)
+        if self.label_type(column) == "text":
+            example = find_non_number(cells)
+            if example is not None:
+                raise EegloomError(
+                    f"The column '{column}' holds '{example}', which is not clearly a number. "
+                    "Write numbers such as 1250 or 23.5, and leave unknown values empty."
+                )
+        return np.asarray(np.array([parse_number(cell) for cell in cells])[positions])
 
     def columns(self) -> dict[str, Array]:
-        """Every column of the manifest, and `start_s`, for each window."""
+        """Return each window's `start_s`, and its label in every column."""
         names = column_names(entry.row for entry in self.entries)
-        names |= {EVENT} if self._holds_trials else set()
+        if self._holds_trials:
+            names.add(EVENT)
         labels = {name: self.labels(name) for name in sorted(names)}
         return labels | {"start_s": self.table["start_s"]}
 
+    def electrode_positions(self, channels: Sequence[str]) -> dict[str, Position]:
+        """Return the mean position over the recordings of each electrode of `channels`.
+
+        A bipolar channel gives both of its electrodes. One whose place is unknown is left out.
+        """
+        known = defaultdict(list)
+        for entry in self.entries:
+            for electrode, position in entry.positions.items():
+                known[electrode].append(position)
+        means = {}
+        for channel in channels:
+            for electrode in electrodes_of(channel):
+                positions = known.get(electrode) or known.get(modern_name(electrode))
+                if positions:
+                    x, y, z = np.mean(positions, axis=0).tolist()
+                    means[electrode] = x, y, z
+        return means
+
     def montage_windows(self) -> dict[tuple[str, ...], Array]:
-        """Each montage, as its files spell it, and the numbers of its windows."""
-        montages, numbers = self._numbered(lambda entry: entry.recorded_names)
+        """Return the positions of each montage's windows, keyed by its recorded channel names."""
+        montages, numbers = self._group_by(lambda entry: entry.recorded_names)
         return {montages[n]: np.flatnonzero(numbers == n) for n in np.unique(numbers)}
 
     def by_montage(self) -> dict[tuple[str, ...], Self]:
         return {names: self.subset(windows) for names, windows in self.montage_windows().items()}
 
     def by_dataset(self) -> dict[str, Self]:
-        names, numbers = self._numbered(lambda entry: (entry.row.dataset or "unnamed",))
-        return {names[n][0]: self.subset(numbers == n) for n in np.unique(numbers)}
+        datasets, numbers = self._group_by(lambda entry: (entry.row.dataset or "unnamed",))
+        return {datasets[n][0]: self.subset(numbers == n) for n in np.unique(numbers)}
 
     def read(self, windows: Array, channels: Sequence[str], slide: Array | float = 0.0) -> Array:
-        """Return (window, channel, sample). `slide` is the share of its slack that each moves."""
+        """Read the windows at these positions as (window, channel, sample).
+
+        Each window moves later by the share `slide` of its slack. A channel that a recording lacks
+        is 0, unless the corpus has a `covariance` to interpolate it with.
+        """
         length, rows = self.settings.window_samples, self.table[windows]
         offsets = rows["offset"] + (slide * rows["slack"]).astype(int)
-        signals = np.zeros((len(rows), len(channels), length), np.float32)
-        for target, number, offset in zip(signals, rows["entry"], offsets, strict=True):
+        wanted, dtype = tuple(channels), np.dtype(self.settings.store_as)
+        folder = str(self.folder / "signals")
+        signals = np.zeros((len(rows), len(wanted), length), np.float32)
+        for signal, number, offset in zip(signals, rows["entry"], offsets.tolist(), strict=True):
             entry = self.entries[number]
-            present, columns = channel_indices(tuple(channels), entry.channels)
-            target[present] = self.signal(entry.file)[offset : offset + length].T[columns]
-        return (
-            signals if self.covariance is None else interpolate_channels(signals, self.covariance)
-        )
+            shape = length, len(entry.channels)
+            samples = read_samples(f"{folder}/{entry.file}", offset, shape, dtype)
+            present, columns = channel_indices(wanted, entry.channels)
+            signal[present] = samples.T[columns]
+        if self.covariance is None:
+            return signals
+        return interpolate_channels(signals, self.covariance)
 
     def batches(self, channels: Sequence[str], size: int = 64) -> Iterator[Array]:
-        """Every window once, in order."""
+        """Read every window once, in order, in batches of (window, channel, sample)."""
         for start in range(0, len(self), size):
             yield self.read(np.arange(start, min(start + size, len(self))), channels)
 
     @property
     def _holds_trials(self) -> bool:
-        return bool(len(self) and self.table["event"][0] != _NO_EVENT)
+        return bool(self.table.dtype == TRIAL_ROW)
 
-    def _numbered(
+    def _look_up(self, column: str) -> tuple[list[str], Array]:
+        """Return the labels that recordings have in a column, and each window's position there."""
+        if column == EVENT and self._holds_trials:
+            classes = [name for entry in self.entries for name in entry.classes]
+            firsts = np.cumsum([0, *(len(entry.classes) for entry in self.entries)])
+            return classes, firsts[self.table["entry"]] + self.table["event"]
+        return [entry.row.label(column) for entry in self.entries], self.table["entry"]
+
+    def _group_by(
         self, key: Callable[[Entry], tuple[str, ...]]
     ) -> tuple[list[tuple[str, ...]], Array]:
-        """The distinct keys, and each window's position among them."""
-        numbers = {value: n for n, value in enumerate(sorted(set(map(key, self.entries))))}
-        return list(numbers), self.per_window(lambda entry: numbers[key(entry)])
+        """Return the distinct keys in order, and each window's position among them."""
+        keys = sorted({key(entry) for entry in self.entries})
+        numbers = {value: number for number, value in enumerate(keys)}
+        return keys, self.per_window(lambda entry: numbers[key(entry)])
 
 
-def _spread(total: int, count: int) -> Array:
+def describe_no_whole_seconds(corpus: Corpus) -> str:
+    """Explain that a split has no window for the tokenizer."""
+    seconds = corpus.settings.for_tokenizer().window_s
+    return (
+        f"No {corpus.folder.name} recording lasts {seconds} s without a gap, so the tokenizer has "
+        "no window: it reads whole seconds, and rounds preprocess.window_s up. Use the continuous "
+        f"recordings, or epochs of at least {seconds} s."
+    )
+
+
+def _make_entries(files: SplitFiles) -> list[Entry]:
+    entries = []
+    for number, signal in enumerate(files.signals.recordings):
+        cells = signal.model_dump(include={"path", "dataset", "subject", "session", "labels"})
+        classes: tuple[str, ...] = ()
+        if files.labels:
+            labels = files.labels.recordings[number]
+            cells |= labels.model_dump(include={"split", "events", "labels"})
+            classes = labels.classes
+        montage = files.signals.montages[signal.montage]
+        entries.append(
+            Entry(
+                row=Row(**cells),
+                file=signal.file,
+                source=signal.source,
+                channels=montage.channels,
+                recorded_channels=montage.recorded_channels,
+                positions=montage.positions,
+                reference=signal.reference,
+                classes=classes,
+                simulated=signal.simulated,
+            )
+        )
+    return entries
+
+
+def _spread_evenly(total: int, count: int) -> Array:
     return np.linspace(0, total - 1, min(count, total)).round().astype(int)
-
-
-def _mapped(folder: Path, name: str) -> Array:
-    try:
-        return np.asarray(np.load(folder / name, mmap_mode="r"))
-    except (OSError, ValueError, EOFError) as error:
-        raise damaged_file_error(folder / name) from error

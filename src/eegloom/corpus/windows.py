@@ -1,4 +1,4 @@
-"""Where a signal's windows lie: at a stride, or at events. None crosses a gap."""
+"""Where a recording's windows lie. No window crosses a gap."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -10,91 +10,91 @@ import numpy as np
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
 from eegloom.corpus.settings import PreprocessSettings
-from eegloom.corpus.signal import Signal
+from eegloom.corpus.signal import Timeline
 from eegloom.recordings.channels import modern_name
+from eegloom.recordings.source import Segment
 
 
 @dataclass(frozen=True)
 class Windows:
     offsets: Array
-    """(window,) into `Signal.samples`."""
+    """Each window's first row in `Signal.samples`, as (window,)."""
     start_s: Array
-    """(window,) on the recording's clock."""
+    """Each window's start on the recording's clock, as (window,)."""
     segments: Array
-    """(window,) the number of the segment that each lies in."""
+    """The number of the segment that each window lies in, as (window,)."""
     flagged: Array
-    """(window, channel)"""
+    """Whether a channel is flagged in any second that a window touches, as (window, channel)."""
     classes: Array
-    """(window,) names, which are empty unless the windows were cut at events."""
+    """Each window's class, as (window,). It is empty text unless the window is a trial."""
 
     def __len__(self) -> int:
         return len(self.offsets)
 
 
-def strided_windows(signal: Signal, settings: PreprocessSettings) -> Windows:
-    """From the start of each segment."""
-    rate_hz, offsets, start_s = settings.rate_hz, [], []
-    stride = round((settings.stride_s or settings.window_s) * rate_hz)
-    for segment in signal.segments:
-        within = np.arange(0, _last_start(segment.duration_s, settings) + 1, stride)
-        offsets.append(round(segment.stored_s * rate_hz) + within)
-        start_s.append(segment.start_s + within / rate_hz)
-    if not sum(map(len, offsets)):
-        longest_s = max(segment.duration_s for segment in signal.segments)
+def strided_windows(timeline: Timeline, settings: PreprocessSettings) -> Windows:
+    """Cut a window at every stride from the start of each segment. There may be none."""
+    offsets, start_s = [], []
+    for segment in timeline.segments:
+        within = np.arange(0, _last_start(segment, settings) + 1, settings.stride_samples)
+        offsets.append(round(segment.stored_s * settings.rate_hz) + within)
+        start_s.append(segment.start_s + within / settings.rate_hz)
+    return _flag_windows(timeline, settings, np.concatenate(offsets), np.concatenate(start_s))
+
+
+def require_one_window(timeline: Timeline, settings: PreprocessSettings) -> None:
+    """Refuse a recording in which no segment is as long as a window."""
+    longest = max(timeline.segments, key=lambda segment: segment.duration_s)
+    if _last_start(longest, settings) < 0:
         raise EegloomError(
-            f"it lasts {longest_s:.3g} s without a gap, less than one window of "
+            f"it lasts {longest.duration_s:.3g} s without a gap, less than one window of "
             f"{settings.window_s} s (preprocess.window_s)"
         )
-    return _windows(signal, settings, np.concatenate(offsets), np.concatenate(start_s))
 
 
-def trial_windows(
-    signal: Signal, settings: PreprocessSettings, trials: Sequence[tuple[float, str]]
-) -> Windows:
-    """One for each onset and class, but for trials that would cross a gap or an end."""
-    rate_hz, offsets, start_s, classes = settings.rate_hz, [], [], []
-    for onset_s, name in trials:
-        at_s = onset_s + settings.event_offset_s
-        number = bisect_right(signal.segments, at_s + 0.5 / rate_hz, key=lambda s: s.start_s) - 1
-        segment = signal.segments[max(number, 0)]
-        within = round((at_s - segment.start_s) * rate_hz)
-        if 0 <= within <= _last_start(segment.duration_s, settings):
+def windows_at(
+    timeline: Timeline, settings: PreprocessSettings, times_s: Sequence[float]
+) -> tuple[Windows, list[int]]:
+    """Cut a window at each time, unless it would cross a gap or an end.
+
+    Return the windows, and the position of each in `times_s`.
+    """
+    rate_hz = settings.rate_hz
+    segment_starts_s = [segment.start_s for segment in timeline.segments]
+    offsets, start_s, kept = [], [], []
+    for position, time_s in enumerate(times_s):
+        number = bisect_right(segment_starts_s, time_s + 0.5 / rate_hz) - 1
+        segment = timeline.segments[max(number, 0)]
+        within = round((time_s - segment.start_s) * rate_hz)
+        if 0 <= within <= _last_start(segment, settings):
             offsets.append(round(segment.stored_s * rate_hz) + within)
             start_s.append(segment.start_s + within / rate_hz)
-            classes.append(name)
-    return _windows(signal, settings, np.array(offsets, int), np.array(start_s, float), classes)
+            kept.append(position)
+    return _flag_windows(timeline, settings, np.array(offsets, int), np.array(start_s, float)), kept
 
 
-@lru_cache(maxsize=256)
-def channel_indices(
-    wanted: tuple[str, ...], stored: tuple[str, ...]
-) -> tuple[list[int], list[int]]:
-    """Where the channels that both have stand in each."""
-    wanted = tuple(name if name in stored else modern_name(name) for name in wanted)
-    present = [row for row, name in enumerate(wanted) if name in stored]
-    return present, [stored.index(wanted[row]) for row in present]
+@lru_cache(maxsize=4096)
+def channel_indices(wanted: tuple[str, ...], stored: tuple[str, ...]) -> tuple[Array, Array]:
+    """Return the positions in `wanted` and in `stored` of the channels that both have."""
+    names = [name if name in stored else modern_name(name) for name in wanted]
+    rows = [row for row, name in enumerate(names) if name in stored]
+    columns = [stored.index(names[row]) for row in rows]
+    return np.array(rows, int), np.array(columns, int)
 
 
-def _last_start(duration_s: float, settings: PreprocessSettings) -> int:
-    return round(duration_s * settings.rate_hz) - settings.window_samples
+def _last_start(segment: Segment, settings: PreprocessSettings) -> int:
+    """Return the last sample of a segment at which a window can start, negative if none can."""
+    return round(segment.duration_s * settings.rate_hz) - settings.window_samples
 
 
-def _windows(
-    signal: Signal,
-    settings: PreprocessSettings,
-    offsets: Array,
-    start_s: Array,
-    classes: Sequence[str] = (),
+def _flag_windows(
+    timeline: Timeline, settings: PreprocessSettings, offsets: Array, start_s: Array
 ) -> Windows:
-    flagged = np.zeros((len(offsets), signal.flagged.shape[1]), bool)
-    # Each second's first sample, and the last of all, reach every second that a window touches.
-    for sample in (
-        *range(0, settings.window_samples, settings.rate_hz),
-        settings.window_samples - 1,
-    ):
-        flagged |= signal.flagged[(offsets + sample) // settings.rate_hz]
-    starts = [segment.stored_s * settings.rate_hz for segment in signal.segments]
-    segments = np.searchsorted(starts, offsets, side="right") - 1
-    return Windows(
-        offsets, start_s, segments, flagged, np.array(classes or [""] * len(offsets), str)
-    )
+    rate_hz, length = settings.rate_hz, settings.window_samples
+    flagged = np.zeros((len(offsets), timeline.flagged.shape[1]), bool)
+    # One sample a second, and the last sample, reach every second that a window touches.
+    for sample in [*range(0, length, rate_hz), length - 1]:
+        flagged |= timeline.flagged[(offsets + sample) // rate_hz]
+    segment_offsets = [segment.stored_s * rate_hz for segment in timeline.segments]
+    segments = np.searchsorted(segment_offsets, offsets, side="right") - 1
+    return Windows(offsets, start_s, segments, flagged, classes=np.full(len(offsets), ""))

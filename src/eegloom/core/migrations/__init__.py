@@ -8,12 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from eegloom.core.migrations import models
+from eegloom.core.migrations import corpus, models
 
 Migration = Callable[[dict[str, Any], Path], dict[str, Any]]
 """From a JSON file's content and its folder, to that content in the next version."""
 
 _FROM_VERSION: dict[tuple[str, int], Migration] = {
+    ("corpus", 1): corpus.migrate_corpus_1,
     ("tokenizer", 1): models.migrate_tokenizer_1,
 }
 

@@ -1,0 +1,44 @@
+"""Warnings about a recording that can be used, but may have been misread or badly set up.
+
+Each warning continues the file's name, as in "x.edf: its spectrum is flat".
+"""
+
+from eegloom.core.arrays import Array
+from eegloom.corpus.settings import PreprocessSettings
+from eegloom.corpus.signal import Signal
+from eegloom.corpus.spectrum import detect_mains, is_white
+from eegloom.recordings.channels import standard_name
+from eegloom.recordings.recording import Recording
+
+
+def recording_warnings(
+    recording: Recording, spectrum: Array, signal: Signal, settings: PreprocessSettings
+) -> list[str]:
+    """Check the channels, and the recording's `spectrum` from before the filter."""
+    warnings = []
+    if not signal.montage.standard:
+        warnings.append(
+            "its channels are no standard electrodes and keep their own names; "
+            "preprocess.montage or preprocess.rename can map them"
+        )
+    if is_white(spectrum):
+        warnings.append(
+            "its spectrum is flat, like that of noise or of a misread file; check "
+            "preprocess.reader_options"
+        )
+    if settings.mains_hz not in ("auto", ()):
+        for hz in detect_mains(recording, spectrum):
+            if hz not in settings.mains_hz and hz < settings.low_pass_hz:
+                warnings.append(f"it has {hz:g} Hz mains, which preprocess.mains_hz leaves in")
+    wanted = {standard_name(name) for name in settings.channels or ()}
+    lacking = wanted - set(recording.montage.channels)
+    if lacking:
+        warnings.append(f"it lacks {', '.join(sorted(lacking))} of preprocess.channels")
+    return warnings
+
+
+def window_warnings(flagged: Array) -> list[str]:
+    """Check the flags of a recording's windows, which are (window, channel)."""
+    if len(flagged) and flagged.any(axis=1).all():
+        return ["every window has a flat, missing, clipped or too large channel"]
+    return []

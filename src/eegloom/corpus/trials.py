@@ -1,0 +1,106 @@
+"""Trials: the windows that are cut at a recording's events."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eegloom.corpus.settings import PreprocessSettings
+from eegloom.corpus.signal import Timeline
+from eegloom.corpus.windows import Windows, windows_at
+from eegloom.recordings.events import LabelledEvent, find_events
+from eegloom.recordings.source import Event
+
+EventSources = Sequence[Callable[[], Sequence[Event]]]
+
+
+@dataclass(frozen=True)
+class Trials:
+    windows: Windows
+    events: Sequence[LabelledEvent]
+    event_numbers: list[int]
+    """The position in `events` of each window's event."""
+    expected: Counter[str]
+    """The number of trials of each class, with those that were lost. Each event counts for one at
+    least."""
+
+
+def cut_trials(
+    timeline: Timeline, settings: PreprocessSettings, events: Sequence[LabelledEvent]
+) -> Trials:
+    """Cut the trials of `events` in order of time, without those that cross a gap or an end."""
+    candidates: dict[tuple[float, str], tuple[float, int]] = {}
+    expected = Counter[str]()
+    for number, event in enumerate(events):
+        starts_s = _trial_starts(event, timeline, settings)
+        if not starts_s:
+            expected[event.label] += 1
+        for start_s in starts_s:
+            # Events of one class that overlap must not give the same trial twice.
+            candidates.setdefault((round(start_s, 9), event.label), (start_s, number))
+    expected.update(label for _, label in candidates)
+
+    in_order = [candidates[key] for key in sorted(candidates)]
+    windows, kept = windows_at(timeline, settings, [start_s for start_s, _ in in_order])
+    event_numbers = [in_order[position][1] for position in kept]
+    classes = np.array([events[number].label for number in event_numbers], str)
+    return Trials(replace(windows, classes=classes), events, event_numbers, expected)
+
+
+def event_warnings(
+    sources: EventSources, events: Sequence[LabelledEvent], settings: PreprocessSettings
+) -> list[str]:
+    """Warn of classes that have no event, as after a misspelt code, and of too short intervals.
+
+    Each warning continues the file's name.
+    """
+    warnings = []
+    labels = {event.label for event in events}
+    absent = [code for code, label in settings.events.items() if label not in labels]
+    if absent:
+        warnings.append(describe_absent_events(absent, sources))
+    too_short = {
+        event.label
+        for event in events
+        if _is_interval(event, settings) and _count_windows_inside(event, settings) == 0
+    }
+    if too_short:
+        warnings.append(
+            f"some of its events of {', '.join(sorted(too_short)):.200} end before their first "
+            "window does, and give no trial (preprocess.event_windows is interval)"
+        )
+    return warnings
+
+
+def describe_absent_events(absent: Sequence[str], sources: EventSources) -> str:
+    """Say that a recording lacks these codes, and which codes it has."""
+    message = f"it has none of the events {', '.join(absent)} (preprocess.events)"
+    codes = sorted({event.label for event in find_events(sources, {})})
+    if codes:
+        message += f", but {', '.join(codes):.200}"
+    return message
+
+
+def _trial_starts(
+    event: LabelledEvent, timeline: Timeline, settings: PreprocessSettings
+) -> list[float]:
+    first_s = event.onset_s + settings.event_offset_s
+    if not _is_interval(event, settings):
+        return [first_s]
+    stride_s = settings.stride_samples / settings.rate_hz
+    # An event may claim to last far beyond the recording.
+    before_start = max(0, math.floor((timeline.segments[0].start_s - first_s) / stride_s))
+    before_end = math.ceil((timeline.segments[-1].stop_s - first_s) / stride_s)
+    count = min(_count_windows_inside(event, settings), before_end)
+    return [first_s + step * stride_s for step in range(before_start, count)]
+
+
+def _is_interval(event: LabelledEvent, settings: PreprocessSettings) -> bool:
+    return settings.event_windows == "interval" and event.duration_s > 0
+
+
+def _count_windows_inside(event: LabelledEvent, settings: PreprocessSettings) -> int:
+    samples = round((event.duration_s - settings.event_offset_s) * settings.rate_hz)
+    return max(0, (samples - settings.window_samples) // settings.stride_samples + 1)
