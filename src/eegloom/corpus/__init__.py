@@ -1,1 +1,1 @@
-"""Signals to training data: filtering, flags, splits and the memory-mapped store."""
+"""From recordings to training data: filtering, flags, windows, splits and the stored corpus."""

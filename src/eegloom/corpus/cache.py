@@ -265,8 +265,9 @@ def _load(folder: Path, listed: list[Event], source: str, was_cached: bool) -> C
             was_cached=was_cached,
         )
         timeline = Timeline(layout.segments, arrays["flagged"])
-    files = [folder / f"events-{number}.json" for number in range(layout.event_sources)]
-    sources = [lambda: listed, *(partial(_load_events, file) for file in files)]
+    sources: list[Callable[[], Sequence[Event]]] = [lambda: listed]
+    for number in range(layout.event_sources):
+        sources.append(partial(_load_events, folder / f"events-{number}.json"))
     return CachedRecording(filtered, timeline, sources)
 
 

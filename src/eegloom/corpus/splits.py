@@ -1,9 +1,12 @@
-"""What is in train, validation and test. `splits.csv` records each choice for good."""
+"""Choosing what is in train, validation and test.
+
+The ledger, which is a study's splits.csv, records each choice for good.
+"""
 
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +23,7 @@ _COLUMNS = ["by", "dataset", "value", "split"]
 
 
 class Unit(NamedTuple):
-    """What stays together in one split: a person, a session, a recording..."""
+    """A group of recordings that stays in one split, such as those of a person or of a session."""
 
     by: str
     dataset: str
@@ -34,26 +37,13 @@ def unit_of(row: Row, by: str) -> Unit:
 def assign_splits(
     rows: Sequence[Row], settings: SplitSettings, ledger: Path, *, may_move: bool = True
 ) -> dict[Unit, Split]:
-    """Give each unit a split: the manifest's, else the ledger's, else a new one in the ledger."""
-    rows, by = [row for row in rows if not row.exclude], settings.by
-    stated, recorded = _stated(rows, by), _read_ledger(ledger)
-    if moved := [
-        f"{by} {unit.value}, from {recorded[unit]} to {split}"
-        for unit, split in stated.items()
-        if recorded.get(unit, split) != split
-    ]:
-        if not may_move:
-            heading = "The split column of the new rows would move these. Empty or correct it:"
-            raise EegloomError(bullet_list(heading, moved))
-        log.warning(
-            bullet_list("recordings.csv moves these, so earlier scores do not compare:", moved)
-        )
-    # Recordings are dealt out for each person, so that everyone is in every split.
-    pools: dict[object, dict[Unit, None]] = defaultdict(dict)
-    for row in rows:
-        pool = {"subject": None, "recording": row.person}.get(by, row.dataset)
-        pools[pool][unit_of(row, by)] = None
+    """Give each unit the split in the manifest, else that in the ledger, else a new one.
 
+    The ledger is updated. Unless `may_move`, a manifest that contradicts it is an error.
+    """
+    rows, by = [row for row in rows if not row.exclude], settings.by
+    stated, recorded = _stated_splits(rows, by), _read_ledger(ledger)
+    _report_moves(stated, recorded, may_move)
     shares: dict[Split, float] = {
         "train": 1 - settings.validation - settings.test,
         "validation": settings.validation,
@@ -61,17 +51,13 @@ def assign_splits(
     }
     if "test" in stated.values():
         del shares["test"]
-    known, splits = recorded | stated, dict[Unit, Split]()
-    for units in pools.values():
-        splits |= {unit: known[unit] for unit in units if unit in known}
-        counts = Counter(known[unit] for unit in units if unit in known)
-        splits |= _deal([unit for unit in units if unit not in known], counts, shares, by)
 
-    check_sizes(sizes := Counter(splits.values()), by)
-    afresh = Counter(
-        s for own in pools.values() for s in _deal(list(own), Counter(), shares, by).values()
-    )
-    if not stated and max((afresh - sizes).values(), default=0) > 1:
+    pools = _pool_units(rows, by)
+    splits = _deal_pools(pools, recorded | stated, shares, by)
+    sizes = Counter(splits.values())
+    check_sizes(sizes, by)
+    sizes_if_dealt_anew = Counter(_deal_pools(pools, {}, shares, by).values())
+    if not stated and any(sizes_if_dealt_anew[split] - sizes[split] > 1 for split in SPLITS):
         log.warning(
             "The splits do not have the shares that params.yaml asks for, since %s keeps everyone "
             "where they are. To deal anew, delete its rows.",
@@ -83,56 +69,39 @@ def assign_splits(
 
 
 def check_sizes(units: Counter[Split], by: str) -> None:
-    if min(units[split] for split in SPLITS) < _fewest(by):
-        sizes = ", ".join(f"{units[split]} in {split}" for split in SPLITS)
-        what, other = (
-            ("people", "session or recording")
-            if by == "subject"
-            else (f"values of {by}", "another column")
-        )
-        raise EegloomError(
-            f"Too few {what} to split: {sizes}, but each needs {_fewest(by)}. Add recordings, "
-            f"change the split column of recordings.csv, or set split.by to {other}."
-        )
-
-
-def merge_splits(ledger: Path, other: Path) -> None:
-    """Add the choices that only `other` has made."""
-    own, others = _read_ledger(ledger), _read_ledger(other)
-    if others.keys() - own.keys():
-        _write_ledger(ledger, own | {unit: s for unit, s in others.items() if unit not in own})
-
-
-def _deal(
-    units: list[Unit], counts: Counter[Split], shares: dict[Split, float], by: str
-) -> dict[Unit, Split]:
-    """People are shuffled. Anything else goes in order, so that the test comes after training."""
-    dealt = []
-    for _ in units:
-        dealt.append(
-            min(shares, key=lambda s: (counts[s] >= _fewest(by), (counts[s] + 0.5) / shares[s]))
-        )
-        counts[dealt[-1]] += 1
+    """Refuse splits of which one has too few units."""
+    if all(units[split] >= _fewest_units(by) for split in SPLITS):
+        return
+    sizes = ", ".join(f"{units[split]} in {split}" for split in SPLITS)
     if by == "subject":
-        return dict(zip(sorted(units, key=_shuffled_within_dataset), dealt, strict=True))
-    return dict(
-        zip(
-            sorted(units, key=lambda unit: natural_order(unit.value)),
-            sorted(dealt, key=SPLITS.index),
-            strict=True,
-        )
+        what, alternative = "people", "session or recording"
+    else:
+        what, alternative = f"values of {by}", "another column"
+    raise EegloomError(
+        f"Too few {what} to split: {sizes}, but each needs {_fewest_units(by)}. Add recordings, "
+        f"change the split column of recordings.csv, or set split.by to {alternative}."
     )
 
 
-def _fewest(by: str) -> int:
-    """Telling people apart takes two."""
-    return 2 if by == "subject" else 1
+def merge_splits(ledger: Path, other: Path) -> None:
+    """Add to `ledger` the units that only the `other` ledger has."""
+    recorded = _read_ledger(ledger)
+    added = {unit: split for unit, split in _read_ledger(other).items() if unit not in recorded}
+    if added:
+        _write_ledger(ledger, recorded | added)
 
 
-def _stated(rows: Sequence[Row], by: str) -> dict[Unit, Split]:
+def natural_order(value: str) -> str:
+    """Return a key that sorts numbers within text by size, so that day 10 comes after day 9."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), value)
+
+
+def _stated_splits(rows: Sequence[Row], by: str) -> dict[Unit, Split]:
+    """Return the splits that the manifest's `split` column states."""
     stated: dict[Unit, Split] = {}
     for row in rows:
-        if not (unit := unit_of(row, by)).value:
+        unit = unit_of(row, by)
+        if not unit.value:
             columns = column_names(rows)
             advice = "Fill it in." if by in columns else suggest_spelling(by, columns)
             raise EegloomError(f"split.by is '{by}', but {row.path} has no such value. {advice}")
@@ -142,6 +111,78 @@ def _stated(rows: Sequence[Row], by: str) -> dict[Unit, Split]:
                 "Give all its rows one split, or change split.by."
             )
     return stated
+
+
+def _report_moves(stated: dict[Unit, Split], recorded: dict[Unit, Split], may_move: bool) -> None:
+    moves = [
+        f"{unit.by} {unit.value}, from {recorded[unit]} to {split}"
+        for unit, split in stated.items()
+        if recorded.get(unit, split) != split
+    ]
+    if not moves:
+        return
+    if not may_move:
+        heading = "The split column of the new rows would move these. Empty or correct it:"
+        raise EegloomError(bullet_list(heading, moves))
+    log.warning(bullet_list("recordings.csv moves these, so earlier scores do not compare:", moves))
+
+
+def _pool_units(rows: Sequence[Row], by: str) -> list[list[Unit]]:
+    """Group the units into pools, each of which is dealt out to all three splits."""
+    pools: dict[tuple[str, ...], list[Unit]] = defaultdict(list)
+    for row in rows:
+        if by == "subject":
+            pool = pools[()]
+        elif by == "recording":  # Everyone then has recordings in every split.
+            pool = pools[row.person]
+        else:
+            pool = pools[(row.dataset,)]
+        pool.append(unit_of(row, by))
+    return [list(dict.fromkeys(units)) for units in pools.values()]
+
+
+def _deal_pools(
+    pools: list[list[Unit]], known: dict[Unit, Split], shares: dict[Split, float], by: str
+) -> dict[Unit, Split]:
+    """Keep the `known` units where they are, and deal out the others."""
+    splits: dict[Unit, Split] = {}
+    for units in pools:
+        kept = {unit: known[unit] for unit in units if unit in known}
+        new = [unit for unit in units if unit not in known]
+        splits |= kept | _deal(new, Counter(kept.values()), shares, by)
+    return splits
+
+
+def _deal(
+    units: Collection[Unit], sizes: Counter[Split], shares: dict[Split, float], by: str
+) -> dict[Unit, Split]:
+    """Deal new units to splits of these `sizes`, always to the one furthest below its share.
+
+    People are shuffled. Anything else goes in order, so that the test comes after training.
+    """
+
+    def fullness(split: Split) -> tuple[bool, float]:
+        return sizes[split] >= _fewest_units(by), (sizes[split] + 0.5) / shares[split]
+
+    dealt = []
+    for _ in units:
+        emptiest = min(shares, key=fullness)
+        dealt.append(emptiest)
+        sizes[emptiest] += 1
+    if by == "subject":
+        return dict(zip(sorted(units, key=_shuffle_key), dealt, strict=True))
+    in_order = sorted(units, key=lambda unit: natural_order(unit.value))
+    return dict(zip(in_order, sorted(dealt, key=SPLITS.index), strict=True))
+
+
+def _fewest_units(by: str) -> int:
+    """Return how many units a split needs. Telling people apart takes two."""
+    return 2 if by == "subject" else 1
+
+
+def _shuffle_key(unit: Unit) -> tuple[str, bytes]:
+    """Shuffle within each dataset only, so that each dataset gets its share of every split."""
+    return unit.dataset, hashlib.sha256(f"{unit.dataset}/{unit.value}".encode()).digest()
 
 
 def _write_ledger(ledger: Path, splits: dict[Unit, Split]) -> None:
@@ -160,13 +201,3 @@ def _read_ledger(ledger: Path) -> dict[Unit, Split]:
             f"{ledger} must have the columns by, dataset, value and split (train, validation or "
             f"test). Restore it with `git checkout {SPLITS_FILE}`."
         ) from error
-
-
-def _shuffled_within_dataset(unit: Unit) -> tuple[str, bytes]:
-    """Dealing one dataset after another gives each its share of every split."""
-    return unit.dataset, hashlib.sha256(f"{unit.dataset}/{unit.value}".encode()).digest()
-
-
-def natural_order(value: str) -> str:
-    """So that day 10 comes after day 9."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), value)
