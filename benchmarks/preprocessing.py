@@ -20,19 +20,19 @@ from eegloom.recordings.read import read_recording
 SETTINGS = PreprocessSettings(mains_hz=(50,))
 
 
-def ours(path: Path, scratch: Path) -> Array:
-    """It also flags, scales and writes to disk, which MNE's chain is spared."""
+def run_eegloom(path: Path, scratch: Path) -> Array:
+    """Return (channel, sample). It also flags, scales and writes to disk, unlike MNE's chain."""
     return preprocess(read_recording(path), SETTINGS, scratch / "signal.npy").samples.T
 
 
-def theirs(path: Path, labels: list[str], npad: int | str = "auto") -> Array:
+def run_mne(path: Path, labels: list[str], npad: int | str = "auto") -> Array:
     raw = mne.io.read_raw_edf(path, preload=True).pick(labels)
     raw.filter(0.1, 75).notch_filter(50).resample(200, npad=npad)
     return np.asarray(raw.get_data(units="uV"))
 
 
 def difference(first: Array, second: Array) -> tuple[float, float]:
-    """RMS from 1 to 45 Hz, as a share of the second's: of the waveforms, and of the spectra."""
+    """Return the relative RMS difference from 1 to 45 Hz, of the waveforms and of the spectra."""
     length = first.shape[1] - 2 * 200  # Each file ends in two flat seconds, which we set to 0.
     band = slice(length // 200, 45 * length // 200)
     a, b = (np.fft.rfft(signal[:, :length])[:, band] for signal in (first, second))
@@ -47,23 +47,22 @@ def main(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as name, threadpool_limits(1):
         scratch = Path(name)
         work = {
-            "eegloom": lambda: [ours(path, scratch).shape for path in paths],
-            "MNE": lambda: [theirs(path, labels).shape for path in paths],
+            "eegloom": lambda: [run_eegloom(path, scratch).shape for path in paths],
+            "MNE": lambda: [run_mne(path, labels).shape for path in paths],
         }
         seconds = median_seconds(work, rounds=3)
         print(machine())
         print(
             f"{len(paths)} files: {seconds['eegloom']:.2f} s against MNE's {seconds['MNE']:.2f} s, "
-            f"{seconds['MNE'] / seconds['eegloom']:.1f}x (target 6x)"
+            f"{seconds['MNE'] / seconds['eegloom']:.1f}x"
         )
         # MNE's default padding has a fractional length at 200 Hz, which shifts its output in time.
         for npad in (500, "auto"):
-            errors = [difference(ours(p, scratch) * 100, theirs(p, labels, npad)) for p in paths]
+            errors = [
+                difference(run_eegloom(p, scratch) * 100, run_mne(p, labels, npad)) for p in paths
+            ]
             waveform, amplitude = np.max(errors, axis=0)
-            print(
-                f"npad={npad}, worst file: waveform {waveform:.3%}, amplitude {amplitude:.3%} "
-                "(target 1%)"
-            )
+            print(f"npad={npad}, worst file: waveform {waveform:.3%}, amplitude {amplitude:.3%}")
 
 
 if __name__ == "__main__":
