@@ -1,6 +1,7 @@
 """Public files, each against MNE's own reader for it, or NumPy for text."""
 
 import re
+from dataclasses import replace
 
 import mne
 import numpy as np
@@ -10,6 +11,7 @@ from eegloom import EegloomError
 from eegloom.corpus.inspection import inspect
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.recordings.folders import list_recordings
+from eegloom.recordings.positions import electrode_positions
 from eegloom.recordings.read import read_recording
 from tests.support import cut
 
@@ -86,6 +88,18 @@ def test_files_with_implausible_units_agree_once_overridden(real, overrides):
     )
     assert len(fif.classes) == 32, "from the -eve.fif beside it"
     np.testing.assert_allclose(gdf.microvolts, fif.microvolts, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("ending", "stated"), [("task-rest_eeg.vhdr", 63), ("testv2.vhdr", 28), ("]_raw.fif", 0)]
+)
+def test_stated_positions_lie_near_the_standard_ones_or_are_not_used(real, ending, stated):
+    """The first file is digitised, the second drawn on a sphere, the third in an MRI frame."""
+    recording = read_recording(real / next(name for name in CHANNELS if name.endswith(ending)))
+    assert len(recording.positions) == stated
+    standard = electrode_positions(replace(recording, positions={}))
+    offsets = [np.subtract(xyz, standard[n]) for n, xyz in electrode_positions(recording).items()]
+    assert np.median(np.linalg.norm(offsets, axis=1)) < 0.03
 
 
 def test_muse_and_openbci_have_the_values_that_numpy_reads(real):

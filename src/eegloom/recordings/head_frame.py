@@ -26,6 +26,9 @@ _MIN_CENTRE_HEIGHT = 0.15
 # A sphere is fitted only to this many electrodes, which spread this far in every direction.
 _MIN_ELECTRODES = 8
 _MIN_SPREAD_M = 0.015
+# These electrodes circle the head at about the height of its centre, 3 to 6 cm above the ears.
+_RING = ("Fpz", "Fp1", "Fp2", "AF7", "AF8", "T7", "T8", "P7", "P8", "PO7", "PO8", "O1", "O2", "Oz")
+_MIN_RING_HEIGHT_M = 0.015
 
 
 class Landmarks(NamedTuple):
@@ -65,7 +68,8 @@ def to_head_frame(
     labels = [label for label, keep in zip(labels, on_head, strict=True) if keep]
     points = _move_origin_to_ears(points[on_head])
     positions = {label: (x, y, z) for label, (x, y, z) in zip(labels, points.tolist(), strict=True)}
-    return positions if _sides_match_names(positions) else {}
+    by_name = {standard_name(label): np.array(xyz) for label, xyz in positions.items()}
+    return positions if _pairs_lie_left_and_right(by_name) and _ring_is_raised(by_name) else {}
 
 
 def fit_sphere(points: Array) -> tuple[Array, float]:
@@ -97,7 +101,7 @@ def _align(points: Array, landmarks: Landmarks) -> Array:
 def _move_origin_to_ears(points: Array) -> Array:
     """Raise a layout that is drawn around the head's centre, as EEGLAB and BrainVision draw theirs.
 
-    A few electrodes, or a patch of them, do not show where the centre is, and stay as they are.
+    A few electrodes, or a cluster of them, do not show where the centre is, and stay as they are.
     """
     if len(points) < _MIN_ELECTRODES:
         return points
@@ -109,15 +113,20 @@ def _move_origin_to_ears(points: Array) -> Array:
     return np.asarray(points - centre + [0, 0, _CENTRE_HEIGHT * radius_m])
 
 
-def _sides_match_names(positions: Mapping[str, Position]) -> bool:
+def _pairs_lie_left_and_right(by_name: Mapping[str, Array]) -> bool:
     """Check that pairs such as P3 and P4 lie left and right, as they do not in a misnamed frame.
 
     The rows A, C and F are no evidence, since numbered caps have sockets of those names.
     """
-    by_name = {standard_name(label): np.array(xyz) for label, xyz in positions.items()}
     left_to_right = np.zeros(3)
     for name, position in by_name.items():
         match = re.fullmatch(r"(Fp|AF|FC|CP|TP|PO|[PTO])([13579])", name)
         if match and (mirror := f"{match[1]}{int(match[2]) + 1}") in by_name:
             left_to_right += by_name[mirror] - position
     return bool(left_to_right[0] >= np.abs(left_to_right[1:]).max())
+
+
+def _ring_is_raised(by_name: Mapping[str, Array]) -> bool:
+    """Check that the origin is at the ears, also where too few electrodes give no sphere."""
+    heights_m = [by_name[name][2] for name in _RING if name in by_name]
+    return not heights_m or bool(np.mean(heights_m) > _MIN_RING_HEIGHT_M)
