@@ -1,4 +1,4 @@
-"""Pictures, as pure functions of arrays."""
+"""Figures, as pure functions of arrays."""
 
 from collections.abc import Mapping
 
@@ -9,12 +9,15 @@ from eegloom.core.arrays import Array
 
 
 def escape_math(text: str) -> str:
-    """Matplotlib reads dollar signs as mathematics."""
+    """Escape dollar signs, which Matplotlib would read as mathematics."""
     return text.replace("$", r"\$")
 
 
 def spectra(datasets: Mapping[str, Array]) -> Figure:
-    """Each dataset has (before and after, hertz from 0)."""
+    """Draw each dataset's power spectrum before and after preprocessing.
+
+    Each array is (2, frequency): before and after, at 0, 1, 2 Hz and so on.
+    """
     figure, axes = new_figure("Spectra before (dotted) and after preprocessing", "Hz", "uV²/Hz")
     for name, (before, after) in datasets.items():
         (line,) = axes.semilogy(after, label=escape_math(name))

@@ -18,7 +18,8 @@ from eegloom.core.errors import EegloomError
 
 USER_ERROR_STATUS = 2
 INTERRUPTED_STATUS = 130
-_LINES_APART_S = 15, 600
+_MIN_LOG_INTERVAL_S = 15
+_MAX_LOG_INTERVAL_S = 600
 
 log = logging.getLogger("eegloom")
 warn_once = cache(log.warning)
@@ -54,6 +55,7 @@ def user_console() -> Iterator[None]:
 
 
 def explain_error(error: Exception) -> str:
+    """Return an error's message, with advice if the disk is full."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return (
             f"The disk is full ({error.strerror}). Free some space, for example by "
@@ -63,6 +65,8 @@ def explain_error(error: Exception) -> str:
 
 
 class Advance(Protocol):
+    """A function that counts one unit of work as done, and shows a note beside the count."""
+
     def __call__(self, note: str = "") -> None: ...
 
 
@@ -84,20 +88,22 @@ def progress(title: str, total: int, done: int = 0, *, shown: bool = True) -> It
             task = bar.add_task(escape(title), total=total, completed=done, note="")
             yield lambda note="": bar.update(task, advance=1, note=note)
     else:
-        yield _in_lines(title, total, done)
+        yield _log_progress(title, total, done)
 
 
-def _in_lines(title: str, total: int, done: int) -> Advance:
-    started = told = time.monotonic()
-    done_at_start, (shortest_s, longest_s) = done, _LINES_APART_S
+def _log_progress(title: str, total: int, done: int) -> Advance:
+    started_at = logged_at = time.monotonic()
+    done_at_start = done
 
     def advance(note: str = "") -> None:
-        nonlocal done, told
-        done, now = done + 1, time.monotonic()
-        if now - told >= min(max(shortest_s, (told - started) / 2), longest_s):
-            told = now
-            left_s = round((now - started) / (done - done_at_start) * (total - done))
-            parts = f"{done}/{total}", note, f"{timedelta(seconds=left_s)} left"
-            log.info("%s: %s", title, ", ".join(filter(None, parts)))
+        nonlocal done, logged_at
+        done += 1
+        now = time.monotonic()
+        interval_s = max(_MIN_LOG_INTERVAL_S, (logged_at - started_at) / 2)
+        if now - logged_at >= min(interval_s, _MAX_LOG_INTERVAL_S):
+            logged_at = now
+            left_s = round((now - started_at) / (done - done_at_start) * (total - done))
+            details = f"{done}/{total}", note, f"{timedelta(seconds=left_s)} left"
+            log.info("%s: %s", title, ", ".join(filter(None, details)))
 
     return advance

@@ -5,10 +5,16 @@ from pathlib import Path
 
 
 def digest(path: Path, *patterns: str) -> str:
-    """For a folder with `patterns`, only files that match one count, at any depth."""
+    """Return a SHA-256 of a file's content, or of the names and contents of a folder's files.
+
+    With `patterns`, only the files that match one of them count, at any depth.
+    """
+    if path.is_dir():
+        files = sorted({file for pattern in patterns or ["*"] for file in path.rglob(pattern)})
+    else:
+        files = [path]
     total = hashlib.sha256()
-    files = {file for pattern in patterns or "*" for file in path.rglob(pattern)}
-    for file in sorted(files) if path.is_dir() else [path]:
+    for file in files:
         if file.is_file():
             total.update(f"{file.relative_to(path).as_posix()}:{file_hash(file)}\n".encode())
     return total.hexdigest()

@@ -11,19 +11,21 @@ class EegloomError(Exception):
 
 @contextmanager
 def prefix_errors(what: object) -> Iterator[None]:
-    """Complete the messages that continue a file's name: "x.edf: it is empty" and so on."""
+    """Put a name before any EegloomError's message in the block, as in "x.edf: it is empty"."""
     try:
         yield
     except EegloomError as error:
-        raise EegloomError(
-            f"{what}: {str(error).rstrip('.')}" + "." * (str(error)[-1] != "?")
-        ) from error
+        message = f"{what}: {str(error).rstrip('.')}"
+        if not message.endswith("?"):
+            message += "."
+        raise EegloomError(message) from error
 
 
-def suggest_spelling(given: str, valid: Iterable[str]) -> str:
-    """Name the valid spelling nearest to `given`, or all of them if none is near."""
+def suggest_spelling(word: str, valid: Iterable[str]) -> str:
+    """Return a sentence that names the valid spelling nearest to `word`, or else all of them."""
     choices = sorted(valid)
-    if nearest := difflib.get_close_matches(given, choices, n=1, cutoff=0.7):
+    nearest = difflib.get_close_matches(word, choices, n=1, cutoff=0.7)
+    if nearest:
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {', '.join(choices)}."
 
@@ -33,4 +35,7 @@ def bullet_list(heading: str, lines: Iterable[str]) -> str:
 
 
 def format_count(count: int, one: str, several: str = "") -> str:
-    return f"{count} {one if count == 1 else several or f'{one}s'}"
+    """Return a count with its noun, as in "1 file" or "2 files". `several` replaces the plural."""
+    if count == 1:
+        return f"{count} {one}"
+    return f"{count} {several or one + 's'}"

@@ -28,9 +28,9 @@ class Findings:
     def save(self, folder: Path) -> None:
         """Write the documents, tables and figures into `folder`."""
         for name, document in self.documents.items():
-            write_json(folder / name, self._mark | dict(document))
+            write_json(folder / name, self._simulated_field | dict(document))
         for name, rows in self.tables.items():
-            write_csv(folder / name, [dict(row) | self._mark for row in rows])
+            write_csv(folder / name, [dict(row) | self._simulated_field for row in rows])
         for name, figure in self.figures.items():
             if self.provenance.simulated:
                 figure.suptitle("Simulated data", color="firebrick", fontsize="medium")
@@ -38,8 +38,8 @@ class Findings:
                 figure.savefig(draft, dpi=110)
 
     def save_metrics(self, path: Path) -> None:
-        write_json(path, self._mark | dict(self.metrics))
+        write_json(path, self._simulated_field | dict(self.metrics))
 
     @property
-    def _mark(self) -> dict[str, Any]:
+    def _simulated_field(self) -> dict[str, Any]:
         return {"simulated": self.provenance.simulated}

@@ -16,7 +16,7 @@ _GRACE_S = 20
 
 @contextmanager
 def sigterm_interrupts() -> Iterator[None]:
-    """Let SIGTERM unwind the block, as Ctrl-C does, unless someone handles it already."""
+    """Make SIGTERM raise KeyboardInterrupt in the block, unless it has a handler already."""
     in_main_thread = threading.current_thread() is threading.main_thread()
     unhandled = in_main_thread and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     if unhandled:
@@ -30,7 +30,7 @@ def sigterm_interrupts() -> Iterator[None]:
 
 @contextmanager
 def process_tree(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[str]"]:
-    """Start `command`. When the block ends, by SIGTERM too, so do it and all that it started."""
+    """Start `command`, and end it and its descendants when the block ends, even by SIGTERM."""
     with sigterm_interrupts():
         process = subprocess.Popen(command, text=True, **options)
         try:
@@ -45,7 +45,7 @@ def end_with(others: Sequence[psutil.Process]) -> None:
     """Send this process SIGTERM once any of `others` is gone, so that it is never an orphan."""
 
     def watch() -> None:
-        while all(map(_alive, others)):
+        while all(map(_is_alive, others)):
             time.sleep(0.5)
         os.kill(os.getpid(), signal.SIGTERM)
 
@@ -56,17 +56,17 @@ def end_tree(pid: int) -> None:
     """Ask a process and its descendants to end, and kill those that do not."""
     with suppress(psutil.NoSuchProcess):
         root = psutil.Process(pid)
-        family = [root, *root.children(recursive=True)]
-        for end in (psutil.Process.terminate, psutil.Process.kill):
-            for process in family:
+        processes = [root, *root.children(recursive=True)]
+        for send_signal in (psutil.Process.terminate, psutil.Process.kill):
+            for process in processes:
                 with suppress(psutil.NoSuchProcess):
-                    end(process)
+                    send_signal(process)
             deadline = time.monotonic() + _GRACE_S
-            while any(map(_alive, family)) and time.monotonic() < deadline:
+            while any(map(_is_alive, processes)) and time.monotonic() < deadline:
                 time.sleep(0.05)
 
 
-def _alive(process: psutil.Process) -> bool:
+def _is_alive(process: psutil.Process) -> bool:
     with suppress(psutil.NoSuchProcess):
         return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
     return False

@@ -6,17 +6,17 @@ from eegloom.core.section import Section
 
 
 class Provenance(Section):
-    """People and recordings are listed by hashes, so that a shared model names nobody."""
+    """The origin of a model. It lists people and recordings by hash, so that it names nobody."""
 
     simulated: bool = False
-    """Any of the recordings behind it came from the simulator."""
+    """Whether any of the recordings behind it came from the simulator."""
     trained_on: tuple[str, ...] = ()
     """The people and recordings that shaped the weights."""
     developed_on: tuple[str, ...] = ()
     """All people and recordings that training read, including those of validation."""
 
     def __or__(self, other: Self) -> Self:
-        """Describe something that is made of both."""
+        """Return the provenance of something that is made of both."""
         return type(self)(
             simulated=self.simulated or other.simulated,
             trained_on=tuple(sorted({*self.trained_on, *other.trained_on})),

@@ -10,7 +10,7 @@ from eegloom.core.errors import EegloomError, bullet_list, suggest_spelling
 
 
 class Section(BaseModel):
-    """Immutable, and strict about names, so that a misspelt setting is never ignored."""
+    """A group of settings. It is immutable, and refuses unknown names such as misspellings."""
 
     model_config = ConfigDict(
         extra="forbid",
@@ -26,7 +26,7 @@ S = TypeVar("S", bound=Section)
 
 
 def assign_dotted_keys(values: dict[str, Any], overrides: Mapping[str, Any]) -> None:
-    """Set dotted keys in nested `values`."""
+    """Set keys such as "tokenizer.steps" in the nested `values`, in place."""
     for key, value in overrides.items():
         *parents, name = key.split(".")
         section = values
@@ -42,17 +42,18 @@ def validate_settings(section: type[S], values: Any, source: str) -> S:
     try:
         return section.model_validate(values)
     except ValidationError as error:
-        problems = dict.fromkeys(_describe(section, details) for details in error.errors())
+        problems = dict.fromkeys(_describe_mistake(section, details) for details in error.errors())
         raise EegloomError(bullet_list(f"{source} has mistakes:", problems)) from None
 
 
-def _describe(section: type[Section], error: ErrorDetails) -> str:
+def _describe_mistake(section: type[Section], error: ErrorDetails) -> str:
     # The alternatives of a union add their types to the path.
-    key = ".".join(str(part) for part in error["loc"] if "[" not in str(part)) or "The file"
+    key = ".".join(str(step) for step in error["loc"] if "[" not in str(step)) or "The file"
     if error["type"] == "extra_forbidden":
         *parents, name = map(str, error["loc"])
-        known = [f.alias or n for n, f in _section_at(section, parents).model_fields.items()]
-        return f"{key} is not a setting. {suggest_spelling(name, known)}"
+        fields = _find_section(section, parents).model_fields
+        valid = [field.alias or field_name for field_name, field in fields.items()]
+        return f"{key} is not a setting. {suggest_spelling(name, valid)}"
     if error["type"] == "value_error":
         return f"{key}: {error['msg'].removeprefix('Value error, ')}.".replace("?.", "?")
     if error["type"] == "model_type":
@@ -61,11 +62,14 @@ def _describe(section: type[Section], error: ErrorDetails) -> str:
     return f"{key} is {error['input']!r}, but {rule}."
 
 
-def _section_at(section: type[Section], path: list[str]) -> type[Section]:
-    """Follow the names in `path`, passing over the keys of tables and the positions of lists."""
+def _find_section(section: type[Section], path: list[str]) -> type[Section]:
+    """Return the section that `path` leads to, skipping dictionary keys and list indices."""
     for name in path:
-        if field := section.model_fields.get(name):
-            kinds = (field.annotation, *get_args(field.annotation))
-            inner = (k for k in kinds if isinstance(k, type) and issubclass(k, Section))
-            section = next(inner, section)
+        if name not in section.model_fields:
+            continue
+        annotation = section.model_fields[name].annotation
+        for candidate in (annotation, *get_args(annotation)):
+            if isinstance(candidate, type) and issubclass(candidate, Section):
+                section = candidate
+                break
     return section

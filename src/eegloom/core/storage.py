@@ -49,23 +49,24 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]], columns: Sequence[s
 
 
 def unescape_formula(cell: str) -> str:
+    """Remove the apostrophe that `escape_formula` adds."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def escape_formula(cell: Any) -> Any:
-    """A spreadsheet would run a label such as =1+1. An apostrophe keeps it text."""
+    """Put an apostrophe before text such as =1+1, which a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 class Stored(Section):
-    """The JSON file that describes a stored folder."""
+    """The base of each JSON file that describes a stored folder, with its format and version."""
 
     FORMAT: ClassVar[str]
     VERSION: ClassVar[int] = 1
 
     def save(self, folder: Path) -> None:
-        stamp = {"format": f"eegloom-{self.FORMAT}", "version": self.VERSION}
-        write_json(folder / f"{self.FORMAT}.json", stamp | self.model_dump(mode="json"))
+        format_fields = {"format": f"eegloom-{self.FORMAT}", "version": self.VERSION}
+        write_json(folder / f"{self.FORMAT}.json", format_fields | self.model_dump(mode="json"))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -79,14 +80,20 @@ class Stored(Section):
             content = json.loads(path.read_text(encoding="utf-8"))
             if content.pop("format") != f"eegloom-{cls.FORMAT}":
                 raise damaged_file_error(path)
-            if (version := content.pop("version")) > cls.VERSION:
-                raise EegloomError(
-                    f"{path} has format version {version}, but this eegloom reads up to "
-                    f"{cls.VERSION}. Install a newer eegloom."
-                )
+            version = content.pop("version")
+            check_version(path, version, cls.VERSION)
             return cls.model_validate(migrate(cls.FORMAT, version, content, folder))
         except (ValidationError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise damaged_file_error(path) from error
+
+
+def check_version(path: str | os.PathLike[str], version: int, newest: int) -> None:
+    """Refuse a file whose format is newer than this eegloom knows."""
+    if version > newest:
+        raise EegloomError(
+            f"{path} has format version {version}, but this eegloom reads up to {newest}. "
+            "Install a newer eegloom."
+        )
 
 
 def damaged_file_error(path: Path) -> EegloomError:
@@ -94,7 +101,7 @@ def damaged_file_error(path: Path) -> EegloomError:
 
 
 def write_checksums(folder: Path) -> None:
-    """Of the files that hold weights, which would load even with some of their bytes changed."""
+    """Record a checksum of each file of weights, which would load even with damaged bytes."""
     files = sorted(file for pattern in _WEIGHTS for file in folder.rglob(pattern))
     lines = (f"{file_hash(file)}  {file.relative_to(folder).as_posix()}\n" for file in files)
     with atomic_write(folder / _CHECKSUMS) as draft:
@@ -102,10 +109,12 @@ def write_checksums(folder: Path) -> None:
 
 
 def check_checksums(folder: Path) -> None:
+    """Refuse a folder whose weights differ from what `write_checksums` recorded."""
     path = folder / _CHECKSUMS
     text = path.read_text("utf-8", "replace") if path.is_file() else ""
-    if not (listed := re.findall(r"(?m)^([0-9a-f]{64})  (.+)$", text)):
+    checksums = re.findall(r"(?m)^([0-9a-f]{64})  (.+)$", text)
+    if not checksums:
         raise damaged_file_error(path)
-    for expected, name in listed:
+    for expected, name in checksums:
         if not (folder / name).is_file() or file_hash(folder / name) != expected:
             raise damaged_file_error(folder / name)

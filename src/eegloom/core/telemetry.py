@@ -14,6 +14,6 @@ SWITCHES = {
 
 
 def switch_off_telemetry() -> None:
-    """Call before the libraries are imported. Child processes inherit the switches."""
+    """Switch off the telemetry of libraries not yet imported, here and in child processes."""
     for name, value in SWITCHES.items():
         os.environ.setdefault(name, value)

@@ -14,97 +14,110 @@ from eegloom.core.errors import EegloomError, bullet_list, suggest_spelling
 from eegloom.recordings.manifest import MANIFEST, Row, write_manifest
 
 _TIMEOUT_S = 60
-# Runs 3 to 14 are three rounds of these four tasks, after two runs of rest.
-_TASKS = ("move hands", "imagine hands", "move hands or feet", "imagine hands or feet")
-_CLASSES = ("T1=left hand; T2=right hand", "T1=both hands; T2=both feet")
+# eegmmidb has two runs of rest, and then three rounds of four tasks with these classes.
+_REST_RUNS = ("eyes open", "eyes closed")
+_TASK_RUNS = (
+    ("move hands", "T1=left hand; T2=right hand"),
+    ("imagine hands", "T1=left hand; T2=right hand"),
+    ("move hands or feet", "T1=both hands; T2=both feet"),
+    ("imagine hands or feet", "T1=both hands; T2=both feet"),
+)
 
 
-def _eegmat(match: re.Match[str]) -> Row:
-    state = {"1": "rest", "2": "arithmetic"}[match[2]]
+def _eegmat_row(match: re.Match[str]) -> Row:
+    path, subject, session = match.group(0, 1, 2)
+    state = {"1": "rest", "2": "arithmetic"}[session]
     return Row(
-        path=match[0], dataset="eegmat", subject=match[1], session=match[2], labels={"state": state}
+        path=path, dataset="eegmat", subject=subject, session=session, labels={"state": state}
     )
 
 
-def _eegmmidb(match: re.Match[str]) -> Row:
-    run = int(match[2])
-    turn = (run - 3) % 4
-    task = ("eyes open", "eyes closed")[run - 1] if run < 3 else _TASKS[turn]
-    events = _CLASSES[turn // 2] if run >= 3 else ""
-    labels = {"run": match[2], "task": task}
-    return Row(path=match[0], dataset="eegmmidb", subject=match[1], events=events, labels=labels)
+def _eegmmidb_row(match: re.Match[str]) -> Row:
+    path, subject, run = match.group(0, 1, 2)
+    if int(run) <= len(_REST_RUNS):
+        task, events = _REST_RUNS[int(run) - 1], ""
+    else:
+        task, events = _TASK_RUNS[(int(run) - 3) % len(_TASK_RUNS)]
+    labels = {"run": run, "task": task}
+    return Row(path=path, dataset="eegmmidb", subject=subject, events=events, labels=labels)
 
 
 @dataclass(frozen=True)
 class _PublicSet:
-    files: str
-    """What its recordings' paths match."""
-    row: Callable[[re.Match[str]], Row]
-    credit: str
+    path_pattern: str
+    """A regular expression that matches the paths of its recordings."""
+    make_row: Callable[[re.Match[str]], Row]
+    citation: str
 
 
 _SETS = {
     "eegmat": _PublicSet(
         r"Subject(\d\d)_([12])\.edf",
-        _eegmat,
+        _eegmat_row,
         "Zyma et al., Data 4(1):14, 2019; doi:10.13026/C2JQ1P",
     ),
     "eegmmidb": _PublicSet(
         r"S(\d{3})/S\d{3}R(\d\d)\.edf",
-        _eegmmidb,
+        _eegmmidb_row,
         "Schalk et al., IEEE TBME 51(6), 2004; doi:10.13026/C28G6P",
     ),
 }
 
 
 def fetch(name: str, folder: Path, *, url: str | None = None, people: int | None = None) -> None:
-    """Download what `folder` lacks. A file is kept only once its checksum is right."""
+    """Download the recordings of a public set that `folder` lacks, and write their manifest."""
     if name not in _SETS:
         raise EegloomError(f"There is no public set '{name}'. {suggest_spelling(name, _SETS)}")
-    public = _SETS[name]
-    base = (url or f"https://physionet.org/files/{name}/1.0.0").rstrip("/") + "/"
-    checksums = _checksums(base)
-    rows = [
-        public.row(match)
-        for path in sorted(checksums)
-        if (match := re.fullmatch(public.files, path))
-    ]
+    dataset = _SETS[name]
+    base_url = (url or f"https://physionet.org/files/{name}/1.0.0").rstrip("/") + "/"
+    checksums = _download_checksums(base_url)
+    matches = [re.fullmatch(dataset.path_pattern, path) for path in sorted(checksums)]
+    rows = [dataset.make_row(match) for match in matches if match]
     if not rows:
-        raise EegloomError(f"{base}SHA256SUMS.txt lists no recording of {name}. Check --url.")
+        raise EegloomError(f"{base_url}SHA256SUMS.txt lists no recording of {name}. Check --url.")
     subjects = sorted({row.subject for row in rows})[:people]
     rows = [row for row in rows if row.subject in subjects]
 
-    pooch.get_logger().setLevel(logging.ERROR)
-    store = pooch.create(
-        folder, base.replace("{", "{{").replace("}", "}}"), registry=checksums, retry_if_failed=1
-    )
-    failed = []
-    with progress("Downloading", len(rows)) as advance:
-        for row in rows:
-            try:
-                store.fetch(row.path, downloader=pooch.HTTPDownloader(timeout=_TIMEOUT_S))
-            except ValueError:
-                failed.append(f"{row.path}: its checksum is wrong")
-            except requests.RequestException as error:
-                failed.append(f"{row.path}: the download broke ({type(error).__name__})")
-            advance()
-    if failed:
-        raise EegloomError(
-            bullet_list("These were not kept. Run the command again to resume:", failed)
-        )
+    _download_files(base_url, {row.path: checksums[row.path] for row in rows}, folder)
     if (folder / MANIFEST).exists():
         log.info("%s is kept as it is. Remove it to have it written anew.", folder / MANIFEST)
     else:
         write_manifest(folder, rows)
     log.info(
-        "%s has %d recordings of %s (ODC-By 1.0). Cite: %s", folder, len(rows), name, public.credit
+        "%s has %d recordings of %s (ODC-By 1.0). Cite: %s",
+        folder,
+        len(rows),
+        name,
+        dataset.citation,
     )
 
 
-def _checksums(base: str) -> dict[str, str]:
+def _download_checksums(base_url: str) -> dict[str, str]:
+    """Return the SHA-256 of each file of the set, by path."""
     try:
-        answer = requests.get(f"{base}SHA256SUMS.txt", timeout=_TIMEOUT_S)
-        answer.raise_for_status()
+        response = requests.get(f"{base_url}SHA256SUMS.txt", timeout=_TIMEOUT_S)
+        response.raise_for_status()
     except requests.RequestException as error:
-        raise EegloomError(f"Cannot download {base}SHA256SUMS.txt: {error}") from error
-    return {path: sha for sha, path in re.findall(r"(?m)^([0-9a-f]{64}) +\*?(\S+)", answer.text)}
+        raise EegloomError(f"Cannot download {base_url}SHA256SUMS.txt: {error}") from error
+    return {path: sha for sha, path in re.findall(r"(?m)^([0-9a-f]{64}) +\*?(\S+)", response.text)}
+
+
+def _download_files(base_url: str, checksums: dict[str, str], folder: Path) -> None:
+    """Download each file that is missing or differs. It is kept only if its checksum is right."""
+    pooch.get_logger().setLevel(logging.ERROR)
+    escaped_url = base_url.replace("{", "{{").replace("}", "}}")  # Pooch formats it.
+    store = pooch.create(folder, escaped_url, registry=checksums, retry_if_failed=1)
+    failures = []
+    with progress("Downloading", len(checksums)) as advance:
+        for path in checksums:
+            try:
+                store.fetch(path, downloader=pooch.HTTPDownloader(timeout=_TIMEOUT_S))
+            except ValueError:
+                failures.append(f"{path}: its checksum is wrong")
+            except requests.RequestException as error:
+                failures.append(f"{path}: the download broke ({type(error).__name__})")
+            advance()
+    if failures:
+        raise EegloomError(
+            bullet_list("These were not kept. Run the command again to resume:", failures)
+        )

@@ -1,1 +1,1 @@
-"""Files to signals: readers, channels, units, the manifest and the simulator."""
+"""Files to signals: readers, channels, units, positions, events and the manifest."""

@@ -1,4 +1,4 @@
-"""Events: from trigger channels and companion files, as gaps, and as trials of a class."""
+"""Events: reading them from trigger channels and files, and using them as gaps and labels."""
 
 import re
 from bisect import bisect_right
@@ -17,7 +17,9 @@ TRIGGER_LABEL = re.compile(r"^(status|trig|sti\b|stim|marker|event)|trig(ger)?$"
 
 _BAD = re.compile(r"bad([ _]|$)", re.IGNORECASE)
 _BOUNDARY = re.compile(r"(edge[ _]?)?(boundary)?$|new segment", re.IGNORECASE)
-_PIECE = 2**20
+_BLOCK_SAMPLES = 2**20
+_MIN_SEGMENT_S = 0.02
+_CODE_COLUMNS = ("trial_type", "value", "description", "label", "event")
 _UNKNOWN = ("", "n/a", "nan")
 
 
@@ -31,78 +33,91 @@ class LabelledEvent(NamedTuple):
 def trigger_events(
     read: Callable[[int, int], Array], rate_hz: float, segments: Sequence[Segment], mask: int = -1
 ) -> list[Event]:
-    """An event wherever a channel, read as (1, sample), steps to a value other than 0."""
+    """Return an event wherever a trigger channel steps to a value other than 0.
+
+    `read(start, stop)` gives the channel as (1, sample). Only the bits in `mask` count.
+    """
     samples = round((segments[-1].stored_s + segments[-1].duration_s) * rate_hz)
-    events, before = [], 0
-    for start in range(0, samples, _PIECE):
-        codes = (
-            np.nan_to_num(read(start, min(start + _PIECE, samples))[0]).round().astype(int) & mask
-        )
-        for at in np.flatnonzero((np.diff(codes, prepend=before) != 0) & (codes != 0)):
-            events.append(Event(clock_time((start + at) / rate_hz, segments), (str(codes[at]),)))
-        before = codes[-1]
+    events, previous_code = [], 0
+    for start in range(0, samples, _BLOCK_SAMPLES):
+        values = read(start, min(start + _BLOCK_SAMPLES, samples))[0]
+        codes = np.nan_to_num(values).round().astype(int) & mask
+        has_changed = np.diff(codes, prepend=previous_code) != 0
+        for offset in np.flatnonzero(has_changed & (codes != 0)):
+            onset_s = clock_time((start + offset) / rate_hz, segments)
+            events.append(Event(onset_s, (str(codes[offset]),)))
+        previous_code = codes[-1]
     return events
 
 
 def clock_time(stored_s: float, segments: Sequence[Segment]) -> float:
+    """Convert a time among the stored samples, which skip gaps, to one that includes the gaps."""
     segment = segments[bisect_right(segments, stored_s + 1e-9, key=lambda s: s.stored_s) - 1]
     return float(segment.start_s + stored_s - segment.stored_s)
 
 
 def read_events(path: Path, rate_hz: float, first_sample: int) -> list[Event]:
-    """MNE's event files, which count samples, or a table with `onset` in seconds as BIDS has."""
+    """Read one of MNE's event files, which count samples, or a table with `onset` in seconds."""
     if not path.is_file():
         raise EegloomError(f"its events file {path.name} is missing")
     try:
         if path.suffix.lower() in (".fif", ".eve"):
-            import mne  # Slow to import.
-
-            rows = mne.read_events(path, verbose="error")
-            return [Event((int(at) - first_sample) / rate_hz, (str(code),)) for at, _, code in rows]
-        table = read_table(path, with_any_of("onset"), "a column named onset")
-        header = [name.lower() for name in table.header]
-        cells = (dict(zip(header, row, strict=False)) for _, row in table.rows())
-        return [
-            event
-            for row in cells
-            if row["onset"].lower() not in _UNKNOWN and (event := _event(row)).codes
-        ]
+            return _read_mne_events(path, rate_hz, first_sample)
+        return _read_event_table(path)
     except (EegloomError, ValueError, KeyError, AttributeError) as error:
         raise EegloomError(f"its events file {path.name} cannot be read: {error}") from error
 
 
-def _event(row: Mapping[str, str]) -> Event:
-    known = {name: cell for name, cell in row.items() if cell.lower() not in _UNKNOWN}
-    codes = (
-        known[n] for n in ("trial_type", "value", "description", "label", "event") if n in known
-    )
-    onset_s, duration_s = (
-        float(c.replace(",", ".")) for c in (row["onset"], known.get("duration", "0"))
-    )
-    if not np.isfinite([onset_s, duration_s]).all():
-        raise EegloomError(f"an event at {onset_s} s lasts {duration_s} s")
-    return Event(onset_s, tuple(codes), duration_s)
+def _read_mne_events(path: Path, rate_hz: float, first_sample: int) -> list[Event]:
+    import mne  # Slow to import.
+
+    return [
+        Event((int(sample) - first_sample) / rate_hz, (str(code),))
+        for sample, _, code in mne.read_events(path, verbose="error")
+    ]
 
 
-def marks_a_gap(event: Event) -> bool:
-    return bool(_BAD.match(event.codes[0]) or (event.codes[0] and _BOUNDARY.match(event.codes[0])))
+def _read_event_table(path: Path) -> list[Event]:
+    """Return an event for each row that has an onset and a code."""
+    events = []
+    for record in read_table(path, with_any_of("onset"), "a column named onset").records():
+        if record["onset"].lower() in _UNKNOWN:
+            continue
+        cells = {name: cell for name, cell in record.items() if cell.lower() not in _UNKNOWN}
+        onset_s = float(cells["onset"].replace(",", "."))
+        duration_s = float(cells.get("duration", "0").replace(",", "."))
+        if not np.isfinite([onset_s, duration_s]).all():
+            raise EegloomError(f"an event at {onset_s} s lasts {duration_s} s")
+        codes = tuple(cells[name] for name in _CODE_COLUMNS if name in cells)
+        if codes:
+            events.append(Event(onset_s, codes, duration_s))
+    return events
+
+
+def _marks_a_gap(event: Event) -> bool:
+    name = event.codes[0]
+    return bool(name and (_BAD.match(name) or _BOUNDARY.match(name)))
 
 
 def remove_gaps(segments: Sequence[Segment], events: Iterable[Event]) -> list[Segment]:
-    """Cut out BAD stretches, and split at boundaries, where what is missing is gone already."""
-    gaps = sorted(
-        (e.onset_s, e.onset_s + e.duration_s * bool(_BAD.match(e.codes[0])))
-        for e in filter(marks_a_gap, events)
-    )
+    """Cut BAD stretches out of the segments, and split them at boundary events.
+
+    A boundary's duration is that of samples that were removed already, so nothing more is cut.
+    """
+    gaps = []
+    for event in filter(_marks_a_gap, events):
+        duration_s = event.duration_s if _BAD.match(event.codes[0]) else 0
+        gaps.append((event.onset_s, event.onset_s + duration_s))
+    gaps.sort()
     kept = []
     for segment in segments:
         start_s = segment.start_s
         inside = [gap for gap in gaps if gap[1] > start_s and gap[0] < segment.stop_s]
-        for stop_s, next_s in [*inside, (segment.stop_s, segment.stop_s)]:
-            if stop_s - start_s > 0.02:
+        for gap_start_s, gap_stop_s in [*inside, (segment.stop_s, segment.stop_s)]:
+            if gap_start_s - start_s > _MIN_SEGMENT_S:
                 stored_s = segment.stored_s + start_s - segment.start_s
-                kept.append(Segment(start_s, stop_s - start_s, stored_s))
-            start_s = max(start_s, next_s)
+                kept.append(Segment(start_s, gap_start_s - start_s, stored_s))
+            start_s = max(start_s, gap_stop_s)
     return kept
 
 
@@ -118,7 +133,7 @@ def find_events(
         durations_s: dict[tuple[float, str], float] = {}
         for event in source():
             labels = [classes[c] for c in event.codes if c in classes] if classes else event.codes
-            if labels and not marks_a_gap(event):
+            if labels and not _marks_a_gap(event):
                 key = event.onset_s, labels[0]
                 durations_s[key] = max(durations_s.get(key, 0.0), event.duration_s)
         if durations_s:

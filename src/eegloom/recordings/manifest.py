@@ -21,7 +21,7 @@ _NO = ("", "0", "false", "no", "n")
 
 
 class Row(Section):
-    """One recording. Every value is text, so subject 007 stays 007."""
+    """A row describes one recording. Every value is text, so subject 007 stays 007."""
 
     path: str
     subject: str
@@ -29,7 +29,7 @@ class Row(Section):
     session: str = ""
     split: Split | Literal[""] = ""
     events: str = ""
-    """A file of events, classes for its codes such as T1=left, or both, apart by semicolons."""
+    """A file of events, classes for event codes, or both, as in "cues.tsv; T1=left; T2=right"."""
     exclude: bool = False
     labels: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
 
@@ -39,37 +39,46 @@ class Row(Section):
 
     @property
     def events_file(self) -> str:
-        file = next((part for part in self._event_parts() if "=" not in part), "")
+        file = next((entry for entry in self._event_entries() if "=" not in entry), "")
         return file.replace("\\", "/")
 
     @property
     def event_classes(self) -> dict[str, str]:
-        pairs = (part.split("=", 1) for part in self._event_parts() if "=" in part)
+        pairs = (entry.split("=", 1) for entry in self._event_entries() if "=" in entry)
         return {code.strip(): name.strip() for code, name in pairs}
 
     def moved(self, place: Callable[[str], str]) -> "Row":
-        """With its file, and any file of events, at their new `place`."""
+        """Return a copy in which `place` has mapped the paths of the recording and its events."""
         events = [place(self.events_file)] if self.events_file else []
         events += [f"{code}={name}" for code, name in self.event_classes.items()]
         return self.model_copy(update={"path": place(self.path), "events": "; ".join(events)})
 
-    def _event_parts(self) -> list[str]:
-        # A comma or a space also parts two classes, but may stand within a name.
-        parts = re.split(r"[;|]|,(?=[^,;|]+=)", self.events)
-        words = (re.split(r"\s+(?=\S+=)", p.strip()) if p.count("=") > 1 else [p] for p in parts)
-        return [word.strip() for own in words for word in own if word.strip()]
+    def _event_entries(self) -> list[str]:
+        """Split `events` into its file name and its code=class entries.
+
+        A comma or a space may stand within a name, so it separates entries only before a `code=`.
+        """
+        entries = []
+        for text in re.split(r"[;|]|,(?=[^,;|]+=)", self.events):
+            if text.count("=") > 1:
+                entries += re.split(r"\s+(?=\S+=)", text.strip())
+            else:
+                entries.append(text)
+        return [entry.strip() for entry in entries if entry.strip()]
 
     def label(self, column: str) -> str:
-        """The value under `column`, empty if there is none. Subjects are distinct by dataset."""
+        """Return the value under `column`, or "" if there is none.
+
+        The subject is given as "dataset/subject", since two datasets may use one name.
+        """
         if column.lower() == "subject":
             return "/".join(filter(None, self.person))
-        return (
-            {"dataset": self.dataset, "session": self.session, "recording": self.path} | self.labels
-        ).get(column.lower(), "")
+        built_in = {"dataset": self.dataset, "session": self.session, "recording": self.path}
+        return (built_in | self.labels).get(column.lower(), "")
 
 
 def column_names(rows: Iterable[Row]) -> set[str]:
-    """Those that `Row.label` knows for any of them."""
+    """Return every column for which `Row.label` can give a value in these rows."""
     return {"dataset", "subject", "session", "recording"}.union(*(row.labels for row in rows))
 
 
@@ -83,16 +92,17 @@ def read_manifest(folder: Path) -> list[Row]:
         )
     try:
         table = read_table(path, with_any_of(*_REQUIRED), "the columns path and subject")
-        columns, lines = _columns(table.header), table.rows()
+        columns, lines = _parse_header(table.header), table.rows()
     except EegloomError as error:
         raise EegloomError(f"{path}: {error}.") from error
     rows: dict[str, Row] = {}
     problems = []
     for line, cells in lines:
         try:
-            row = _row(columns, cells)
-            if rows.setdefault(row.path, row) is not row:
+            row = _parse_row(columns, cells)
+            if row.path in rows:
                 raise EegloomError(f"{row.path} is listed twice. Remove one of its rows.")
+            rows[row.path] = row
         except EegloomError as error:
             problems.append(f"line {line}: {error}")
     if problems:
@@ -107,7 +117,7 @@ def write_manifest(folder: Path, rows: Sequence[Row]) -> None:
     write_csv(folder / MANIFEST, cells, columns=("path", "dataset", "subject", "session", "split"))
 
 
-def _columns(header: list[str]) -> list[str]:
+def _parse_header(header: list[str]) -> list[str]:
     columns = [name.lower() for name in header]
     for name in _REQUIRED:
         if name not in columns:
@@ -118,7 +128,7 @@ def _columns(header: list[str]) -> list[str]:
     return columns
 
 
-def _row(columns: list[str], cells: list[str]) -> Row:
+def _parse_row(columns: list[str], cells: list[str]) -> Row:
     values = dict.fromkeys(columns, "") | dict(zip(columns, cells, strict=False))
     if values.pop("", "") or any(cells[len(columns) :]):
         raise EegloomError("it has a cell under no column name. Quote values that hold a comma.")
@@ -126,16 +136,20 @@ def _row(columns: list[str], cells: list[str]) -> Row:
 
 
 def row_of(cells: Mapping[str, str]) -> Row:
-    """From the text under each column, however it was come by."""
+    """Build a row from the text under each column, and check it."""
     values = dict(cells)
     for name in _REQUIRED:
         if not values[name]:
             raise EegloomError(f"{name} is empty. Fill it in, or remove the row.")
-    if (split := values.pop("split", "").lower()) not in ("", *SPLITS):
+    split = values.pop("split", "").lower()
+    if split not in ("", *SPLITS):
         raise EegloomError(f"split is {split!r}. {suggest_spelling(split, SPLITS)}")
-    if (exclude := values.pop("exclude", "").lower()) not in (*YES, *_NO):
+    exclude = values.pop("exclude", "").lower()
+    if exclude not in (*YES, *_NO):
         raise EegloomError(f"exclude is {exclude!r}. Write yes or no.")
     values["path"] = str(PurePosixPath(values["path"].replace("\\", "/")))
-    known = {n: values.pop(n, "") for n in (*_REQUIRED, "dataset", "session", "events")}
+    fields = {name: values.pop(name, "") for name in (*_REQUIRED, "dataset", "session", "events")}
     labels = {column: value for column, value in values.items() if value}
-    return Row.model_validate(known | {"split": split, "exclude": exclude in YES, "labels": labels})
+    return Row.model_validate(
+        fields | {"split": split, "exclude": exclude in YES, "labels": labels}
+    )

@@ -25,11 +25,12 @@ class Table:
     body: str = field(repr=False)
     """The text below the header."""
     header_line: int
+    """The number of the header's line in the file, counted from 1."""
     preamble: str
     """The text above the header."""
 
     def rows(self) -> list[tuple[int, list[str]]]:
-        """Each row that is not blank, with the number of its line in the file."""
+        """Return the line number and the cells of each row that is not blank."""
         reader = csv.reader(io.StringIO(self.body), delimiter=self.delimiter, skipinitialspace=True)
         try:
             rows = [
@@ -48,17 +49,16 @@ class Table:
 
 
 def with_any_of(*columns: str) -> Callable[[list[str]], bool]:
+    """Return a test of whether a header has any of `columns`, in upper or lower case."""
     return lambda header: any(name.lower() in columns for name in header)
 
 
 def read_table(
     path: Path, is_header: Callable[[list[str]], bool], expected: str, *, of_numbers: bool = False
 ) -> Table:
-    """Pass over title rows, up to the first line that `is_header`. `expected` describes one.
-
-    A title can look like the header `of_numbers`, so there the last above the numbers is taken.
-    """
-    if (size := path.stat().st_size) > MAX_BYTES:
+    """Read a file of delimited text, as `parse_table` does."""
+    size = path.stat().st_size
+    if size > MAX_BYTES:
         raise EegloomError(
             f"it has {size / 1e6:.0f} MB, but the limit for text is {MAX_BYTES / 1e6:.0f} MB. "
             "Split it, or convert it to EDF"
@@ -73,24 +73,30 @@ def parse_table(
     *,
     of_numbers: bool = False,
 ) -> Table:
+    """Skip any title lines, and take the first line that passes `is_header` as the header.
+
+    `expected` describes a header, for the error if there is none. In a table `of_numbers` a title
+    can look like a header, so the last such line above the numbers is taken.
+    """
     text = _decode(content).replace("\r\n", "\n").replace("\r", "\n")
-    start, found = 0, None
+    table, next_line_start = None, 0
     for number, line in enumerate(text.split("\n", _MAX_TITLE_LINES)[:_MAX_TITLE_LINES], 1):
-        start += len(line) + 1
+        line_start, next_line_start = next_line_start, next_line_start + len(line) + 1
         delimiter = max(_DELIMITERS, key=line.count)
         try:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
         except csv.Error:
             continue
-        header = [cell.strip() for cell in cells]
-        numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in header)
-        if found and (not of_numbers or 2 * numbers > len(header)):
+        cells = [cell.strip() for cell in cells]
+        numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+        if table and (not of_numbers or len(numbers) > len(cells) / 2):
             break
-        if is_header(header) and not (found and numbers):
-            found = Table(header, delimiter, text[start:], number, text[: start - len(line) - 1])
-    if found is None:
+        # A line with a number in it never replaces a header that was found above it.
+        if is_header(cells) and not (table and numbers):
+            table = Table(cells, delimiter, text[next_line_start:], number, text[:line_start])
+    if table is None:
         raise EegloomError(f"it has no header with {expected}")
-    return found
+    return table
 
 
 def _decode(content: bytes) -> str:

@@ -72,7 +72,8 @@ def _choose_reader(path: Path, options: ReadingOptions) -> str | None:
     """Return the end of the name of MNE's reader, or None to leave the choice to MNE."""
     ending = next((ending for ending in MNE_READERS if path.name.lower().endswith(ending)), "")
     reader = options.reader or MNE_READERS.get(ending)
-    readers = [x.removeprefix("read_raw_") for x in dir(mne.io) if x.startswith("read_raw_")]
+    functions = [name for name in dir(mne.io) if name.startswith("read_raw_")]
+    readers = [name.removeprefix("read_raw_") for name in functions]
     if reader and reader not in readers:
         advice = suggest_spelling(reader, readers)
         raise EegloomError(f"preprocess.reader is '{reader}'. {advice.rstrip('.')}")
