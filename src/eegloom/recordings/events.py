@@ -94,7 +94,8 @@ def _read_event_table(path: Path) -> list[Event]:
     return events
 
 
-def _marks_a_gap(event: Event) -> bool:
+def marks_a_gap(event: Event) -> bool:
+    """Return whether an event is a BAD stretch or a boundary, rather than a label."""
     name = event.codes[0]
     return bool(name and (_BAD.match(name) or _BOUNDARY.match(name)))
 
@@ -105,7 +106,7 @@ def remove_gaps(segments: Sequence[Segment], events: Iterable[Event]) -> list[Se
     A boundary's duration is that of samples that were removed already, so nothing more is cut.
     """
     gaps = []
-    for event in filter(_marks_a_gap, events):
+    for event in filter(marks_a_gap, events):
         duration_s = event.duration_s if _BAD.match(event.codes[0]) else 0
         gaps.append((event.onset_s, event.onset_s + duration_s))
     gaps.sort()
@@ -133,7 +134,7 @@ def find_events(
         durations_s: dict[tuple[float, str], float] = {}
         for event in source():
             labels = [classes[c] for c in event.codes if c in classes] if classes else event.codes
-            if labels and not _marks_a_gap(event):
+            if labels and not marks_a_gap(event):
                 key = event.onset_s, labels[0]
                 durations_s[key] = max(durations_s.get(key, 0.0), event.duration_s)
         if durations_s:
