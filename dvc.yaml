@@ -1,4 +1,7 @@
-# The pipeline. Only validate depends on the test people. `pool` is a Prefect work pool.
+# The pipeline. Only validate depends on the test people, and pretraining depends on no labels.
+# A stage can read only the settings in its `params`. `pool` is a Prefect work pool.
+vars: [tokenizer-from.yaml]
+
 stages:
   preprocess:
     cmd: python stages/preprocess.py
@@ -12,20 +15,36 @@ stages:
       - src/eegloom/corpus
       - src/eegloom/plots.py
       - src/eegloom/orchestration/stage.py
-    params: [data, preprocess, split]
+    # The columns that group the tokenizer's curves are stored with the signals.
+    params: [data, preprocess, split, tokenizer.validation_groups]
     outs:
-      - outputs/corpus/train
-      - outputs/corpus/validation
-      - outputs/corpus/test
+      - outputs/corpus/train/signals
+      - outputs/corpus/train/labels
+      - outputs/corpus/validation/signals
+      - outputs/corpus/validation/labels
+      - outputs/corpus/test/signals
+      - outputs/corpus/test/labels
       - outputs/plots/preprocess
     metrics: [outputs/metrics/preprocess.json]
+
+  # Pretraining writes a hash into tokenizer-from.yaml if `tokenizer.from` is set. Only then does
+  # this stage exist. It updates the hash when the folder changes or the registry's alias moves.
+  check_from:
+    foreach: ${from_hashes}
+    do:
+      cmd: python stages/check_from.py
+      meta: {pool: eegloom-cpu}
+      always_changed: true
+      outs:
+        - tokenizer-from.yaml: {cache: false, persist: true}
 
   pretrain_tokenizer:
     cmd: python stages/pretrain_tokenizer.py
     meta: {pool: eegloom-gpu}
     deps:
-      - outputs/corpus/train
-      - outputs/corpus/validation
+      - outputs/corpus/train/signals
+      - outputs/corpus/validation/signals
+      - tokenizer-from.yaml
       - stages/pretrain_tokenizer.py
       - src/eegloom/core
       - src/eegloom/recordings
@@ -47,8 +66,10 @@ stages:
     cmd: python stages/audit_codebook.py
     meta: {pool: eegloom-cpu}
     deps:
-      - outputs/corpus/train
-      - outputs/corpus/validation
+      - outputs/corpus/train/signals
+      - outputs/corpus/train/labels
+      - outputs/corpus/validation/signals
+      - outputs/corpus/validation/labels
       - outputs/tokenizer
       - stages/audit_codebook.py
       - src/eegloom/core
@@ -71,8 +92,10 @@ stages:
     cmd: python stages/train_embedder.py
     meta: {pool: eegloom-gpu}
     deps:
-      - outputs/corpus/train
-      - outputs/corpus/validation
+      - outputs/corpus/train/signals
+      - outputs/corpus/train/labels
+      - outputs/corpus/validation/signals
+      - outputs/corpus/validation/labels
       - outputs/tokenizer
       - outputs/audit
       - stages/train_embedder.py
@@ -98,9 +121,12 @@ stages:
     cmd: python stages/validate.py
     meta: {pool: eegloom-cpu}
     deps:
-      - outputs/corpus/train
-      - outputs/corpus/validation
-      - outputs/corpus/test
+      - outputs/corpus/train/signals
+      - outputs/corpus/train/labels
+      - outputs/corpus/validation/signals
+      - outputs/corpus/validation/labels
+      - outputs/corpus/test/signals
+      - outputs/corpus/test/labels
       - outputs/tokenizer
       - outputs/embedder
       - outputs/metrics/preprocess.json

@@ -6,69 +6,81 @@
 seed: 0
 
 data:
-  # (common) The folder of recordings. One outside the study is read in place.
+  # (common) The recordings are in this folder. A folder outside the study is read in place.
   path: data
-  # For a folder with no recordings.csv, such as "{subject}/day{session}_{state}.edf".
+  # If the folder has no recordings.csv, this pattern describes its file names, such as
+  # "{subject}/day{session}_{state}.edf".
   pattern: null
   # Leave out files that cannot be used, with a warning, instead of stopping.
   skip_unreadable: false
 
 preprocess:
-  # (common) Keep only these, by their standard names.
+  # (common) Keep only these channels, such as [C3, Cz, C4]. By default all EEG channels are kept.
   channels: null
-  # (common) Lower edge of the band that is kept.
+  # (common) Frequencies below this are filtered out.
   high_pass_hz: 0.1
-  # (common) Upper edge of the band that is kept, at most 0.4 of rate_hz.
+  # (common) Frequencies above this are filtered out. It can be at most 0.4 of rate_hz.
   low_pass_hz: 75.0
-  # (common) Length of a window, in whole seconds.
+  # (common) Each window or trial lasts this many seconds, from 0.1 to 60. The tokenizer trains on
+  # windows that are rounded up to whole seconds.
   window_s: 4
-  # (common) Event codes and their classes, such as {T1: left}. embedder.label=event trains on them.
+  # (common) This gives each event code its class, such as {T1: left, T2: right}. Set embedder.label
+  # to event to train on those classes.
   events: {}
-  # (common) From an event to the start of its window.
+  # (common) A trial starts this many seconds after its event, or before it if the value is
+  # negative.
   event_offset_s: 0.0
-  # The files' true unit, if they state none or a wrong one.
+  # Set the files' true unit (V, mV, uV or nV) if they state none or a wrong one.
   unit: null
-  # Every sample is multiplied by this.
+  # Every sample is multiplied by this factor.
   gain: 1.0
-  # The sampling rate of text files that have no time column.
+  # Set the sampling rate of text files that have no time column.
   file_rate_hz: null
-  # The end of an MNE reader's name, such as ant for read_raw_ant. Else: by the extension.
+  # Name one of MNE's readers, such as ant for read_raw_ant. By default the extension decides.
   reader: null
-  # Arguments of MNE's reader, such as {data_format: int32}.
+  # These arguments are passed to MNE's reader, such as {data_format: int32}.
   reader_options: {}
-  # The cap of numbered channels, such as biosemi64, GSN-HydroCel-129 or openbci8.
+  # Name the cap of numbered channels, such as biosemi64, GSN-HydroCel-129 or openbci8.
   montage: null
-  # Labels in the files and what they are, such as {Right AUX: POz}. This comes first.
+  # Map labels in the files to electrodes, such as {Right AUX: POz}. This overrules montage.
   rename: {}
-  # recorded, average, or a list of channels whose mean is subtracted.
+  # Choose recorded, average, or channels whose mean is subtracted, such as [M1, M2].
   reference: recorded
-  # From one window's start to the next, in the corpus. Without it, they run back to back.
+  # A new window starts every so many seconds. With null, windows run back to back.
   stride_s: null
-  # Every signal is resampled to this.
+  # Every recording is resampled to this rate.
   rate_hz: 200
-  # Frequencies to notch out. auto takes those that training recordings state or show.
+  # These frequencies are notched out, such as [50]. With auto, they are those that the training
+  # recordings state or show.
   mains_hz: auto
-  # robust first brings each channel of each recording to a typical amplitude of 20 uV.
+  # With robust, each channel of each recording is first scaled to a typical amplitude of 20 uV.
+  # With fixed, amplitudes stay as they were recorded.
   scaling: fixed
-  # Microvolts are divided by this.
+  # Microvolts are divided by this before a model reads them.
   scale_uv: 100.0
-  # A channel is flagged where it spans less than this in a second.
+  # A channel is flagged in each second in which it spans fewer microvolts than this.
   flat_uv: 0.1
-  # A channel is flagged where it passes this after filtering.
+  # A channel is flagged in each second in which it passes this amplitude after filtering.
   peak_uv: 500.0
-  # A window with a larger share of flagged channels is not trained on.
+  # A window in which more than this share of the channels is flagged is not trained on.
   max_flagged_share: 0.5
-  # float16 halves the corpus on disk.
+  # With onset, each event gives one trial. With interval, an event that has a duration, such as a
+  # sleep stage, gives a trial for every window inside it.
+  event_windows: onset
+  # Samples are stored as this type. With float16, the corpus takes half the disk space.
   store_as: float32
-  # Other values of these settings for a dataset, such as {clinic: {unit: mV}}.
+  # This gives a dataset other values of these settings, such as {clinic: {unit: mV}}.
   datasets: {}
 
 split:
-  # (common) What is held out: subject, session, recording, or another column of recordings.csv.
+  # (common) Recordings that share this value stay in one split. It can be subject, session,
+  # recording, or another column of recordings.csv.
   by: subject
-  # Share of them that choose the best checkpoint and audit the codebook.
+  # This share of the people (or of the values of split.by) chooses the best checkpoint and audits
+  # the codebook.
   validation: 0.15
-  # Share of them kept for the final score, unless recordings.csv names those.
+  # This share of the people (or of the values of split.by) is kept for the final score, unless
+  # recordings.csv names the test recordings.
   test: 0.2
 
 tokenizer:

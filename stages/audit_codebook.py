@@ -1,4 +1,4 @@
-"""The tokenizer and validation people to a verdict. It succeeds either way, so DVC keeps it."""
+"""Judge the codebook on validation people. It succeeds either way, so DVC keeps the verdict."""
 
 import numpy as np
 

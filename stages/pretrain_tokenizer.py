@@ -1,15 +1,19 @@
-"""Training people's windows to a tokenizer."""
+"""Train a tokenizer on the training people's signals. It reads no labels."""
 
-import eegloom
 from eegloom.orchestration.stage import OUTPUTS
 from eegloom.corpus.store import Corpus
+from eegloom.orchestration.tokenizer_from import fetch_tokenizer
 from eegloom.orchestration.training import training_stage
+from eegloom.tokenizer.network import Tokenizer
 from eegloom.tokenizer.pretrain import pretrain_tokenizer
 
-with training_stage("pretrain_tokenizer", section="tokenizer") as stage:
-    training = Corpus.open(OUTPUTS / "corpus/train")
-    validation = Corpus.open(OUTPUTS / "corpus/validation")
-    settings, job = stage.settings.tokenizer, stage.job
-    earlier = eegloom.load(settings.earlier, device="cpu").tokenizer if settings.earlier else None
-    tokenizer, state = pretrain_tokenizer(training, validation, settings, job, earlier)
+with (
+    training_stage("pretrain_tokenizer", section="tokenizer") as stage,
+    fetch_tokenizer(stage.settings.tokenizer.earlier) as earlier_folder,
+):
+    training = Corpus.open_signals(OUTPUTS / "corpus/train")
+    validation = Corpus.open_signals(OUTPUTS / "corpus/validation")
+    earlier = Tokenizer.load(earlier_folder) if earlier_folder else None
+    settings = stage.settings.tokenizer
+    tokenizer, state = pretrain_tokenizer(training, validation, settings, stage.job, earlier)
     stage.finish(tokenizer.save, OUTPUTS / "tokenizer", state, tokenizer.config.provenance)

@@ -1,4 +1,4 @@
-"""Labelled training windows and the tokenizer to an embedder, if the audit allows."""
+"""Train an embedder on labelled windows, unless the audit found the codebook collapsed."""
 
 from eegloom.orchestration.stage import OUTPUTS
 from eegloom.audit.verdict import Verdict

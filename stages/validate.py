@@ -1,4 +1,4 @@
-"""The trained parts to a registered model and a report, scored once on test people."""
+"""Bundle the model, score it once on the test people, write the report and register it."""
 
 from pathlib import Path
 
@@ -17,16 +17,19 @@ with (
     run_stage("validate") as stage,
     claimed_device(stage.settings.runtime.evaluation_device) as device,
 ):
-    parts = Tokenizer.load(OUTPUTS / "tokenizer"), Embedder.load(OUTPUTS / "embedder")
-    Model.bundle(*parts).save(folder := OUTPUTS / "model")
+    tokenizer = Tokenizer.load(OUTPUTS / "tokenizer")
+    embedder = Embedder.load(OUTPUTS / "embedder")
+    folder = OUTPUTS / "model"
+    Model.bundle(tokenizer, embedder).save(folder)
     # Score what users will load, not what is in memory.
     model = Model.load(folder, device.type)
     training, validation, test = (
         Corpus.open(OUTPUTS / "corpus" / split) for split in ("train", "validation", "test")
     )
     stage.report(validate(model, training, validation, test, stage.settings.evaluation))
-    title, settings = stage.settings.tracking.name, Path("params.yaml").read_text(encoding="utf-8")
-    report = write_report(OUTPUTS, title=title, origin=stage.origin(), settings=settings)
+    title = stage.settings.tracking.name
+    params_text = Path("params.yaml").read_text(encoding="utf-8")
+    report = write_report(OUTPUTS, title=title, origin=stage.origin(), settings=params_text)
     stage.recorder.add_artifact(report)
     stage.recorder.add_model(folder, make_candidate(model, OUTPUTS / "corpus"))
 print(format_summary(OUTPUTS / "metrics"))

@@ -10,7 +10,8 @@ from ruamel.yaml import YAML
 
 from tests.support import ROOT, run
 
-GRAPH = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
+STAGES = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
+GRAPH = {name: stage for name, stage in STAGES.items() if name != "check_from"}
 # These pass settings in and records out, and shape no output.
 BOOKKEEPING = ("eegloom.study", "eegloom.tracking", "eegloom.orchestration")
 
@@ -34,11 +35,11 @@ def test_a_stage_depends_on_all_the_code_it_imports(stage):
 
 
 def test_only_validate_depends_on_the_test_people():
-    readers = [name for name, stage in GRAPH.items() if "outputs/corpus/test" in stage["deps"]]
+    readers = [name for name, stage in GRAPH.items() if "corpus/test" in " ".join(stage["deps"])]
     assert readers == ["validate"]
 
 
-def test_a_change_to_embedder_code_outdates_the_last_two_stages_and_bytecode_none(checkout):
+def test_embedder_code_outdates_the_last_two_stages_and_datasets_or_bytecode_none(checkout):
     (checkout / "data").mkdir()
     for stage in GRAPH.values():
         for output in (*stage["outs"], *stage["metrics"]):
@@ -46,7 +47,8 @@ def test_a_change_to_embedder_code_outdates_the_last_two_stages_and_bytecode_non
             (checkout / output).touch()
     run(checkout, "dvc", "commit", "--force")
     assert compileall.compile_dir(checkout / "src", quiet=1)
-    with (checkout / "src/eegloom/embedder/trunks.py").open("a") as source:
-        source.write("_ENERGY_FLOOR = 1e-3\n")
+    for name in ("embedder/train.py", "datasets/fetch.py", "datasets/simulator.py"):
+        with (checkout / "src/eegloom" / name).open("a") as source:
+            source.write("_CHANGED = True\n")
     outdated = json.loads(run(checkout, "dvc", "status", "--json"))
     assert sorted(outdated) == ["train_embedder", "validate"]

@@ -7,9 +7,10 @@ import pytest
 from eegloom import EegloomError
 from eegloom.datasets.simulator import simulate_cohort
 from eegloom.orchestration.repository import add_recordings, create_study
+from eegloom.orchestration.upgrade import upgrade_study
 from eegloom.recordings.manifest import read_manifest
 from eegloom.study.params import read_params
-from tests.support import noise, run, write_edf
+from tests.support import commit_all, noise, run, write_edf
 
 
 def test_without_data_a_study_gets_the_simulated_cohort_even_with_no_git_identity(
@@ -70,3 +71,35 @@ def test_the_advice_to_run_a_study_works_where_the_environment_is_not_activated(
     advice = run(tmp_path, "env", f"PATH={bare}", *typed).partition("is ready: ")[2]
     checked = advice.replace("dvc repro", "python -c 'import eegloom' && dvc stage list")
     assert "validate" in run(tmp_path, "env", f"PATH={bare}", "bash", "-c", checked)
+
+
+@pytest.fixture
+def older_study(tmp_path, cohort):
+    """It has a pin that no stage needs, and lacks a setting and tokenizer-from.yaml."""
+    study = tmp_path / "study"
+    create_study(study, data=cohort)
+    (study / "pins/gone.py.sha256").write_text("older")
+    (study / "tokenizer-from.yaml").unlink()
+    params = (study / "params.yaml").read_text().replace("seed: 0", "seed: 7  # Mine.")
+    (study / "params.yaml").write_text(params.replace("  resamples: 200\n", ""))
+    commit_all(study)
+    return study
+
+
+def test_an_upgrade_commits_new_settings_and_files_and_removes_stale_pins(older_study):
+    upgrade_study(older_study)
+    changes = run(older_study, "git", "show", "--name-status", "--format=").splitlines()
+    assert changes == ["M\tparams.yaml", "D\tpins/gone.py.sha256", "A\ttokenizer-from.yaml"]
+    assert run(older_study, "git", "status", "--porcelain") == ""
+    params = (older_study / "params.yaml").read_text()
+    assert ("seed: 7  # Mine." in params, "  resamples: 200\n" in params) == (True, True)
+
+
+def test_an_upgrade_neither_commits_nor_overwrites_what_the_user_is_editing(older_study):
+    with (older_study / "params.yaml").open("a") as params:
+        params.write("# Not ready yet.\n")
+    upgrade_study(older_study)
+    assert "+# Not ready yet." in run(older_study, "git", "diff", "params.yaml")
+    (older_study / "stages/validate.py").write_text("print('mine')")
+    with pytest.raises(EegloomError, match=r"Commit them first:\n.*stages/validate\.py"):
+        upgrade_study(older_study)

@@ -15,6 +15,7 @@ import pytest
 import eegloom
 from eegloom.core.digest import digest
 from eegloom.core.processes import process_tree
+from eegloom.corpus.store import Corpus
 from eegloom.datasets.simulator import simulate_cohort
 from eegloom.recordings.manifest import read_manifest, write_manifest
 from tests.support import (
@@ -72,6 +73,7 @@ def test_the_pipeline_gives_the_model_that_the_library_gives(study, model_folder
 
 def test_every_table_and_setting_file_from_simulated_data_says_so(study):
     files = [p for p in (study / "outputs").rglob("*") if p.suffix in (".json", ".csv")]
+    files = [p for p in files if p.name != "labels.json"]  # It opens only with its signals.json.
     assert len(files) > 12
     for path in files:
         assert re.search(r'"simulated": true|,simulated\n.*,True\n', path.read_text()), path
@@ -101,7 +103,7 @@ def test_mlflow_has_a_parent_with_a_child_for_each_stage(study):
     )
     assert [point.step for point in by_group] == [0, 12]
     assert tokenizer.data.params["tokenizer.codes"] == "32"
-    assert tokenizer.data.tags["dvc.deps.outputs/corpus/train"] in lock
+    assert tokenizer.data.tags["dvc.deps.outputs/corpus/train/signals"] in lock
     assert parent.data.tags["dvc.outs.outputs/model"] in lock
     assert parent.data.tags["mlflow.source.git.commit"] in run(study, "git", "rev-list", "HEAD")
     assert parent.data.tags["simulated"] == "true"
@@ -199,9 +201,37 @@ def test_a_reused_tokenizer_that_saw_test_people_is_called_out(study, cohort, tm
     assert "pretrained on" not in run(study, "eegloom", "summary")
 
 
-def test_runtime_settings_rerun_nothing(copy):
+def test_runtime_settings_outdate_nothing_and_evaluation_settings_only_the_last_stage(copy):
     set_params(copy, "runtime.workers=7", "runtime.processes=2", "tracking.name=other")
-    assert stages_run(run(copy, "dvc", "repro")) == []
+    assert json.loads(run(copy, "dvc", "status", "--json")) == {}
+    set_params(copy, "evaluation.groups=[state]")
+    assert list(json.loads(run(copy, "dvc", "status", "--json"))) == ["validate"]
+
+
+def test_new_labels_and_events_refilter_nothing_and_retrain_no_tokenizer(copy, tmp_path):
+    def rerun_and_list_trial_starts():
+        said = run(copy, "dvc", "repro", "pretrain_tokenizer")
+        assert stages_run(said) == ["preprocess"]
+        assert "Preprocessed 0 recordings, and took 40 from the cache" in said
+        return set(Corpus.open(copy / "outputs/corpus/train").trials().table["start_s"])
+
+    def relabel(row):
+        state = row.labels["state"].replace("rest", "idle")
+        labels = row.labels | {"state": state, "room": f"room-{row.session}"}
+        return row.model_copy(update={"labels": labels, "events": "events.tsv"})
+
+    (copy / "data/events.tsv").write_text("onset\ttrial_type\n2\tgo\n")
+    write_manifest(copy / "data", [relabel(row) for row in read_manifest(copy / "data")])
+    set_params(copy, "preprocess.events={go: go}", "embedder.label=room")
+    assert rerun_and_list_trial_starts() == {2}
+    set_params(copy, "preprocess.event_offset_s=0.5")
+    assert rerun_and_list_trial_starts() == {2.5}
+
+    out = tmp_path / "curves.csv"
+    run(copy, "eegloom", "curves", "pretrain_tokenizer", "--by=state", "--by=room", "--out", out)
+    with out.open() as file:
+        groups = {(row["group"], row["windows"]) for row in csv.DictReader(file)}
+    assert groups == {(name, "12") for name in ("idle", "task", "room-1", "room-2")}
 
 
 def test_a_fresh_clone_pulls_the_recordings_and_the_checkpoints(copy, tmp_path):

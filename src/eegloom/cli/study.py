@@ -17,7 +17,7 @@ app = typer.Typer()
 def init(
     folder: Annotated[Path, typer.Argument(help="A new folder for the study.")],
     data: Annotated[
-        Path | None, typer.Option(help="A folder of recordings. Else: a simulated cohort.")
+        Path | None, typer.Option(help="A folder of recordings. Without it, a cohort is simulated.")
     ] = None,
     pattern: Pattern = None,
     in_place: Annotated[
@@ -48,8 +48,8 @@ def add(
     dataset: Annotated[
         str | None,
         typer.Option(
-            help="For rows that name none. Else: the study's dataset that has some of these "
-            "subjects, or the folder's name."
+            help="The dataset of rows that name none. By default it is the study's dataset that "
+            "has some of these subjects, or else the folder's name."
         ),
     ] = None,
 ) -> None:
@@ -63,7 +63,9 @@ def add(
 def fetch(
     name: Annotated[str, typer.Argument(help="eegmat or eegmmidb.")],
     folder: Annotated[Path, typer.Argument(help="Where to put it.")],
-    people: Annotated[int | None, typer.Option(min=1, help="Only the first so many.")] = None,
+    people: Annotated[
+        int | None, typer.Option(min=1, help="Download only this many people.")
+    ] = None,
     url: Annotated[
         str | None, typer.Option(envvar="EEGLOOM_FETCH_URL", help="A mirror of the set's folder.")
     ] = None,
@@ -90,8 +92,8 @@ def inspect(
         read_params() if Path(PARAMS).exists() else Settings(), assignments or []
     )
     with prefix_errors(file):
-        found = inspect(file, settings.preprocess.for_named_dataset(dataset))
-    typer.echo(json.dumps(found, indent=2) if as_json else format_inspection(found))
+        inspection = inspect(file, settings.preprocess.for_named_dataset(dataset))
+    typer.echo(json.dumps(inspection, indent=2) if as_json else format_inspection(inspection))
 
 
 @app.command(epilog="Example: eegloom import-labram vqnsp.pth --out labram")
@@ -111,16 +113,17 @@ def import_labram(
 @app.command(epilog="Example: eegloom curves pretrain_tokenizer --by recording --out loss.png")
 def curves(
     stage: Annotated[
-        Literal["pretrain_tokenizer", "train_embedder"], typer.Argument(help="A finished one.")
+        Literal["pretrain_tokenizer", "train_embedder"],
+        typer.Argument(help="A stage that has finished."),
     ],
     by: Annotated[list[str], typer.Option(help="A column of recordings.csv.")],
     out: Annotated[Path, typer.Option(help="A picture, or a .csv file.")],
 ) -> None:
     """Group a finished stage's validation losses by other columns, with no training."""
     from eegloom.core.findings import Findings
-    from eegloom.training.curves import History
+    from eegloom.study.curves import load_history
 
-    history = History.load(Path("outputs/plots") / stage / "windows.npz")
+    history = load_history(Path("outputs"), stage, by)
     if out.suffix.lower() == ".csv":
         Findings(history.provenance, tables={out.name: history.rows(by)}).save(out.parent)
     elif out.suffix.lower() in (".png", ".svg", ".pdf"):
@@ -140,8 +143,12 @@ def summary() -> None:
 
 @app.command(epilog="Example: eegloom crossvalidate --folds 3")
 def crossvalidate(
-    folds: Annotated[int, typer.Option(min=2, help="Everyone is tested in one of them.")] = 3,
-    out: Annotated[Path, typer.Option(help="For the folds' studies.")] = Path("crossvalidation"),
+    folds: Annotated[
+        int, typer.Option(min=2, help="Number of folds. Each person is tested in one.")
+    ] = 3,
+    out: Annotated[Path, typer.Option(help="A folder for the folds' studies.")] = Path(
+        "crossvalidation"
+    ),
 ) -> None:
     """Run this study's whole pipeline once for each fold of its people. A rerun resumes."""
     from eegloom.evaluation.summary import format_folds_summary
@@ -152,7 +159,7 @@ def crossvalidate(
 
 @app.command(epilog="Example: eegloom ui --port 5001")
 def ui(
-    port: Annotated[int, typer.Option(min=1, max=65535, help="On loopback.")] = 5000,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on 127.0.0.1.")] = 5000,
     browser: Annotated[bool, typer.Option(help="Open the page when it is ready.")] = True,
 ) -> None:
     """Show this study's runs and models in MLflow."""
@@ -176,7 +183,9 @@ def flow(assignments: Assignments = None) -> None:
 def deploy(
     cron: Annotated[str | None, typer.Option(help="Run on this cron schedule.")] = None,
     interval: Annotated[int | None, typer.Option(min=1, help="Run every so many seconds.")] = None,
-    timezone: Annotated[str | None, typer.Option(help="Of the schedule. Else: UTC.")] = None,
+    timezone: Annotated[
+        str | None, typer.Option(help="The schedule's time zone. The default is UTC.")
+    ] = None,
     unschedule: Annotated[bool, typer.Option("--unschedule", help="Drop the schedule.")] = False,
 ) -> None:
     """Register this study's work pools, deployments, schedule and crash detection in Prefect."""
@@ -187,7 +196,9 @@ def deploy(
 
 @app.command(epilog="Example: eegloom results")
 def results(
-    run: Annotated[str | None, typer.Argument(help="A run's ID. Else: the latest run.")] = None,
+    run: Annotated[
+        str | None, typer.Argument(help="A run's ID. The default is the latest run.")
+    ] = None,
 ) -> None:
     """Bring a deployed run's results into this checkout, in a commit of their own."""
     from eegloom.orchestration.results import take_results
@@ -202,7 +213,8 @@ def sync() -> None:
     from eegloom.orchestration.champion import beats_champion
     from eegloom.tracking.recorder import deliver_waiting
 
-    if waiting := deliver_waiting(beats_champion):
+    waiting = deliver_waiting(beats_champion)
+    if waiting:
         raise EegloomError(
             f"{waiting} records still wait. Check MLFLOW_TRACKING_URI and the server."
         )
@@ -212,7 +224,7 @@ def sync() -> None:
 @app.command(epilog="Example: eegloom upgrade && dvc repro")
 def upgrade() -> None:
     """Pin this study to the installed eegloom. Only stages whose code changed will rerun."""
-    from eegloom.orchestration.repository import upgrade_study
+    from eegloom.orchestration.upgrade import upgrade_study
 
     upgrade_study(Path())
     log.info("The study uses the installed eegloom. `dvc status` shows what will rerun.")
@@ -221,8 +233,10 @@ def upgrade() -> None:
 @app.command(epilog="Example: eegloom simulate cohort --people 20")
 def simulate(
     folder: Annotated[Path, typer.Argument(help="A new folder.")],
-    people: Annotated[int, typer.Option(min=1, help="Each has four recordings.")] = 60,
-    seconds: Annotated[int, typer.Option(min=1, help="Length of each recording.")] = 32,
+    people: Annotated[
+        int, typer.Option(min=1, help="Number of people, with four recordings each.")
+    ] = 60,
+    seconds: Annotated[int, typer.Option(min=1, help="Length of each recording, in seconds.")] = 32,
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other people.")] = 0,
 ) -> None:
     """Write a simulated cohort as EDF files, with its recordings.csv."""

@@ -1,6 +1,5 @@
 """Cross-validation over people. Each fold is a whole study, so no stage meets its test people."""
 
-import json
 import math
 from collections.abc import Sequence
 from contextlib import chdir
@@ -15,19 +14,24 @@ from eegloom.corpus.splits import SPLITS_FILE, assign_splits, natural_order
 from eegloom.evaluation.summary import read_json
 from eegloom.evaluation.wording import SYSTEMS, headline
 from eegloom.orchestration.commands import Dvc
-from eegloom.orchestration.lineage import declared
+from eegloom.orchestration.lineage import read_stage_definition
 from eegloom.orchestration.repository import start_study
+from eegloom.orchestration.tokenizer_from import make_from_absolute
 from eegloom.recordings.folders import list_recordings
 from eegloom.recordings.manifest import Row, write_manifest
-from eegloom.study.params import PARAMS, apply_overrides, read_params, write_params
+from eegloom.study.params import PARAMS, override_settings, read_params, write_params
 from eegloom.study.pipeline import write_pipeline
+from eegloom.study.settings import Settings
 
-_MARK = "crossvalidation.json"
+_RESULT_FILE = "crossvalidation.json"
 
 
 def crossvalidate(study: Path, folds: int, out: Path) -> dict[str, Any]:
-    """People are sorted by dataset and number, and dealt into the folds in turn."""
-    settings = read_params(study / PARAMS)
+    """Run a study in `out` for each fold, and return the folds' test metrics and their means.
+
+    People are sorted by dataset and number, and dealt into the folds in turn.
+    """
+    settings = make_from_absolute(read_params(study / PARAMS), study)
     if settings.split.by != "subject":
         raise EegloomError(f"Folds hold out people, but split.by is '{settings.split.by}'.")
     data = (study / settings.data.path).resolve()
@@ -37,75 +41,90 @@ def crossvalidate(study: Path, folds: int, out: Path) -> dict[str, Any]:
         raise EegloomError(
             f"{folds} folds need more people than {len(people)}. Each fold needs 2, and 4 others."
         )
-    if out.exists() and any(out.iterdir()) and not (out / _MARK).exists():
-        raise EegloomError(f"{out} is not empty, and holds no cross-validation. Name another.")
-    if not (out / _MARK).exists():
-        write_json(out / _MARK, {})
-    (out / ".gitignore").write_text("*\n", encoding="utf-8")
+    _prepare_folder(out)
     with chdir(study):
-        hashes = declared("preprocess").hashes
+        data_hash = read_stage_definition("preprocess").dependency_hashes[settings.data.path]
 
-    tests, estimates = [], []
+    fold_metrics, intervals = [], []
     for fold in range(folds):
         log.info("Fold %d, of 0 to %d.", fold, folds - 1)
         folder = out.resolve() / f"fold-{fold}-of-{folds}"
-        listed = [_listed(row, data, tested=row.person in people[fold::folds]) for row in rows]
-        write_manifest(folder / "data", listed)
+        test_people = people[fold::folds]
+        fold_rows = [_row_in_fold(row, data, is_test=row.person in test_people) for row in rows]
+        write_manifest(folder / "data", fold_rows)
         # The files stay where they are, so only this tells DVC that one has changed.
-        write_json(folder / "data/source.json", {"hash": hashes[settings.data.path]})
-        name = json.dumps(f"{settings.tracking.name}-fold-{fold}")
-        own = apply_overrides(
-            settings, ["data.path=../data", "data.pattern=null", f"tracking.name={name}"]
-        )
-        if (folder / "study/.dvc").exists():
-            # New people shift the folds, so everyone is dealt anew.
-            (folder / "study" / SPLITS_FILE).unlink(missing_ok=True)
-            assign_splits(listed, own.split, folder / "study" / SPLITS_FILE)
-            write_pipeline(folder / "study")
-            write_params(folder / "study" / PARAMS, own)
-        else:
-            start_study(folder / "study", own)
-        with chdir(folder / "study"):
-            Dvc(_progress_only, {})("repro")
-        tests.append(read_json(folder / "study/outputs/metrics/validate.json"))
-        details = read_json(folder / "study/outputs/plots/validate/validation.json")
-        estimates.append(
-            {name: own[headline(tests[0])] for name, own in details["systems"].items()}
-        )
-    result = {"simulated": tests[0]["simulated"], "mean": _mean(tests), "folds": tests}
-    result["margins"] = {name: _margin([fold[name] for fold in estimates]) for name in estimates[0]}
-    write_json(out / _MARK, result)
+        write_json(folder / "data/source.json", {"hash": data_hash})
+        overrides = {
+            "data.path": "../data",
+            "data.pattern": None,
+            "tracking.name": f"{settings.tracking.name}-fold-{fold}",
+        }
+        _run_fold(folder / "study", override_settings(settings, overrides), fold_rows)
+        fold_metrics.append(read_json(folder / "study/outputs/metrics/validate.json"))
+        systems = read_json(folder / "study/outputs/plots/validate/validation.json")["systems"]
+        metric = headline(fold_metrics[0])
+        intervals.append({system: estimates[metric] for system, estimates in systems.items()})
+    result = {
+        "simulated": fold_metrics[0]["simulated"],
+        "mean": _average_folds(fold_metrics),
+        "folds": fold_metrics,
+        "margins": {name: _margin([fold[name] for fold in intervals]) for name in intervals[0]},
+    }
+    write_json(out / _RESULT_FILE, result)
     return result
 
 
-def _listed(row: Row, data: Path, *, tested: bool) -> Row:
+def _prepare_folder(out: Path) -> None:
+    """Accept an empty folder or an earlier cross-validation's, and mark it as one."""
+    if not (out / _RESULT_FILE).exists():
+        if out.exists() and any(out.iterdir()):
+            raise EegloomError(f"{out} is not empty, and holds no cross-validation. Name another.")
+        write_json(out / _RESULT_FILE, {})
+    (out / ".gitignore").write_text("*\n", encoding="utf-8")
+
+
+def _row_in_fold(row: Row, data: Path, *, is_test: bool) -> Row:
     moved = row.moved(lambda path: str(data / path))
-    return moved.model_copy(update={"split": "test" if tested else ""})
+    return moved.model_copy(update={"split": "test" if is_test else ""})
 
 
-def _mean(tests: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """Of each system's figures. Counts are summed."""
-    first = tests[0]
-    figures = {
-        system: {
-            m: fmean(t[system][m] for t in tests)
-            for m in first[system]
-            if all(m in t[system] for t in tests)
-        }
-        for system in SYSTEMS
-        if system in first
-    }
-    counts = {
-        name: sum(t[name] for t in tests) for name, value in first.items() if type(value) is int
-    }
-    return {name: first[name] for name in ("simulated", "label", "held_out")} | counts | figures
+def _run_fold(study: Path, settings: Settings, rows: Sequence[Row]) -> None:
+    """Make or update the study of one fold, and run it."""
+    if (study / ".dvc").exists():
+        # New people shift the folds, so everyone is dealt anew.
+        (study / SPLITS_FILE).unlink(missing_ok=True)
+        assign_splits(rows, settings.split, study / SPLITS_FILE)
+        write_pipeline(study)
+        write_params(study / PARAMS, settings)
+    else:
+        start_study(study, settings)
+    with chdir(study):
+        Dvc(_show_progress, {})("repro")
 
 
-def _margin(estimates: Sequence[dict[str, float]]) -> float:
-    """About half the 95% interval of the folds' mean, as their people are different ones."""
-    return math.hypot(*((own["high"] - own["low"]) / 2 for own in estimates)) / len(estimates)
+def _average_folds(folds: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Average each system's metrics over the folds, and sum the counts."""
+    first = folds[0]
+    average = {name: first[name] for name in ("simulated", "label", "held_out")}
+    for name, value in first.items():
+        if type(value) is int:
+            average[name] = sum(fold[name] for fold in folds)
+    for system in SYSTEMS:
+        if system in first:
+            average[system] = {
+                metric: fmean(fold[system][metric] for fold in folds)
+                for metric in first[system]
+                if all(metric in fold[system] for fold in folds)
+            }
+    return average
 
 
-def _progress_only(line: str) -> None:
+def _margin(intervals: Sequence[dict[str, float]]) -> float:
+    """Return half the 95% interval of the folds' mean, taking the folds as independent."""
+    half_widths = [(interval["high"] - interval["low"]) / 2 for interval in intervals]
+    return math.hypot(*half_widths) / len(intervals)
+
+
+def _show_progress(line: str) -> None:
     if line.startswith(("Running stage", "Warning")) or line.endswith(" left"):
         log.info("  %s", line)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-from dvc.dependency import ParamsDependency
+from dvc.dependency import Dependency, ParamsDependency
 from dvc.repo import Repo
 
 from eegloom.orchestration.git import git
@@ -16,33 +16,34 @@ PIPELINE_RUN = "EEGLOOM_PIPELINE_RUN"
 
 
 @dataclass(frozen=True)
-class Declared:
+class StageDefinition:
     """A stage's entry in dvc.yaml."""
 
-    sections: list[str]
-    """Of params.yaml."""
-    hashes: dict[str, str]
-    """Of its dependencies as they are now, by path."""
+    params: list[str]
+    """The sections and dotted keys of params.yaml that the stage lists."""
+    dependency_hashes: dict[str, str]
+    """The present hash of each dependency, by path."""
     outputs: list[Path]
 
 
-def declared(stage: str) -> Declared:
+def read_stage_definition(name: str) -> StageDefinition:
     with Repo() as repo:
-        entry = repo.stage.get_target(stage)
-        deps = entry.deps
-        params = [dep for dep in deps if isinstance(dep, ParamsDependency)]
-        return Declared(
-            sections=[name for dep in params for name in dep.params],
-            hashes={dep.def_path: dep.get_hash().value for dep in deps if dep not in params},
-            outputs=[Path(out.def_path) for out in entry.outs],
+        stage = repo.stage.get_target(name)
+        files = [dep for dep in stage.deps if not isinstance(dep, ParamsDependency)]
+        return StageDefinition(
+            params=[key for dep in stage.params for key in dep.params],
+            dependency_hashes={dep.def_path: dep.get_hash().value for dep in files},
+            outputs=[Path(out.def_path) for out in stage.outs],
         )
 
 
-def input_hash(stage: str, path: str) -> str:
-    """As dvc.lock has it, since a worker may not have the input itself."""
+def locked_input_hash(stage: str, path: str) -> str:
+    """Return a dependency's hash from dvc.lock, since a worker may lack the dependency itself."""
     with Repo() as repo:
-        deps = repo.stage.get_target(stage).deps
-        return next((d.hash_info.value or "" for d in deps if Path(d.def_path) == Path(path)), "")
+        for dep in repo.stage.get_target(stage).deps:
+            if Path(dep.def_path) == Path(path):
+                return dep.hash_info.value or ""
+    return ""
 
 
 def output_hashes(stage: str) -> dict[str, str]:
@@ -50,7 +51,14 @@ def output_hashes(stage: str) -> dict[str, str]:
         return {out.def_path: out.get_hash().value for out in repo.stage.get_target(stage).outs}
 
 
+def content_hash(path: Path) -> str:
+    """Return the hash that DVC would give a file or a folder in dvc.lock."""
+    with Repo() as repo:
+        return str(Dependency(None, str(path), repo=repo, hash_name="md5").get_hash().value)
+
+
 def source_tags() -> dict[str, str]:
+    """Return MLflow tags for the commit, the uncommitted files and the DVC experiment."""
     tags = {
         "mlflow.source.git.commit": git(Path(), "rev-parse", "HEAD", check=False),
         "git.changed_files": git(Path(), "diff", "--name-only", "HEAD", check=False)[:2000],
@@ -60,18 +68,23 @@ def source_tags() -> dict[str, str]:
 
 
 def pipeline_run() -> str:
-    """An id that all stages of one `dvc repro` share: that of the DVC process above them."""
-    if given := os.environ.get(PIPELINE_RUN):
-        return given
-    process = [psutil.Process(), *processes_up_to_dvc()][-1]
+    """Return an id that all stages of one `dvc repro` share, made from the DVC process's."""
+    if os.environ.get(PIPELINE_RUN):
+        return os.environ[PIPELINE_RUN]
+    ancestors = processes_up_to_dvc()
+    process = ancestors[-1] if ancestors else psutil.Process()
     identity = f"{Path.cwd()}:{process.pid}:{process.create_time()}"
     return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
 
 def processes_up_to_dvc() -> list[psutil.Process]:
-    """This process's ancestors that run the stage, and then the one that started it."""
-    chain = [psutil.Process()]
-    with suppress(psutil.Error):  # The first process that is not ours ends the chain.
-        while "DVC_STAGE" in chain[-1].environ() and (parent := chain[-1].parent()):
-            chain.append(parent)
-    return chain[1:]
+    """Return this process's ancestors, ending with DVC. A script that is run by hand has none."""
+    ancestors: list[psutil.Process] = []
+    process = psutil.Process()
+    with suppress(psutil.Error):  # Another user's process cannot be read, and ends the search.
+        while "DVC_STAGE" in process.environ():
+            process = process.parent()
+            if process is None:
+                break
+            ancestors.append(process)
+    return ancestors

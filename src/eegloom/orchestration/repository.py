@@ -1,6 +1,6 @@
-"""A study as a git and DVC repository: making one, adding recordings, and upgrading it."""
+"""A study as a git and DVC repository: making one, and adding recordings to it."""
 
-import json
+import math
 import re
 import shlex
 import shutil
@@ -18,12 +18,19 @@ from eegloom.corpus.splits import SPLITS_FILE
 from eegloom.datasets.simulator import simulate_cohort
 from eegloom.orchestration.git import commit, git
 from eegloom.orchestration.graph import dvc_errors
+from eegloom.orchestration.tokenizer_from import is_mlflow_uri, make_from_absolute
 from eegloom.recordings.folders import list_recordings
 from eegloom.recordings.manifest import MANIFEST, Row, read_manifest
 from eegloom.study.data import plan_addition
 from eegloom.study.overview import show_space, show_splits
-from eegloom.study.params import PARAMS, apply_overrides, read_params, write_params
-from eegloom.study.pipeline import PIPELINE_FILES, write_pipeline
+from eegloom.study.params import (
+    PARAMS,
+    apply_overrides,
+    override_settings,
+    read_params,
+    write_params,
+)
+from eegloom.study.pipeline import write_pipeline
 from eegloom.study.presets import preset
 from eegloom.study.settings import Settings
 
@@ -42,40 +49,38 @@ def create_study(
     """Make a study that is ready for `dvc repro`. On a failure, nothing is left behind."""
     if not data and (pattern or in_place):
         raise EegloomError("--pattern and --in-place describe a folder. Name it with --data.")
-    own = {"tracking.name": re.sub(r"[^\w.-]+", "-", study.resolve().name)}
-    own |= {"data.path": str(data.resolve())} if data and in_place else {}
-    own |= {"data.pattern": pattern} if pattern else {}
+    from_options = {"tracking.name": re.sub(r"[^\w.-]+", "-", study.resolve().name)}
+    if data and in_place:
+        from_options["data.path"] = str(data.resolve())
+    if pattern:
+        from_options["data.pattern"] = pattern
     settings = preset(preset_name or ("cpu" if data else "demo"))
-    settings = apply_overrides(
-        settings, [*(f"{k}={json.dumps(v)}" for k, v in own.items()), *assignments]
-    )
-    if (earlier := settings.tokenizer.earlier) and ":/" not in earlier:
-        if not Path(earlier).is_dir():
-            raise EegloomError(f"tokenizer.from is {earlier}, which is not a folder.")
-        # Stages run in the study, but the user wrote the path from here.
-        settings = apply_overrides(
-            settings, [f"tokenizer.from={json.dumps(str(Path(earlier).resolve()))}"]
-        )
+    settings = apply_overrides(override_settings(settings, from_options), assignments)
+    settings = make_from_absolute(settings, Path())
+    earlier = settings.tokenizer.earlier
+    if earlier and not is_mlflow_uri(earlier) and not Path(earlier).is_dir():
+        raise EegloomError(f"tokenizer.from is {earlier}, which is not a folder.")
     start_study(study, settings, data)
-    simulated = not data and not _is_outside(study, settings)
-    log.info("The study%s is ready: %s", " (simulated)" * simulated, _how_to_run(study))
+    simulated = not data and not _reads_in_place(study, settings)
+    log.info("The study%s is ready: %s", " (simulated)" if simulated else "", _how_to_run(study))
 
 
 def start_study(study: Path, settings: Settings, data: Path | None = None) -> None:
-    folder, outside = study / settings.data.path, _is_outside(study, settings)
-    if outside and data and data.resolve() != folder.resolve():
+    """Write a study's files and make its first commit. Without recordings, simulate some."""
+    folder, in_place = study / settings.data.path, _reads_in_place(study, settings)
+    if in_place and data and data.resolve() != folder.resolve():
         raise EegloomError(
             f"data.path is {folder}, outside the study, but --data is {data}. Give one."
         )
     with _new_folder(study):
-        if outside:
-            rows = _described(
+        if in_place:
+            rows = _list_and_warn(
                 folder, settings.data.pattern, "Give --pattern, or put a recordings.csv there"
             )
             show_splits(rows, settings, study / SPLITS_FILE)
             show_space(folder, rows, settings, study, copied_bytes=0)
         elif data:
-            _bring_in(data, settings.data.pattern, None, study, settings)
+            _copy_into_study(data, settings.data.pattern, None, study, settings)
         else:
             simulate_cohort(folder)
             show_splits(read_manifest(folder), settings, study / SPLITS_FILE)
@@ -85,25 +90,27 @@ def start_study(study: Path, settings: Settings, data: Path | None = None) -> No
         git(study, "init", "--quiet", "--initial-branch=main")
         with dvc_errors(), Repo.init(str(study)) as repo, repo.config.edit() as config:
             config["core"].update(analytics=False, check_update=False, autostage=True)
-        if not outside:
-            _version(study, settings)
+        if not in_place:
+            _dvc_add_data(study, settings)
         commit(study, "Start an eegloom study", ".")
 
 
 def add_recordings(study: Path, folder: Path, pattern: str | None, dataset: str | None) -> None:
+    """Copy a folder's recordings into the study, assign new people to splits, and commit."""
     settings = read_params(study / PARAMS)
-    if _is_outside(study, settings):
+    if _reads_in_place(study, settings):
         raise EegloomError(
             f"This study reads {settings.data.path} in place. Put new recordings there."
         )
-    if not (manifest := study / settings.data.path / MANIFEST).exists():
+    manifest = study / settings.data.path / MANIFEST
+    if not manifest.exists():
         raise EegloomError(f"{manifest} is missing. Run `dvc pull` before adding to it.")
     if not pattern and settings.data.pattern:
         with suppress(EegloomError):  # A folder that does not fit may describe itself otherwise.
             list_recordings(folder, settings.data.pattern)
             pattern = settings.data.pattern
-    _bring_in(folder, pattern, dataset, study, settings)
-    _version(study, settings)
+    _copy_into_study(folder, pattern, dataset, study, settings)
+    _dvc_add_data(study, settings)
     commit(
         study,
         f"Add recordings from {folder.resolve().name}",
@@ -112,42 +119,35 @@ def add_recordings(study: Path, folder: Path, pattern: str | None, dataset: str 
     )
 
 
-def upgrade_study(study: Path) -> None:
-    """Replace the pipeline's files by those of the installed eegloom."""
-    read_params(study / PARAMS)
-    if not (study / "pins").is_dir():
-        raise EegloomError(f"{study.resolve()} has no pins/, so `eegloom init` did not make it.")
-    if edited := git(study, "status", "--porcelain", "--", *PIPELINE_FILES):
-        raise EegloomError(f"Upgrading would overwrite these changes. Commit them first:\n{edited}")
-    write_pipeline(study)
-    commit(study, "Upgrade to the installed eegloom", *PIPELINE_FILES, "prefect.yaml")
-
-
 def _how_to_run(study: Path) -> str:
-    """DVC starts stages with whichever `python` comes first on PATH, and that must be this one."""
+    """Return shell commands that run the study. DVC needs this `python` to be first on PATH."""
     steps, programs = [f"cd {shlex.quote(str(study))}", "dvc repro"], Path(sys.executable).parent
-    if not (found := shutil.which("python")) or Path(found).parent.resolve() != programs.resolve():
+    python = shutil.which("python")
+    if not python or Path(python).parent.resolve() != programs.resolve():
         steps.insert(0, f'export PATH={shlex.quote(str(programs))}:"$PATH"')
     return " && ".join(steps)
 
 
-def _bring_in(
+def _copy_into_study(
     folder: Path, pattern: str | None, dataset: str | None, study: Path, settings: Settings
 ) -> None:
     data = study / settings.data.path
     before = len(read_manifest(data)) if (data / MANIFEST).exists() else 0
-    given = _described(folder, pattern, f"Correct {data / MANIFEST}, or start again with --pattern")
-    addition = plan_addition(folder, given, data, dataset)
+    remedy = f"Correct {data / MANIFEST}, or start again with --pattern"
+    new_rows = _list_and_warn(folder, pattern, remedy)
+    addition = plan_addition(folder, new_rows, data, dataset)
     show_splits(addition.rows, settings, study / SPLITS_FILE)
-    show_space(folder, given, settings, study, copied_bytes=addition.bytes)
+    show_space(folder, new_rows, settings, study, copied_bytes=addition.size_bytes)
     addition.apply(_reflink_or_copy)
     log.info("Added %d recordings.", len(addition.rows) - before)
 
 
-def _described(folder: Path, pattern: str | None, remedy: str) -> list[Row]:
+def _list_and_warn(folder: Path, pattern: str | None, remedy: str) -> list[Row]:
+    """List a folder's recordings, with a warning if their subjects had to be guessed."""
     rows, guessed = list_recordings(folder, pattern)
     if guessed:
-        examples = [f"{row.path}: subject {row.subject}" for row in rows[:: -(-len(rows) // 5)]]
+        sample = rows[:: math.ceil(len(rows) / 5)]
+        examples = [f"{row.path}: subject {row.subject}" for row in sample]
         heading = f"{folder} has no {MANIFEST}, so subjects were guessed from the names:"
         log.warning(
             "%s\nA wrong guess leaks people across the split. %s.",
@@ -157,11 +157,11 @@ def _described(folder: Path, pattern: str | None, remedy: str) -> list[Row]:
     return rows
 
 
-def _is_outside(study: Path, settings: Settings) -> bool:
+def _reads_in_place(study: Path, settings: Settings) -> bool:
     return study.resolve() not in (study / settings.data.path).resolve().parents
 
 
-def _version(study: Path, settings: Settings) -> None:
+def _dvc_add_data(study: Path, settings: Settings) -> None:
     with dvc_errors(), chdir(study), Repo() as repo:
         repo.add(settings.data.path)
 
@@ -175,6 +175,7 @@ def _reflink_or_copy(source: Path, target: Path) -> None:
 
 @contextmanager
 def _new_folder(folder: Path) -> Iterator[None]:
+    """Make an empty folder, and remove all that the block put there if it fails."""
     existed = folder.exists()
     if existed and (not folder.is_dir() or any(folder.iterdir())):
         raise EegloomError(f"{folder} exists and is not empty. Name a new folder for the study.")
@@ -183,7 +184,10 @@ def _new_folder(folder: Path) -> Iterator[None]:
         yield
     except BaseException:
         for child in folder.iterdir():
-            shutil.rmtree(child) if child.is_dir() else child.unlink()
+            if child.is_dir():
+                shutil.rmtree(child)
+            else:
+                child.unlink()
         if not existed:
             folder.rmdir()
         raise

@@ -1,4 +1,4 @@
-"""What every stage script does around its own work."""
+"""What every stage script does around its own work: settings, checks, clean-up and records."""
 
 import hashlib
 import json
@@ -16,13 +16,14 @@ from eegloom.core.processes import end_with, sigterm_interrupts
 from eegloom.core.storage import atomic_write
 from eegloom.orchestration.champion import beats_champion
 from eegloom.orchestration.lineage import (
-    declared,
-    input_hash,
+    locked_input_hash,
     output_hashes,
     pipeline_run,
     processes_up_to_dvc,
+    read_stage_definition,
     source_tags,
 )
+from eegloom.study.listed_settings import is_listed, lift_restriction, restrict_settings
 from eegloom.study.params import read_params
 from eegloom.study.pipeline import check_pins
 from eegloom.study.settings import Settings
@@ -35,102 +36,119 @@ OUTPUTS = Path("outputs")
 
 @dataclass(frozen=True)
 class Stage:
+    """A running stage."""
+
     name: str
     settings: Settings
+    """The settings that dvc.yaml lists for the stage, `runtime` and `tracking`. Others raise."""
     recorder: Recorder
     inputs: dict[str, str]
-    """DVC's hash of each dependency."""
+    """DVC's hash of each dependency, by path."""
     work: Path
-    """Outlives a crash, unlike outputs. Other settings, inputs or code get another folder."""
+    """A folder for checkpoints that outlives a crash. Other settings or inputs get another one."""
 
     @property
     def plots(self) -> Path:
         return OUTPUTS / "plots" / self.name
 
     def origin(self) -> dict[str, str]:
-        """The commit and the data that it ran on, in words for a reader."""
+        """Describe the commit and the data that the stage ran on, as rows for the report."""
         tags = self.recorder.record.shared_tags
-        found = {
+        data_path = lift_restriction(self.settings).data.path  # It only finds the hash.
+        rows = {
             "Commit": tags.get("mlflow.source.git.commit", "none"),
             "Changed since": ", ".join(tags.get("git.changed_files", "").splitlines()),
-            "Hash of the recordings": input_hash("preprocess", self.settings.data.path),
+            "Hash of the recordings": locked_input_hash("preprocess", data_path),
         }
-        hashes = {f"Hash of {p}": md5 for p, md5 in self.inputs.items() if "outputs/corpus" in p}
-        return {name: value for name, value in found.items() if value} | hashes
+        for path, md5 in self.inputs.items():
+            if path.startswith("outputs/corpus"):
+                rows[f"Hash of {path}"] = md5
+        return {name: value for name, value in rows.items() if value}
 
     def report(self, findings: Findings) -> None:
         """Write the stage's findings, and pass them on to MLflow."""
         findings.save(self.plots)
         findings.save_metrics(OUTPUTS / "metrics" / f"{self.name}.json")
-        numbers = {
-            mlflow_key(k): float(v)
-            for k, v in flatten_keys(findings.metrics).items()
-            if isinstance(v, int | float)
+        metrics = {
+            mlflow_key(name): float(value)
+            for name, value in flatten_keys(findings.metrics).items()
+            if isinstance(value, int | float)
         }
         simulated = findings.provenance.simulated
-        shared = self.recorder.record.shared_tags | {"simulated": str(simulated).lower()}
-        self.recorder.update(metrics=numbers, shared_tags=shared)
+        tags = self.recorder.record.shared_tags | {"simulated": str(simulated).lower()}
+        self.recorder.update(metrics=metrics, shared_tags=tags)
         self.recorder.add_artifacts(self.plots)
 
 
 @contextmanager
 def run_stage(name: str) -> Iterator[Stage]:
-    with stage_process() as settings, recorded(name, settings) as stage:
+    """Run the block as the stage `name` of dvc.yaml, in a single process."""
+    with stage_process() as settings, open_stage(name, settings) as stage:
         yield stage
 
 
 @contextmanager
 def stage_process() -> Iterator[Settings]:
-    """A stage ends when DVC does: as an orphan, it could overwrite a later run's outputs."""
+    """Set up messages and signals for a stage's process, and yield the study's settings."""
     with user_console(), sigterm_interrupts():
-        end_with(processes_up_to_dvc())
+        end_with(processes_up_to_dvc())  # An orphan could overwrite a later run's outputs.
         yield read_params()
 
 
 @contextmanager
-def recorded(name: str, settings: Settings) -> Iterator[Stage]:
-    entry = declared(name)
-    check_pins(entry.hashes)
-    own = settings.model_dump(mode="json", by_alias=True, include=set(entry.sections))
-    made_from = [own, entry.hashes, version("torch")]
-    key = hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:16]
-    work = study_root() / ".eegloom" / "work" / f"{name}-{key}"
+def open_stage(name: str, settings: Settings) -> Iterator[Stage]:
+    """Check the pinned code, record the block in MLflow, and remove its outputs if it fails."""
+    definition = read_stage_definition(name)
+    inputs = definition.dependency_hashes
+    check_pins(inputs)
+    values = flatten_keys(settings.model_dump(mode="json", by_alias=True))
+    params = {key: value for key, value in values.items() if is_listed(key, definition.params)}
+    identity = json.dumps([params, inputs, version("torch")])
+    work = study_root() / ".eegloom" / "work" / f"{name}-{_short_hash(identity)}"
     record = Record(
         id=_record_id(work),
         experiment=settings.tracking.name,
         pipeline_run=pipeline_run(),
         stage=name,
         started_ms=now_ms(),
-        params={mlflow_key(key): str(value)[:2000] for key, value in flatten_keys(own).items()},
-        tags=_hash_tags("deps", entry.hashes),
+        params={mlflow_key(key): str(value)[:2000] for key, value in params.items()},
+        tags=_hash_tags("deps", inputs),
         shared_tags=source_tags() | {"eegloom.version": version("eegloom")},
     )
-    with record_stage(record, beats_champion) as recorder, _removed_on_failure(entry.outputs):
-        yield Stage(name, settings, recorder, entry.hashes, work)
+    listed_settings = restrict_settings(settings, definition.params, name)
+    with record_stage(record, beats_champion) as recorder, _remove_on_failure(definition.outputs):
+        yield Stage(name, listed_settings, recorder, inputs, work)
         outputs = _hash_tags("outs", output_hashes(name))
         recorder.update(shared_tags=recorder.record.shared_tags | outputs)
     shutil.rmtree(work, ignore_errors=True)
 
 
 @contextmanager
-def _removed_on_failure(outputs: list[Path]) -> Iterator[None]:
-    """Outputs that were there before stay, for a script that is run by hand."""
-    new = [path for path in outputs if not path.exists()]
+def _remove_on_failure(outputs: list[Path]) -> Iterator[None]:
+    """Remove the outputs that a failed block made. Those of an earlier run stay."""
+    new_outputs = [path for path in outputs if not path.exists()]
     try:
         yield
     except BaseException:
-        for path in new:
-            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        for path in new_outputs:
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
         raise
 
 
 def _record_id(work: Path) -> str:
-    """Kept beside the checkpoints, so that a resumed stage continues its MLflow run."""
+    """Return the id kept beside the checkpoints, so that a resumed stage continues its run."""
     path = work / "record-id"
     if not path.exists():
         with atomic_write(path) as draft:
             draft.write_text(uuid.uuid4().hex)
     return path.read_text()
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _hash_tags(kind: str, hashes: Mapping[str, str]) -> dict[str, str]:

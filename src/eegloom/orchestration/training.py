@@ -1,4 +1,4 @@
-"""What the two training stages share."""
+"""What the stages that train a model share: processes, checkpoints and curves."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from eegloom.orchestration.stage import Stage, recorded, stage_process
+from eegloom.orchestration.stage import Stage, open_stage, stage_process
 from eegloom.core.console import log
 from eegloom.core.findings import Findings
 from eegloom.core.provenance import Provenance
@@ -23,54 +23,62 @@ from eegloom.training.task import State
 
 @dataclass(frozen=True)
 class TrainingStage:
+    """A running stage, as each of its training processes sees it."""
+
     settings: Settings
     job: Job
-    _groups: tuple[str, ...]
+    _validation_groups: tuple[str, ...]
     _stage: Stage | None
-    """Only process 0 has one, as only it writes."""
+    """The stage that writes outputs and records. Every process but the first has None."""
 
     def finish(
         self, save: Callable[[Path], None], folder: Path, state: State, provenance: Provenance
     ) -> None:
-        """Write the model, the curves, and the validation figures of the weights that were kept."""
+        """Write the model, the curves, and the validation metrics of the weights that were kept."""
         if self._stage is None:
             return
         save(folder)
         steps = np.array([row["step"] for row in state.validation])
         history = History(steps, np.stack(state.window_losses), state.window_labels, provenance)
         history.save(self._stage.plots / "windows.npz")
-        kept = next(
-            (r for r in state.validation if r["step"] == state.best_step), state.validation[-1]
-        )
-        figures = {name: value for name, value in kept.items() if name != "step"}
-        metrics = {"steps": state.step, "kept_step": kept["step"], "validation": figures}
-        losses = kept["loss"], state.validation[0]["loss"]
+        by_step = {row["step"]: row for row in state.validation}
+        first, last = state.validation[0], state.validation[-1]
+        kept = last if state.best_step is None else by_step.get(state.best_step, last)
         log.info(
-            "Kept step %d. Its validation loss is %.3g, from %.3g at first.", kept["step"], *losses
+            "Kept step %d. Its validation loss is %.3g, from %.3g at first.",
+            kept["step"],
+            kept["loss"],
+            first["loss"],
         )
+        metrics = {
+            "steps": state.step,
+            "kept_step": kept["step"],
+            "validation": {name: value for name, value in kept.items() if name != "step"},
+        }
         tables = {
             "training.csv": state.training,
             "validation.csv": state.validation,
-            "groups.csv": history.rows(self._groups),
+            "groups.csv": history.rows(self._validation_groups),
         }
-        plots = {"groups.png": history.draw(self._groups)}
-        self._stage.report(Findings(provenance, metrics, tables=tables, figures=plots))
+        figures = {"groups.png": history.draw(self._validation_groups)}
+        self._stage.report(Findings(provenance, metrics, tables=tables, figures=figures))
 
 
 @contextmanager
 def training_stage(name: str, *, section: str) -> Iterator[TrainingStage]:
-    """`section` is that of the model's settings in params.yaml."""
+    """Run the block as the stage `name`, once in each training process.
+
+    `section` names the model's section of params.yaml, such as "tokenizer".
+    """
     with (
-        stage_process() as settings,
-        training_process(settings.runtime),
-        recorded(name, settings) if rank() == 0 else nullcontext() as stage,
-        explain_out_of_memory(section, getattr(settings, section)),
+        stage_process() as all_settings,
+        training_process(all_settings.runtime),
+        open_stage(name, all_settings) if rank() == 0 else nullcontext() as stage,
     ):
-        folder = Path(broadcast_bytes(bytes(stage.work) if stage else b"").decode())
+        settings = stage.settings if stage else all_settings
+        model_settings = getattr(settings, section)
+        checkpoints = Path(broadcast_bytes(bytes(stage.work) if stage else b"").decode())
         hooks = [Curves(stage.recorder)] if stage else []
-        yield TrainingStage(
-            settings,
-            Job(folder, settings.seed, settings.runtime, hooks),
-            getattr(settings, section).validation_groups,
-            stage,
-        )
+        job = Job(checkpoints, settings.seed, settings.runtime, hooks)
+        with explain_out_of_memory(section, model_settings):
+            yield TrainingStage(settings, job, model_settings.validation_groups, stage)

@@ -17,10 +17,11 @@ from eegloom.corpus.splits import SPLITS_FILE
 from eegloom.orchestration.commands import Dvc
 from eegloom.orchestration.git import git
 from eegloom.orchestration.graph import read_graph
+from eegloom.study.from_file import FROM_FILE
 from eegloom.study.params import PARAMS
 
 LOCK = "dvc.lock"
-HANDED_OVER = (LOCK, PARAMS, SPLITS_FILE)
+HANDED_OVER = (LOCK, PARAMS, SPLITS_FILE, FROM_FILE)
 
 _HERE = Path()
 # One cache for all of a study's checkouts, and links to it, so that a corpus is on disk once.
@@ -30,13 +31,15 @@ _SHARED_CACHE = '[cache]\n    dir = ../../../cache\n    type = "reflink,hardlink
 def run_on_worker(
     stage: str, repository: str, commit: str, changes: Mapping[str, str], dvc: Dvc
 ) -> tuple[bool, dict[str, str]]:
-    """Return whether the stage ran, and the changes after it.
+    """Run a stage at a commit, and return whether it ran and the changed files after it.
 
-    Each stage keeps its checkout, with its checkpoints, so that a retry resumes.
+    `changes` holds the text of each handed-over file that differs from the commit's. Each stage
+    keeps its checkout, with its checkpoints, so that a retry resumes.
     """
     home = Path(os.environ.get("EEGLOOM_WORKSPACE") or "~/.cache/eegloom").expanduser().resolve()
     study = home / hashlib.sha256(repository.encode()).hexdigest()[:12]
-    (checkout := study / "stages" / stage).mkdir(parents=True, exist_ok=True)
+    checkout = study / "stages" / stage
+    checkout.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{checkout}.lock"), chdir(checkout):
         git(_HERE, "init", "--quiet")
         git(_HERE, "fetch", "--quiet", "--prune", repository, "+refs/heads/*:refs/remotes/origin/*")
@@ -44,21 +47,24 @@ def run_on_worker(
         git(_HERE, "clean", "--quiet", "--force", "-d")
         Path(".dvc/config.local").write_text(_SHARED_CACHE, encoding="utf-8")
         apply_changes(changes)
+        node = read_graph()[stage]
         # Without this pull, DVC would take whatever an earlier run left here for the inputs.
-        if inputs := read_graph()[stage].stored_inputs:
-            dvc("pull", "--force", *inputs)
+        if node.stored_inputs:
+            dvc("pull", "--force", *node.stored_inputs)
         ran = dvc.reproduce(stage, "--single-item", "--pull")
-        dvc("push", "--run-cache", stage)
+        if node.stored_outputs:
+            dvc("push", "--run-cache", stage)
         return ran, current_changes()
 
 
 def current_changes() -> dict[str, str]:
-    changed = (n for n in HANDED_OVER if git(_HERE, "status", "--porcelain", "--", n))
+    """Return the text of each handed-over file that differs from the commit's."""
+    changed = [name for name in HANDED_OVER if git(_HERE, "status", "--porcelain", "--", name)]
     return {name: Path(name).read_bytes().decode() for name in changed}
 
 
 def apply_changes(changes: Mapping[str, str]) -> None:
-    """Make the handed-over files those of the commit, but for `changes`."""
+    """Write the files in `changes`, and reset the other handed-over files to the commit's."""
     for name in HANDED_OVER:
         if name in changes:
             with atomic_write(Path(name)) as draft:

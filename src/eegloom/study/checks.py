@@ -1,4 +1,4 @@
-"""Mistakes in the settings of later stages, found before hours of training lead up to them."""
+"""Finding mistakes in the settings of later stages, before hours of training lead up to them."""
 
 from collections.abc import Collection, Iterable
 
@@ -6,30 +6,27 @@ from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.corpus.store import EVENT
 from eegloom.embedder.settings import PARTS, EmbedderSettings
 from eegloom.recordings.manifest import Row, column_names
+from eegloom.study.listed_settings import lift_restriction
 from eegloom.study.settings import Settings
 
-_OBJECTIVE = {"losses", "miner", "miner_arguments"}
+_OBJECTIVE_SETTINGS = {"losses", "miner", "miner_arguments"}
 
 
 def check_later_stages(rows: Iterable[Row], settings: Settings) -> None:
+    """Refuse settings that name a column, a part, a loss or a miner that does not exist."""
+    settings = lift_restriction(settings)
     embedder, columns = settings.embedder, {EVENT, *column_names(rows)}
     _check_columns("embedder.label", [embedder.label], columns)
     if embedder.label == "subject":
         _check_columns("embedder.enrol_by", [embedder.enrol_by], columns)
-    for name, groups in (
+    for setting, groups in (
         ("tokenizer.validation_groups", settings.tokenizer.validation_groups),
         ("embedder.validation_groups", embedder.validation_groups),
         ("evaluation.groups", settings.evaluation.groups),
     ):
-        _check_columns(name, groups, {*columns, "start_s"})
-    for name in embedder.parts.keys() - PARTS:
-        raise EegloomError(
-            f"embedder.parts names '{name}', which the model lacks. {suggest_spelling(name, PARTS)}"
-        )
-    if embedder.model_dump(include=_OBJECTIVE) != EmbedderSettings().model_dump(include=_OBJECTIVE):
-        from eegloom.embedder.objective import Objective  # It takes seconds to import.
-
-        Objective(embedder, classes=100, width=128)
+        _check_columns(setting, groups, {*columns, "start_s"})
+    _check_parts(embedder)
+    _check_objective(embedder)
 
 
 def _check_columns(setting: str, wanted: Iterable[str], columns: Collection[str]) -> None:
@@ -39,3 +36,21 @@ def _check_columns(setting: str, wanted: Iterable[str], columns: Collection[str]
                 f"{setting} names '{name}', but no recording has a value in such a column. "
                 f"{suggest_spelling(name, columns)}"
             )
+
+
+def _check_parts(embedder: EmbedderSettings) -> None:
+    for name in embedder.parts:
+        if name not in PARTS:
+            raise EegloomError(
+                f"embedder.parts names '{name}', which the model lacks. "
+                f"{suggest_spelling(name, PARTS)}"
+            )
+
+
+def _check_objective(embedder: EmbedderSettings) -> None:
+    """Build the losses and the miner, unless they are the defaults. Importing them is slow."""
+    default = EmbedderSettings().model_dump(include=_OBJECTIVE_SETTINGS)
+    if embedder.model_dump(include=_OBJECTIVE_SETTINGS) != default:
+        from eegloom.embedder.objective import Objective
+
+        Objective(embedder, classes=100, width=128)

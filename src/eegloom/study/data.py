@@ -21,15 +21,16 @@ class Addition:
 
     data: Path
     rows: list[Row]
-    """The whole manifest afterwards."""
+    """All rows of the study's manifest after the addition."""
     copies: dict[Path, Path]
-    """Each new file's source."""
+    """The source of each file to copy, by its path in the study."""
 
     @property
-    def bytes(self) -> int:
+    def size_bytes(self) -> int:
         return sum(source.stat().st_size for source in self.copies.values())
 
     def apply(self, copy: Callable[[Path, Path], object] = shutil.copyfile) -> None:
+        """Copy the files, and then write the manifest."""
         with progress("Copying", len(self.copies)) as advance:
             for target, source in self.copies.items():
                 with atomic_write(target) as draft:
@@ -39,75 +40,92 @@ class Addition:
 
 
 def plan_addition(
-    folder: Path, given: list[Row], data: Path, dataset: str | None = None
+    folder: Path, new_rows: list[Row], data: Path, dataset: str | None = None
 ) -> Addition:
-    """The first folder's files go into `data`, and later ones into a subfolder of their name."""
-    known = read_manifest(data) if (data / MANIFEST).exists() else []
-    given = [row for row in given if not row.exclude]
-    listed = (path for row in given for path in (row.path, row.events_file) if path)
-    if missing := [path for path in listed if not (folder / path).exists()]:
+    """Plan how the recordings in `new_rows` would be copied from `folder` into `data`.
+
+    The first folder's files go into `data` itself, and a later one's into a subfolder of its name.
+    """
+    old_rows = read_manifest(data) if (data / MANIFEST).exists() else []
+    new_rows = [row for row in new_rows if not row.exclude]
+    listed = (path for row in new_rows for path in (row.path, row.events_file) if path)
+    missing = [path for path in listed if not (folder / path).exists()]
+    if missing:
         heading = f"{folder / MANIFEST} lists files that do not exist. Correct or remove:"
         raise EegloomError(bullet_list(heading, missing))
     if dataset is None:
-        dataset = _likely_dataset(known, given, folder)
+        dataset = _guess_dataset(old_rows, new_rows, folder)
 
     # A folder that the study began with, and that has grown, keeps its place.
-    began_here = not known or any(_same(folder / r.path, data / _inside(r.path)) for r in given)
+    began_here = not old_rows or any(
+        _same_content(folder / row.path, data / _confine(row.path)) for row in new_rows
+    )
     prefix = "" if began_here else f"{folder.resolve().name}/"
 
-    def place(path: str | Path) -> str:
-        return prefix + _inside(os.path.relpath(folder / path, folder))
+    def path_in_study(path: str | Path) -> str:
+        return prefix + _confine(os.path.relpath(folder / path, folder))
 
-    rows, copies, clashes, differing = {row.path: row for row in known}, {}, [], []
-    for row in given:
+    rows = {row.path: row for row in old_rows}
+    copies, clashes, differing = {}, [], []
+    for row in new_rows:
         events = folder / row.events_file if row.events_file else None
         for source in recording_files(folder / row.path, events):
-            target = data / place(source.absolute())
+            target = data / path_in_study(source.absolute())
             if not target.exists():
                 copies[target] = source
-            elif not _same(source, target):
+            elif not _same_content(source, target):
                 clashes.append(f"{source} and {target}")
-        new = row.moved(place).model_copy(update={"dataset": row.dataset or dataset})
-        if rows.setdefault(new.path, new) != new:
-            differing.append(new.path)
+        moved = row.moved(path_in_study).model_copy(update={"dataset": row.dataset or dataset})
+        if rows.setdefault(moved.path, moved) != moved:
+            differing.append(moved.path)
     if clashes:
         heading = "These files differ, and none was copied. Rename the new files or their folder:"
         raise EegloomError(bullet_list(heading, clashes))
     if differing:
         heading = f"The study keeps its own rows for these. To change them, edit {data / MANIFEST}:"
         log.warning(bullet_list(heading, differing))
-    _warn_of_namesakes(known, given)
+    _warn_of_similar_subjects(old_rows, new_rows)
     return Addition(data, list(rows.values()), copies)
 
 
-def _warn_of_namesakes(known: list[Row], given: list[Row]) -> None:
-    def plain(subject: str) -> str:
-        return re.sub(r"^(subject|subj|sub|s|p)?[-_ ]?0*(?=\d)", "", subject.casefold())
-
-    subjects = {row.subject for row in known}
-    spellings = {plain(subject): subject for subject in sorted(subjects)}
-    new = sorted({row.subject for row in given} - subjects)
-    if pairs := [f"{s} and {spellings[plain(s)]}" for s in new if plain(s) in spellings]:
+def _warn_of_similar_subjects(old_rows: list[Row], new_rows: list[Row]) -> None:
+    """Warn of new subjects that look like known ones in another spelling, such as S007 and 7."""
+    subjects = {row.subject for row in old_rows}
+    spellings = {_strip_prefix(subject): subject for subject in sorted(subjects)}
+    new = sorted({row.subject for row in new_rows} - subjects)
+    pairs = [
+        f"{subject} and {spellings[_strip_prefix(subject)]}"
+        for subject in new
+        if _strip_prefix(subject) in spellings
+    ]
+    if pairs:
         heading = "These count as different people. If they are not, they leak across the split:"
         log.warning(bullet_list(heading, pairs))
 
 
-def _likely_dataset(known: list[Row], given: list[Row], folder: Path) -> str:
-    """Taking one person for two would leak across the split, so a known subject stays known."""
-    subjects = {row.subject for row in given if not row.dataset}
-    sharing = sorted({row.dataset for row in known if row.subject in subjects})
-    if len(sharing) > 1:
+def _strip_prefix(subject: str) -> str:
+    return re.sub(r"^(subject|subj|sub|s|p)?[-_ ]?0*(?=\d)", "", subject.casefold())
+
+
+def _guess_dataset(old_rows: list[Row], new_rows: list[Row], folder: Path) -> str:
+    """Return the dataset that already has some of these subjects, or else the folder's name.
+
+    Taking one person for two would leak across the split.
+    """
+    subjects = {row.subject for row in new_rows if not row.dataset}
+    datasets = sorted({row.dataset for row in old_rows if row.subject in subjects})
+    if len(datasets) > 1:
         raise EegloomError(
-            f"{folder} has subjects that several datasets have ({', '.join(map(repr, sharing))}). "
+            f"{folder} has subjects that several datasets have ({', '.join(map(repr, datasets))}). "
             "Say which it belongs to, or name a new one, with --dataset."
         )
-    return sharing[0] if sharing else folder.resolve().name
+    return datasets[0] if datasets else folder.resolve().name
 
 
-def _inside(path: str) -> str:
-    """A place within the data folder, also for a path that leads out of its own."""
+def _confine(path: str) -> str:
+    """Return a relative path that stays within the data folder, even if `path` has ".." in it."""
     return "/".join("outside" if part == ".." else part for part in Path(path).parts if part != "/")
 
 
-def _same(source: Path, target: Path) -> bool:
+def _same_content(source: Path, target: Path) -> bool:
     return source.is_file() and target.is_file() and filecmp.cmp(source, target, shallow=False)

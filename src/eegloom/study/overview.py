@@ -1,15 +1,17 @@
 """What a user is shown before recordings go into a study: the splits, and the disk space."""
 
+import math
 import shutil
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from rich.filesize import decimal
 
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, format_count
+from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.splits import assign_splits, unit_of
 from eegloom.corpus.store import EVENT
 from eegloom.recordings.companions import recording_files
@@ -18,30 +20,33 @@ from eegloom.recordings.read import read_recording
 from eegloom.study.checks import check_later_stages
 from eegloom.study.settings import Settings
 
-_SAMPLE = 5
+_SAMPLED_FILES = 5
 
 
-def show_splits(rows: Sequence[Row], settings: Settings, ledger: Path) -> None:
+def show_splits(rows: Sequence[Row], settings: Settings, splits_file: Path) -> None:
+    """Assign new people to splits in `splits_file`, and say how many each split has."""
     check_later_stages(rows, settings)
-    label = settings.embedder.label
-    by, splits = settings.split.by, assign_splits(rows, settings.split, ledger, may_move=False)
-    for split in SPLITS if label != EVENT else ():
-        own = [row for row in rows if not row.exclude and splits[unit_of(row, by)] == split]
-        if len({row.label(label) for row in own} - {""}) < 2:
-            log.warning(
-                "The %s split has fewer than 2 values of '%s' (embedder.label), so it cannot be "
-                "scored. The split column of recordings.csv can move people.",
-                split,
-                label,
-            )
+    by, label = settings.split.by, settings.embedder.label
+    splits = assign_splits(rows, settings.split, splits_file, may_move=False)
+    included = [row for row in rows if not row.exclude]
+    if label != EVENT:  # Events are not known until the files are read.
+        for split in SPLITS:
+            labels = {row.label(label) for row in included if splits[unit_of(row, by)] == split}
+            if len(labels - {""}) < 2:
+                log.warning(
+                    "The %s split has fewer than 2 values of '%s' (embedder.label), so it cannot "
+                    "be scored. The split column of recordings.csv can move people.",
+                    split,
+                    label,
+                )
     for dataset in sorted({row.dataset for row in rows}):
-        own = [row for row in rows if row.dataset == dataset and not row.exclude]
+        dataset_rows = [row for row in included if row.dataset == dataset]
         counts = Counter(split for unit, split in splits.items() if unit.dataset == dataset)
         log.info(
             "%s: %s of %s. Held out by %s: %s.",
             dataset or "The data",
-            format_count(len(own), "recording"),
-            format_count(len({row.subject for row in own}), "person", "people"),
+            format_count(len(dataset_rows), "recording"),
+            format_count(len({row.subject for row in dataset_rows}), "person", "people"),
             by,
             ", ".join(f"{counts[split]} in {split}" for split in SPLITS),
         )
@@ -50,26 +55,39 @@ def show_splits(rows: Sequence[Row], settings: Settings, ledger: Path) -> None:
 def show_space(
     folder: Path, rows: Sequence[Row], settings: Settings, study: Path, *, copied_bytes: int
 ) -> None:
-    """The corpus is estimated from a few files. DVC keeps a second copy of both in its cache."""
-    rows = [row for row in rows if not row.exclude]
-    sizes = [
-        sum(f.stat().st_size for f in recording_files(folder / r.path) if f.exists()) for r in rows
-    ]
-    stored = made = 0.0
-    for number in range(0, len(rows), -(-len(rows) // _SAMPLE)):
-        own = settings.preprocess.for_dataset(rows[number].dataset)
-        with suppress(EegloomError):  # The first stage names every bad file at once.
-            recording = read_recording(folder / rows[number].path, own)
-            samples = sum(segment.duration_s for segment in recording.segments) * own.rate_hz
-            made += (
-                samples * len(recording.montage.channels) * (4 if own.store_as == "float32" else 2)
-            )
-            stored += sizes[number]
-    corpus_bytes = round(sum(sizes) * made / stored) if stored else 0
-    needed, free = 2 * (copied_bytes + corpus_bytes), shutil.disk_usage(study).free
-    (log.warning if needed > free else log.info)(
-        "Disk space: %s of recordings to copy, and a corpus of about %s. With DVC's cache that is "
-        "up to %s, and %s is free.%s",
-        *map(decimal, (copied_bytes, corpus_bytes, needed, free)),
-        " Consider --in-place, and preprocess.store_as=float16." * (needed > free),
+    """Say how much disk space the study will need, with a warning if there is too little."""
+    included = [row for row in rows if not row.exclude]
+    corpus_bytes = _estimate_corpus_bytes(folder, included, settings.preprocess)
+    needed = 2 * (copied_bytes + corpus_bytes)  # DVC keeps a second copy of both in its cache.
+    free = shutil.disk_usage(study).free
+    message = (
+        f"Disk space: {decimal(copied_bytes)} of recordings to copy, and a corpus of about "
+        f"{decimal(corpus_bytes)}. With DVC's cache that is up to {decimal(needed)}, and "
+        f"{decimal(free)} is free."
     )
+    if needed > free:
+        log.warning("%s Consider --in-place, and preprocess.store_as=float16.", message)
+    else:
+        log.info(message)
+
+
+def _estimate_corpus_bytes(
+    folder: Path, rows: Sequence[Row], preprocess: PreprocessSettings
+) -> int:
+    """Read a few files, and assume that the others grow or shrink by the same factor."""
+    file_bytes = [
+        sum(file.stat().st_size for file in recording_files(folder / row.path) if file.exists())
+        for row in rows
+    ]
+    bytes_in = bytes_out = 0.0
+    for index in range(0, len(rows), math.ceil(len(rows) / _SAMPLED_FILES)):
+        settings = preprocess.for_dataset(rows[index].dataset)
+        try:
+            recording = read_recording(folder / rows[index].path, settings)
+        except EegloomError:
+            continue  # The first stage names every bad file at once.
+        seconds = sum(segment.duration_s for segment in recording.segments)
+        samples = seconds * settings.rate_hz * len(recording.montage.channels)
+        bytes_in += file_bytes[index]
+        bytes_out += samples * np.dtype(settings.store_as).itemsize
+    return round(sum(file_bytes) * bytes_out / bytes_in) if bytes_in else 0

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from eegloom.core.digest import digest
 from eegloom.core.errors import EegloomError
+from eegloom.study.from_file import FROM_FILE, write_from_hash
 
 PIPELINE_FILES = ("dvc.yaml", ".dvcignore", "stages", "flows", "pins")
 
@@ -20,12 +21,13 @@ _PIN = re.compile(r"pins/([\w/.]+)\.sha256")
 
 
 def pipeline_folder() -> Path:
-    """Inside the wheel, or the repository's root for an editable install."""
+    """Return the folder with dvc.yaml: in the wheel, or the root of an editable install."""
     packaged = _PACKAGE / "pipeline"
     return packaged if packaged.is_dir() else _PACKAGE.parents[1]
 
 
 def write_pipeline(study: Path) -> None:
+    """Give a study the installed eegloom's graph, scripts and pins, replacing any that it has."""
     source = pipeline_folder()
     graph = (source / "dvc.yaml").read_text(encoding="utf-8")
     (study / "dvc.yaml").write_text(_SOURCE.sub(r"pins/\1.sha256", graph), encoding="utf-8")
@@ -35,21 +37,33 @@ def write_pipeline(study: Path) -> None:
         shutil.copytree(source / scripts, study / scripts, ignore=no_bytecode, dirs_exist_ok=True)
     if not (study / "prefect.yaml").exists():  # It holds the study's own schedule.
         shutil.copyfile(source / "prefect.yaml", study / "prefect.yaml")
-    for part in set(_SOURCE.findall(graph)):
-        pin = study / "pins" / f"{part}.sha256"
-        pin.parent.mkdir(parents=True, exist_ok=True)
-        pin.write_text(_installed(part) + "\n", encoding="utf-8")
+    if not (study / FROM_FILE).exists():
+        write_from_hash(None, study)
+    _write_pins(study / "pins", set(_SOURCE.findall(graph)))
 
 
 def check_pins(dependencies: Iterable[str]) -> None:
     """Refuse to make outputs that DVC would credit to other code."""
-    pins = filter(None, map(_PIN.fullmatch, dependencies))
-    if changed := [p[1] for p in pins if Path(p[0]).read_text("utf-8").strip() != _installed(p[1])]:
+    changed = []
+    for path in dependencies:
+        pin = _PIN.fullmatch(path)
+        if pin and Path(path).read_text(encoding="utf-8").strip() != _hash_installed(pin[1]):
+            changed.append(pin[1])
+    if changed:
         raise EegloomError(
             f"The installed eegloom differs from this study's pins ({', '.join(changed)}). "
             "Run `eegloom upgrade` to use the installed one, or install the one it was made with."
         )
 
 
-def _installed(part: str) -> str:
-    return digest(_PACKAGE / part, "*.py", "*.html")
+def _write_pins(folder: Path, code_paths: Iterable[str]) -> None:
+    for old_pin in list(folder.rglob("*.sha256")):
+        old_pin.unlink()
+    for code_path in code_paths:
+        pin = folder / f"{code_path}.sha256"
+        pin.parent.mkdir(parents=True, exist_ok=True)
+        pin.write_text(_hash_installed(code_path) + "\n", encoding="utf-8")
+
+
+def _hash_installed(code_path: str) -> str:
+    return digest(_PACKAGE / code_path, "*.py", "*.html")

@@ -60,7 +60,7 @@ _LABRAM = {
 
 
 def preset(name: str) -> Settings:
-    """`cpu` is the settings' own defaults, and `demo` is the repository's params.yaml."""
+    """Return a preset's settings. `cpu` is the defaults, and `demo` the repository's own file."""
     presets = {
         "cpu": Settings(),
         "gpu": Settings.model_validate(_GPU),
