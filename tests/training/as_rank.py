@@ -41,7 +41,7 @@ def outcome(corpus_folder, model_folder, folder):
         "tokenizer": tokenizer.state_dict(),
         "embedder": embedder.state_dict(),
         "curves": [first.training, second.training],
-        "figures": [counted.metrics(), int(counted.counts.sum()), task.eval().validate()[0]],
+        "metrics": [counted.metrics(), int(counted.counts.sum()), task.eval().validate()[0]],
     }
 
 

@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file
 
 from eegloom import EegloomError
-from eegloom.training.checkpoints import checkpoints
+from eegloom.training.checkpoints import list_checkpoints
 from eegloom.training.hardware import explain_out_of_memory
 from eegloom.training.hooks import KeepBest
 from eegloom.training.settings import TrainingSettings
@@ -113,7 +113,7 @@ def test_a_crashed_run_resumes_to_the_same_weights_and_history(tmp_path, damaged
     with pytest.raises(ZeroDivisionError):
         fit(Toy(), tmp_path, keep, StopAt(8, crash=True), **settings)
     if damaged:
-        content = bytearray((latest := checkpoints(tmp_path)[0]).read_bytes())
+        content = bytearray((latest := list_checkpoints(tmp_path)[0]).read_bytes())
         content[len(content) // 2] ^= 1
         latest.write_bytes(content)
     state = fit(resumed := Toy(), tmp_path, keep, spy := Spy(), **settings)

@@ -37,6 +37,6 @@ def test_two_ranks_take_the_first_steps_of_one_process(outcomes):
     torch.testing.assert_close(*codes, atol=1e-3, rtol=0)
 
 
-def test_the_same_weights_give_the_same_validation_figures(outcomes):
+def test_the_same_weights_give_the_same_validation_metrics(outcomes):
     first, second, alone = outcomes
-    assert first["figures"] == second["figures"] == alone["figures"]
+    assert first["metrics"] == second["metrics"] == alone["metrics"]

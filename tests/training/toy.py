@@ -47,11 +47,11 @@ class Spy(Hook):
         self.calls.append(("step", state.step))
         self.weights[state.step] = {k: v.clone() for k, v in task.state_dict().items()}
 
-    def after_log(self, task, state, figures):
+    def after_log(self, task, state, metrics):
         self.calls.append(("log", state.step))
-        self.logged.append(figures)
+        self.logged.append(metrics)
 
-    def after_validation(self, task, state, figures):
+    def after_validation(self, task, state, metrics):
         self.calls.append(("validation", state.step))
 
 

@@ -11,44 +11,50 @@ from torch import Tensor, distributed
 
 
 def rank() -> int:
+    """Return the number of this process, counting from 0."""
     return distributed.get_rank() if world_size() > 1 else 0
 
 
 def world_size() -> int:
+    """Return how many processes train together."""
     joined = distributed.is_available() and distributed.is_initialized()
     return distributed.get_world_size() if joined else 1
 
 
 def all_reduce_sum(values: Tensor) -> Tensor:
-    """The sum over processes. Gradients flow back to each."""
+    """Sum `values` over all processes. Gradients flow back to each process."""
     if world_size() == 1:
         return values
-    return torch.as_tensor(_Sum.apply(values))  # type: ignore[no-untyped-call]
+    return torch.as_tensor(_AllReduceSum.apply(values))  # type: ignore[no-untyped-call]
 
 
 def all_gather(values: Tensor) -> Tensor:
-    """Every process's rows, in order. Gradients flow back to each."""
+    """Concatenate every process's rows in order of rank. Gradients flow back to each process."""
     if world_size() == 1:
         return values
-    parts = [values if n == rank() else torch.zeros_like(values) for n in range(world_size())]
-    return all_reduce_sum(torch.cat(parts))
+    slots = [torch.zeros_like(values)] * world_size()
+    slots[rank()] = values
+    return all_reduce_sum(torch.cat(slots))
 
 
 def any_rank(flag: bool) -> bool:
+    """Return whether `flag` is true in any process."""
     return bool(all_reduce_sum(torch.tensor(int(flag))))
 
 
 def broadcast_bytes(content: bytes) -> bytes:
-    """Process 0's bytes, for hosts that do not share its disk."""
+    """Return process 0's `content` in every process, for hosts that do not share its disk."""
     if world_size() == 1:
         return content
     length = int(all_reduce_sum(torch.tensor(len(content) if rank() == 0 else 0)))
-    buffer = torch.from_numpy(np.frombuffer(content if rank() == 0 else bytes(length), "u1").copy())
+    if rank() != 0:
+        content = bytes(length)
+    buffer = torch.from_numpy(np.frombuffer(content, np.uint8).copy())
     distributed.broadcast(buffer, 0)
     return buffer.numpy().tobytes()
 
 
-class _Sum(torch.autograd.Function):
+class _AllReduceSum(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, values: Tensor) -> Tensor:
         total = values.clone(memory_format=torch.contiguous_format)
@@ -57,4 +63,4 @@ class _Sum(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> Tensor:
-        return _Sum.forward(context, gradients[0])
+        return _AllReduceSum.forward(context, gradients[0])

@@ -4,10 +4,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_CACHED_SCORES = 1_500_000
+_SCORES_IN_CACHE = 1_500_000
+_REGISTER_WIDTH = 32  # The bfloat16 values in one AVX-512 register.
 
 
 class Block(nn.Module):
+    """A block applies self-attention and then an MLP, each with a residual connection."""
+
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
@@ -22,7 +25,7 @@ class Block(nn.Module):
         )
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """(window, token, width) to the same."""
+        """Map (window, token, width) to the same shape."""
         projected = self.query_key_value(self.attention_norm(tokens))
         query, key, value = projected.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         tokens = tokens + self.attention_out(attend(query, key, value).transpose(1, 2).flatten(2))
@@ -30,13 +33,22 @@ class Block(nn.Module):
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    """Each is (window, head, token, width). On a CPU, the fused kernel is slow in bfloat16."""
-    if query.device.type != "cpu" or query.dtype != torch.bfloat16:
-        return F.scaled_dot_product_attention(query, key, value)
+    """Apply scaled dot-product attention to tensors of (window, head, token, width)."""
+    if query.device.type == "cpu" and query.dtype == torch.bfloat16:
+        return _attend_in_chunks(query, key, value)
+    return F.scaled_dot_product_attention(query, key, value)
+
+
+def _attend_in_chunks(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """Attend to a few windows at a time, which beats torch's fused kernel in bfloat16 on a CPU.
+
+    The products are fastest when rows fill whole registers and the scores stay in the cache.
+    """
     _, heads, tokens, width = query.shape
-    # Products are fastest on whole, contiguous registers, and on scores that stay in the cache.
-    parts = [F.pad(part, (0, -width % 32)) for part in (query * width**-0.5, key, value)]
-    windows = max(1, _CACHED_SCORES // (heads * tokens**2))
-    pieces = (part.contiguous().split(windows) for part in (parts[0], parts[1].mT, parts[2]))
-    attended = [(q @ k).softmax(-1) @ v for q, k, v in zip(*pieces, strict=True)]
+    padding = (0, -width % _REGISTER_WIDTH)
+    windows = max(1, _SCORES_IN_CACHE // (heads * tokens**2))
+    queries = F.pad(query * width**-0.5, padding).contiguous().split(windows)
+    keys = F.pad(key, padding).mT.contiguous().split(windows)
+    values = F.pad(value, padding).contiguous().split(windows)
+    attended = [(q @ k).softmax(-1) @ v for q, k, v in zip(queries, keys, values, strict=True)]
     return torch.cat(attended)[..., :width]

@@ -1,1 +1,1 @@
-"""One loop for every model: schedule, precision, hooks and checkpoints."""
+"""One training loop for every model, with its schedules, precision, hooks and checkpoints."""

@@ -1,4 +1,4 @@
-"""Checkpoints to resume from: atomic, checksummed, and the last two kept."""
+"""Checkpoints to resume from. Each is written atomically and named with its checksum."""
 
 import hashlib
 import io
@@ -12,38 +12,41 @@ from eegloom.core.storage import atomic_write
 from eegloom.nn.distributed import broadcast_bytes, rank
 
 VERSION = 1
-_KEPT = 2
+_CHECKPOINTS_KEPT = 2
 
 
 def save_checkpoint(folder: Path, step: int, content: dict[str, Any]) -> None:
+    """Write a checkpoint into `folder`, and delete all but the latest two."""
     buffer = io.BytesIO()
     torch.save(content, buffer)
-    with atomic_write(folder / f"step-{step:09d}{_ending(buffer.getvalue())}") as draft:
+    with atomic_write(folder / f"step-{step:09d}{_checksum_suffix(buffer.getvalue())}") as draft:
         draft.write_bytes(buffer.getbuffer())
-    for old in checkpoints(folder)[_KEPT:]:
+    for old in list_checkpoints(folder)[_CHECKPOINTS_KEPT:]:
         old.unlink()
 
 
 def load_checkpoint(folder: Path) -> dict[str, Any] | None:
-    """The latest checkpoint that is whole. Process 0 reads it for all."""
-    stored = broadcast_bytes(_latest_whole(folder) if rank() == 0 else b"")
-    return dict(torch.load(io.BytesIO(stored), "cpu", weights_only=True)) if stored else None
+    """Return the latest undamaged checkpoint, if there is one. Process 0 reads it for all."""
+    content = broadcast_bytes(_read_latest_undamaged(folder) if rank() == 0 else b"")
+    if not content:
+        return None
+    return dict(torch.load(io.BytesIO(content), "cpu", weights_only=True))
 
 
-def _latest_whole(folder: Path) -> bytes:
-    for path in checkpoints(folder):
-        stored = path.read_bytes()
-        if path.name.endswith(_ending(stored)):
-            return stored
+def list_checkpoints(folder: Path) -> list[Path]:
+    """Return the checkpoints in `folder`, latest first."""
+    return sorted(folder.glob("step-*.pt"), reverse=True)
+
+
+def _read_latest_undamaged(folder: Path) -> bytes:
+    for path in list_checkpoints(folder):
+        content = path.read_bytes()
+        if path.name.endswith(_checksum_suffix(content)):
+            return content
         log.warning("%s is damaged or of another version, so it is set aside.", path)
         path.replace(path.with_suffix(".unusable"))
     return b""
 
 
-def checkpoints(folder: Path) -> list[Path]:
-    """Latest first."""
-    return sorted(folder.glob("step-*.pt"), reverse=True)
-
-
-def _ending(content: bytes) -> str:
+def _checksum_suffix(content: bytes) -> str:
     return f"-{hashlib.sha256(content).hexdigest()[:16]}.v{VERSION}.pt"

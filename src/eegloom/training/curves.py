@@ -1,4 +1,4 @@
-"""Each validation window's loss at each validation, and its means by any column."""
+"""Validation curves: each window's loss at each validation, and its means by any column."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,99 +12,108 @@ from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.core.provenance import Provenance
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 VERSION = 1
 
-_MAX_CURVES = 12
-_COLUMN = "column:"
+_MAX_LABELLED_CURVES = 12
+_COLUMN_PREFIX = "column:"
 
 
 def group_means(losses: Array, groups: Array) -> dict[str, tuple[float, int]]:
-    """Each group's mean and count. Sums are taken first and then divided."""
-    names, numbers, counts = np.unique(groups, return_inverse=True, return_counts=True)
-    means = np.bincount(numbers, losses.astype(float)) / counts
+    """Return each group's mean loss and number of windows. Both arguments are (window,)."""
+    names, group_indices, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    means = np.bincount(group_indices, losses.astype(float)) / counts
     return {
-        str(n) or "none": (float(m), int(c)) for n, m, c in zip(names, means, counts, strict=True)
+        str(name) or "none": (float(mean), int(count))
+        for name, mean, count in zip(names, means, counts, strict=True)
     }
 
 
 @dataclass(frozen=True)
 class History:
-    """Windows are kept and not groups, so that any grouping can be drawn later."""
+    """A history holds every validation window's losses, so they can be grouped in any way later."""
 
     steps: Array
+    """The training step of each validation, as (validation,)."""
     losses: Array
-    """(validation, window)"""
+    """The losses, as (validation, window)."""
     columns: Mapping[str, Array]
-    """Each is (window,). `recording` and `start_s` identify a window."""
+    """The windows' labels by column, each (window,). `recording` and `start_s` identify one."""
     provenance: Provenance
 
     def save(self, path: Path) -> None:
-        columns: dict[str, Any] = {f"{_COLUMN}{n}": v for n, v in enumerate(self.columns.values())}
-        own: dict[str, Any] = {
+        arrays: dict[str, Any] = {
             "steps": self.steps,
             "losses": self.losses,
             "names": list(self.columns),
         }
-        save_arrays(path, VERSION, own | columns | {"simulated": self.provenance.simulated})
+        # Columns are stored by position, since a user's name for one may not be a valid file name.
+        for index, labels in enumerate(self.columns.values()):
+            arrays[f"{_COLUMN_PREFIX}{index}"] = labels
+        arrays["simulated"] = self.provenance.simulated
+        save_arrays(path, VERSION, arrays)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         with open_arrays(path, VERSION, "the validation history of a finished stage") as saved:
-            columns = {str(name): saved[f"{_COLUMN}{n}"] for n, name in enumerate(saved["names"])}
-            return cls(
-                saved["steps"],
-                saved["losses"],
-                columns,
-                Provenance(simulated=bool(saved["simulated"])),
-            )
+            columns = {
+                str(name): saved[f"{_COLUMN_PREFIX}{index}"]
+                for index, name in enumerate(saved["names"])
+            }
+            provenance = Provenance(simulated=bool(saved["simulated"]))
+            return cls(saved["steps"], saved["losses"], columns, provenance)
 
     def rows(self, columns: Sequence[str]) -> list[dict[str, Any]]:
+        """Return a table of mean losses, with a row for each column, validation and group."""
         check_columns(columns, self.columns)
         return [
-            {
-                "step": step,
-                "column": column,
-                "group": group,
-                "loss": loss,
-                "windows": count,
-            }
+            {"step": step, "column": column, "group": group, "loss": loss, "windows": count}
             for column in columns
             for step, losses in zip(self.steps.tolist(), self.losses, strict=True)
             for group, (loss, count) in group_means(losses, self.columns[column]).items()
         ]
 
     def draw(self, columns: Sequence[str]) -> "Figure":
-        """A panel for each column: a curve for each group, and the mean over all windows."""
+        """Draw a panel for each column, with a curve for each group and one for all windows."""
         from matplotlib.figure import Figure  # Slow to import, and only process 0 draws.
 
-        from eegloom import plots
-
-        figure = Figure(figsize=(6 * max(1, len(columns)), 4), layout="constrained")
-        for number, column in enumerate(columns or [""], 1):
-            axes = figure.add_subplot(1, max(1, len(columns)), number, xlabel="Step", ylabel="Loss")
-            curves: dict[str, list[float]] = {}
-            for row in self.rows([column] if column else []):
-                curves.setdefault(f"{row['group']} ({row['windows']})", []).append(row["loss"])
-            for name, losses in curves.items():
-                if len(curves) <= _MAX_CURVES:
-                    axes.plot(self.steps, losses, linewidth=1, label=plots.escape_math(name))
-                else:
-                    axes.plot(self.steps, losses, linewidth=1, color="silver")
-            means = self.losses.mean(1)
+        panels = max(1, len(columns))
+        figure = Figure(figsize=(6 * panels, 4), layout="constrained")
+        means = self.losses.mean(1)
+        for panel in range(panels):
+            axes = figure.add_subplot(1, panels, panel + 1, xlabel="Step", ylabel="Loss")
+            title = "Validation loss"
+            if columns:
+                self._draw_groups(axes, columns[panel])
+                title += f" by {columns[panel]}"
             axes.plot(self.steps, means, "k.-", label=f"all ({self.losses.shape[1]} windows)")
-            axes.set_title("Validation loss" + f" by {column}" * bool(column), parse_math=False)
+            axes.set_title(title, parse_math=False)
             axes.set_yscale("log" if means.min() > 0 else "linear")
             axes.legend(fontsize="small")
         return figure
+
+    def _draw_groups(self, axes: "Axes", column: str) -> None:
+        from eegloom.plots import escape_math  # It imports Matplotlib.
+
+        curves: dict[str, list[float]] = {}
+        for row in self.rows([column]):
+            curves.setdefault(f"{row['group']} ({row['windows']})", []).append(row["loss"])
+        for name, losses in curves.items():
+            if len(curves) <= _MAX_LABELLED_CURVES:
+                axes.plot(self.steps, losses, linewidth=1, label=escape_math(name))
+            else:
+                axes.plot(self.steps, losses, linewidth=1, color="silver")
 
 
 def check_columns(
     wanted: Sequence[str], known: Mapping[str, Array], source: str = "The grouping"
 ) -> None:
-    for column in set(wanted) - known.keys():
-        raise EegloomError(
-            f"{source} names '{column}', but these windows have no such column. "
-            f"{suggest_spelling(column, known)}"
-        )
+    """Refuse a wanted column that is not known. `source` names the setting that asked for it."""
+    for column in wanted:
+        if column not in known:
+            raise EegloomError(
+                f"{source} names '{column}', but these windows have no such column. "
+                f"{suggest_spelling(column, known)}"
+            )

@@ -10,26 +10,30 @@ from eegloom.training.settings import Precision, TrainingSettings
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    present = {
+    """Return the named device. `auto` takes CUDA, else Apple's MPS, else the CPU."""
+    available = {
         "cuda": torch.cuda.is_available(),
         "mps": torch.backends.mps.is_available(),
         "cpu": True,
     }
     if name == "auto":
-        name = next(kind for kind, found in present.items() if found)
-    if name not in present:
+        name = next(kind for kind in available if available[kind])
+    if name not in available:
         raise EegloomError(
-            f"There is no device '{name}'. {suggest_spelling(name, [*present, 'auto'])}"
+            f"There is no device '{name}'. {suggest_spelling(name, [*available, 'auto'])}"
         )
-    if not present[name]:
+    if not available[name]:
         raise EegloomError(
             f"The device (runtime.device, or --device) is {name}, but torch {torch.__version__} "
             "finds no such device on this machine. Set it to auto or cpu, or use another machine."
         )
-    return torch.device(name, torch.cuda.current_device()) if name == "cuda" else torch.device(name)
+    if name == "cuda":
+        return torch.device(name, torch.cuda.current_device())
+    return torch.device(name)
 
 
 def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
+    """Return the dtype of the forward pass for the `precision` setting on this device."""
     if precision == "auto" and device.type == "cuda":
         has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if has_bfloat16 else torch.float16
@@ -39,6 +43,7 @@ def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
 
 
 def in_float32(device: torch.device) -> AbstractContextManager[object]:
+    """Return a context that turns mixed precision off."""
     if torch.amp.is_autocast_available(device.type):
         return torch.autocast(device.type, enabled=False)
     return nullcontext()
@@ -50,8 +55,8 @@ def explain_out_of_memory(section: str, settings: TrainingSettings) -> Iterator[
     try:
         yield
     except (RuntimeError, MemoryError) as error:
-        words = ("out of memory", "allocate memory")
-        if isinstance(error, RuntimeError) and not any(word in str(error) for word in words):
+        phrases = ("out of memory", "allocate memory")
+        if isinstance(error, RuntimeError) and not any(text in str(error) for text in phrases):
             raise
         raise EegloomError(
             f"Training ran out of memory. Lower {section}.batch_size ({settings.batch_size}); "

@@ -1,7 +1,8 @@
-"""The hooks that come with the loop."""
+"""The hooks that come with the training loop."""
 
 import math
 from dataclasses import dataclass
+from operator import itemgetter
 
 from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.training.task import Hook, Metrics, State, Task
@@ -14,26 +15,27 @@ class KeepBest(Hook):
     metric: str
     higher_is_better: bool
     patience: int | None = None
-    """Stop after this many validations with no better score."""
+    """Training stops after this many validations with no better score."""
 
-    def after_validation(self, task: Task, state: State, figures: Metrics) -> None:
-        if self.metric not in figures:
+    def after_validation(self, task: Task, state: State, metrics: Metrics) -> None:
+        if self.metric not in metrics:
             raise EegloomError(
                 f"Validation has no metric '{self.metric}'. "
-                f"{suggest_spelling(self.metric, figures)}"
+                f"{suggest_spelling(self.metric, metrics)}"
             )
-        scored = [row for row in state.validation if math.isfinite(row[self.metric])]
-        if not scored:
+        finite_rows = [row for row in state.validation if math.isfinite(row[self.metric])]
+        if not finite_rows:
             return
-        choose = max if self.higher_is_better else min
+        best_of = max if self.higher_is_better else min
+        earliest_best = best_of(finite_rows, key=itemgetter(self.metric))
+        latest_best = best_of(reversed(finite_rows), key=itemgetter(self.metric))
+
         # Of equal scores the latest wins: a small validation set soon stops telling them apart.
-        best = choose(reversed(scored), key=lambda row: row[self.metric])
-        if best["step"] == state.step:
+        if latest_best["step"] == state.step:
             state.best_step = state.step
-            state.best_weights = {k: v.to("cpu", copy=True) for k, v in task.state_dict().items()}
-        first = choose(scored, key=lambda row: row[self.metric])
-        if (
-            self.patience
-            and sum(r["step"] > first["step"] for r in state.validation) >= self.patience
-        ):
+            state.best_weights = {
+                name: tensor.to("cpu", copy=True) for name, tensor in task.state_dict().items()
+            }
+        since_improvement = [row for row in state.validation if row["step"] > earliest_best["step"]]
+        if self.patience and len(since_improvement) >= self.patience:
             state.stopped = True

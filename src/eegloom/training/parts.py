@@ -1,82 +1,110 @@
-"""A model's parts: which of them learn, and by which optimizer."""
+"""The `parts` setting: which parts of a model learn, and with which optimizer."""
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from eegloom.core.errors import EegloomError, suggest_spelling
-from eegloom.training.settings import Optimizer, PartSettings, TrainingSettings
+from eegloom.training.settings import Optimizer, PartSettings, Schedule, TrainingSettings
 from eegloom.training.task import Trainable
+
+_NO_PART = ""
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
+    """A plan says how each weight of a model is updated."""
+
     optimizers: list[torch.optim.Optimizer]
-    """Their groups also have `rate_scale`, `decay_scale` and `schedule`."""
-    clipped: list[tuple[list[nn.Parameter], float]]
-    """Every weight that learns, with those that it is clipped with and their largest norm."""
-    still: list[nn.Module]
-    """Batch norms that must stay in eval mode."""
+    """The optimizers. Their parameter groups also hold the fields of `_GroupOptions`."""
+    clip_groups: list[tuple[list[nn.Parameter], float]]
+    """Weights whose gradients are clipped together, with the limit on their norm."""
+    frozen_batch_norms: list[nn.Module]
+    """The batch norms that must stay in eval mode."""
 
 
-def plan_training(task: Trainable, settings: TrainingSettings) -> Plan:
-    """Freeze what `settings` freezes. Biases and gains are never decayed."""
-    owners, still = _owners(task, settings), []
-    groups: dict[Optimizer, dict[tuple[Any, ...], list[nn.Parameter]]]
-    groups = defaultdict(lambda: defaultdict(list))
-    clipped: dict[tuple[str, float], list[nn.Parameter]] = defaultdict(list)
-    seen: set[nn.Parameter] = set()
+class _GroupOptions(NamedTuple):
+    """Weights that agree in these options share a parameter group of their optimizer."""
+
+    rate_scale: float
+    decay_scale: float
+    schedule: Schedule | None
+
+
+_Groups = dict[_GroupOptions, list[nn.Parameter]]
+
+
+def plan_training(task: Trainable, settings: TrainingSettings) -> TrainingPlan:
+    """Freeze what the settings freeze, and make optimizers for the other weights."""
+    part_names = _part_names_by_module(task, settings)
+    groups: dict[Optimizer, _Groups] = defaultdict(lambda: defaultdict(list))
+    clip_groups: dict[tuple[str, float], list[nn.Parameter]] = defaultdict(list)
+    frozen_batch_norms: list[nn.Module] = []
+    planned: set[nn.Parameter] = set()  # Two modules may share a weight.
     for module in task.modules():
-        name = owners.get(module, "")
-        part, is_norm = settings.parts.get(name, PartSettings()), isinstance(module, _BatchNorm)
-        frozen = part.frozen or (is_norm and settings.freeze_batch_norm)
-        still += [module] if is_norm and frozen else []
+        name = part_names.get(module, _NO_PART)
+        part = settings.parts.get(name, PartSettings())
+        frozen = part.frozen
+        if isinstance(module, _BatchNorm) and (frozen or settings.freeze_batch_norm):
+            frozen = True
+            frozen_batch_norms.append(module)
         for weight in module.parameters(recurse=False):
-            weight.requires_grad_(weight.requires_grad and not frozen)
-            if not weight.requires_grad or weight in seen:
+            if frozen:
+                weight.requires_grad_(False)
+            if not weight.requires_grad or weight in planned:
                 continue
-            seen.add(weight)
-            key = part.rate_scale, part.weight_decay_scale * (weight.ndim > 1), part.schedule
-            groups[part.optimizer or settings.optimizer][key].append(weight)
-            common = "", settings.clip_norm or torch.inf
-            clipped[(name, part.clip_norm) if part.clip_norm else common].append(weight)
+            planned.add(weight)
+            # Biases and gains are never decayed.
+            decay_scale = part.weight_decay_scale if weight.ndim > 1 else 0.0
+            options = _GroupOptions(part.rate_scale, decay_scale, part.schedule)
+            groups[part.optimizer or settings.optimizer][options].append(weight)
+            if part.clip_norm:
+                clip_groups[name, part.clip_norm].append(weight)
+            else:
+                clip_groups[_NO_PART, settings.clip_norm or torch.inf].append(weight)
     if not groups:
         raise EegloomError("parts freezes the whole model. Unfreeze a part, or set steps to 0.")
-    return Plan(
-        [_optimizer(kind, own) for kind, own in groups.items()],
-        [(weights, norm) for (_, norm), weights in clipped.items()],
-        still,
+    return TrainingPlan(
+        optimizers=[_make_optimizer(kind, groups[kind]) for kind in groups],
+        clip_groups=[(weights, limit) for (_, limit), weights in clip_groups.items()],
+        frozen_batch_norms=frozen_batch_norms,
     )
 
 
-def _owners(task: Trainable, settings: TrainingSettings) -> dict[nn.Module, str]:
-    """Where parts nest, the later one decides."""
+def _part_names_by_module(task: Trainable, settings: TrainingSettings) -> dict[nn.Module, str]:
+    """Map each module of a part that the settings name to that name.
+
+    Where one part lies inside another, the one that the task lists later wins.
+    """
     parts = task.parts()
-    for name in settings.parts.keys() - parts.keys():
-        raise EegloomError(
-            f"parts names '{name}', which the model lacks. {suggest_spelling(name, parts)}"
-        )
+    for name in settings.parts:
+        if name not in parts:
+            raise EegloomError(
+                f"parts names '{name}', which the model lacks. {suggest_spelling(name, parts)}"
+            )
     return {
-        m: name for name, part in parts.items() if name in settings.parts for m in part.modules()
+        module: name
+        for name, part in parts.items()
+        if name in settings.parts
+        for module in part.modules()
     }
 
 
-def _optimizer(
-    kind: Optimizer, weights: dict[tuple[Any, ...], list[nn.Parameter]]
-) -> torch.optim.Optimizer:
-    """Only fused optimizers can skip a step without waiting for the device."""
-    groups = [
-        {"params": own, "rate_scale": rate_scale, "decay_scale": decay_scale, "schedule": schedule}
-        for (rate_scale, decay_scale, schedule), own in weights.items()
+def _make_optimizer(kind: Optimizer, groups: _Groups) -> torch.optim.Optimizer:
+    """Make a fused optimizer, since only those can skip a step without waiting for the device."""
+    parameter_groups = [
+        {"params": weights, **options._asdict()} for options, weights in groups.items()
     ]
     if kind != "sgd":
         adam = torch.optim.AdamW if kind == "adamw" else torch.optim.Adam
-        return adam(groups, betas=(0.9, 0.99), fused=True)
-    sgd = torch.optim.SGD(groups, momentum=0.9, fused=True)
-    for own in weights.values():  # A skipped first step would leave these undefined.
-        sgd.state.update({w: {"momentum_buffer": torch.zeros_like(w)} for w in own})
+        return adam(parameter_groups, betas=(0.9, 0.99), fused=True)
+    sgd = torch.optim.SGD(parameter_groups, momentum=0.9, fused=True)
+    # If the first step were skipped, it would leave the momentum undefined.
+    for weights in groups.values():
+        for weight in weights:
+            sgd.state[weight] = {"momentum_buffer": torch.zeros_like(weight)}
     return sgd

@@ -1,4 +1,4 @@
-"""The part of a batch, or of a corpus, that each training process takes."""
+"""The share of a batch, or of a corpus, that each training process takes."""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,7 +14,7 @@ _EVALUATION_BATCH = 64
 
 
 def rank_slice(batch_size: int) -> slice:
-    """This process's part of a batch."""
+    """Return the rows of a batch that this process takes."""
     if batch_size % world_size():
         raise EegloomError(
             f"batch_size is {batch_size}, which {world_size()} processes cannot share evenly. "
@@ -25,7 +25,11 @@ def rank_slice(batch_size: int) -> slice:
 
 
 def rank_batches(corpus: Corpus, channels: Sequence[str]) -> Iterator[tuple[slice, Tensor]]:
-    """Deal out whole batches, so that each window is seen once, and as one process would see it."""
+    """Yield this process's batches, each as its rows of the corpus and (window, channel, sample).
+
+    Processes take whole batches in turn, so each window is read once, and in the same batch as it
+    would be by a single process.
+    """
     for start in range(rank() * _EVALUATION_BATCH, len(corpus), world_size() * _EVALUATION_BATCH):
         stop = min(start + _EVALUATION_BATCH, len(corpus))
         yield slice(start, stop), torch.from_numpy(corpus.read(np.arange(start, stop), channels))

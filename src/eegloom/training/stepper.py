@@ -16,76 +16,65 @@ from eegloom.training.parts import plan_training
 from eegloom.training.settings import TrainingSettings
 from eegloom.training.task import Batch, Metrics, State, Trainable
 
-_NO_FAILURE = 2**62
+_NO_FAILURE = 2**62  # Larger than the index of any batch.
 
 
 class Stepper:
-    """After a non-finite loss no weight or buffer changes again, so the failure can be studied."""
+    """A stepper takes a model's optimizer steps, and sums their metrics for the log.
+
+    After a loss that is not finite, the weights stop changing and the last good buffers are kept,
+    so that the failure can be studied.
+    """
 
     def __init__(self, task: Trainable, settings: TrainingSettings, device: torch.device) -> None:
         self.task, self.settings, self.device = task, settings, device
         self.dtype = choose_dtype(settings.precision, device)
         self.plan = plan_training(task, settings)
         self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
-        self._shared: nn.Module = task
+        self._model: nn.Module = task
         if world_size() > 1:
-            # The newer name of this argument is one that torch 2.11 lacks.
+            # broadcast_buffers is deprecated, but torch 2.11 lacks its replacement.
             with warnings.catch_warnings(action="ignore", category=FutureWarning):
-                self._shared = DistributedDataParallel(task, broadcast_buffers=False)
+                self._model = DistributedDataParallel(task, broadcast_buffers=False)
         self._good_buffers = [buffer.clone() for buffer in task.buffers()]
-        self._failure = torch.full((), _NO_FAILURE, device=device)
+        self._failed_index = torch.full((), _NO_FAILURE, device=device)
         self._sums: dict[str, Tensor] = {}
         self._summed_steps = 0
 
     def step(self, batches: Sequence[Batch], state: State) -> None:
-        decay = schedule.weight_decay(self.settings, state.step, state.steps)
-        for group in self._groups():
-            rate = schedule.learning_rate(self.settings, state, group["schedule"])
-            group["lr"] = rate * group["rate_scale"]
-            group["weight_decay"] = decay * group["decay_scale"]
+        """Take one optimizer step with the mean gradient of `batches`."""
+        self._apply_schedules(state)
         self.task.before_step(state)
-        for batch_norm in self.plan.still:
+        for batch_norm in self.plan.frozen_batch_norms:
             batch_norm.eval()
-
         first_index = state.step * len(batches)
-        for index, batch in enumerate(batches, first_index):
-            with self._exchanging_gradients(batch is batches[-1]):
-                terms = self._forward(batch)
-                self.scaler.scale(terms["loss"] / len(batches)).backward()
-            self._note_failure(~terms["loss"].isfinite(), index)
-            for name, term in terms.items():
-                self._add(name, term / len(batches))
+        self._accumulate_gradients(batches, first_index)
 
-        for optimizer in self.plan.optimizers:
-            self.scaler.unscale_(optimizer)
-        norms = [nn.utils.clip_grad_norm_(weights, limit) for weights, limit in self.plan.clipped]
-        norm = torch.stack([own.to(self.device) for own in norms]).norm()
+        norm = self._clip_gradients()
         overflow = ~norm.isfinite()
         if not self.scaler.is_enabled():  # With a loss scaler, overflow only skips the step.
             self._note_failure(overflow, first_index)
-        failed = self._failure != _NO_FAILURE
+        failed = self._failed_index != _NO_FAILURE
         for optimizer in self.plan.optimizers:
-            # Fused optimizers read this flag on the device, and then change nothing.
+            # A fused optimizer reads this flag on the device, and skips the step if it is set.
             optimizer.found_inf = (failed | overflow).float()  # type: ignore[attr-defined]
             optimizer.step()
             optimizer.zero_grad()
         self.scaler.update()
+
         for good, buffer in zip(self._good_buffers, self.task.buffers(), strict=True):
             torch.where(failed, good, buffer, out=good)
-        self._add("gradient_norm", norm.nan_to_num(0, 0))
+        self._add_to_sum("gradient_norm", norm.nan_to_num(0, 0))
         self._summed_steps += 1
 
     def metrics(self) -> Metrics:
-        """Means since the last call, and the schedule's present values."""
-        means = (
-            all_reduce_sum(torch.stack(list(self._sums.values())))
-            / self._summed_steps
-            / world_size()
-        ).tolist()
-        figures = dict(zip(self._sums, means, strict=True))
+        """Return the means since the last call, and the schedules' present values."""
+        totals = all_reduce_sum(torch.stack(list(self._sums.values())))
+        means = (totals / self._summed_steps / world_size()).tolist()
+        metrics = dict(zip(self._sums, means, strict=True))
         self._sums, self._summed_steps = {}, 0
-        groups = self._groups()
-        return figures | {
+        groups = self._parameter_groups()
+        return metrics | {
             "highest_rate": max(group["lr"] for group in groups),
             "lowest_rate": min(group["lr"] for group in groups),
             "weight_decay": max(group["weight_decay"] for group in groups),
@@ -93,8 +82,12 @@ class Stepper:
         }
 
     def failed_batch(self) -> int | None:
-        """The index of the first batch that was not finite. The model is then as it met it."""
-        if (index := int(all_gather(self._failure[None]).min())) == _NO_FAILURE:
+        """Return the index of the first batch whose loss or gradient was not finite, if any.
+
+        If there is one, the model is put back as it was before that batch's step.
+        """
+        index = int(all_gather(self._failed_index[None]).min())
+        if index == _NO_FAILURE:
             return None
         for good, buffer in zip(self._good_buffers, self.task.buffers(), strict=True):
             buffer.copy_(good)
@@ -111,31 +104,60 @@ class Stepper:
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         self.task.load_state_dict(saved["task"])
-        for optimizer, own in zip(self.plan.optimizers, saved["optimizers"], strict=True):
-            optimizer.load_state_dict(own)
+        for optimizer, state in zip(self.plan.optimizers, saved["optimizers"], strict=True):
+            optimizer.load_state_dict(state)
         if saved["scaler"]:
             self.scaler.load_state_dict(saved["scaler"])
         self._good_buffers = [buffer.clone() for buffer in self.task.buffers()]
         self._sums = {name: total.to(self.device) for name, total in saved["sums"].items()}
         self._summed_steps = saved["summed_steps"]
 
-    def _groups(self) -> list[dict[str, Any]]:
+    def _parameter_groups(self) -> list[dict[str, Any]]:
         return [group for optimizer in self.plan.optimizers for group in optimizer.param_groups]
+
+    def _apply_schedules(self, state: State) -> None:
+        decay = schedule.weight_decay(self.settings, state.step, state.steps)
+        for group in self._parameter_groups():
+            rate = schedule.learning_rate(self.settings, state, group["schedule"])
+            group["lr"] = rate * group["rate_scale"]
+            group["weight_decay"] = decay * group["decay_scale"]
+
+    def _accumulate_gradients(self, batches: Sequence[Batch], first_index: int) -> None:
+        for index, batch in enumerate(batches, first_index):
+            with self._sync_gradients(enabled=batch is batches[-1]):
+                terms = self._forward(batch)
+                self.scaler.scale(terms["loss"] / len(batches)).backward()
+            self._note_failure(~terms["loss"].isfinite(), index)
+            for name, term in terms.items():
+                self._add_to_sum(name, term / len(batches))
 
     def _forward(self, batch: Batch) -> dict[str, Tensor]:
         batch = {name: value.to(self.device, non_blocking=True) for name, value in batch.items()}
         if self.dtype == torch.float32:
-            return dict(self._shared(batch))
+            return dict(self._model(batch))
         with torch.autocast(self.device.type, self.dtype):
-            return dict(self._shared(batch))
+            return dict(self._model(batch))
 
-    def _exchanging_gradients(self, now: bool) -> AbstractContextManager[object]:
-        if isinstance(self._shared, DistributedDataParallel) and not now:
-            return self._shared.no_sync()
+    def _sync_gradients(self, *, enabled: bool) -> AbstractContextManager[object]:
+        """Return a context in which processes average their gradients only if `enabled`."""
+        if isinstance(self._model, DistributedDataParallel) and not enabled:
+            return self._model.no_sync()
         return nullcontext()
 
-    def _note_failure(self, failed: Tensor, index: int) -> None:
-        self._failure = self._failure.masked_fill(failed & (self._failure == _NO_FAILURE), index)
+    def _clip_gradients(self) -> Tensor:
+        """Clip the gradients, and return the norm that they all had before."""
+        for optimizer in self.plan.optimizers:
+            self.scaler.unscale_(optimizer)
+        norms = [
+            nn.utils.clip_grad_norm_(weights, limit).to(self.device)
+            for weights, limit in self.plan.clip_groups
+        ]
+        return torch.as_tensor(torch.stack(norms).norm())
 
-    def _add(self, name: str, value: Tensor) -> None:
+    def _note_failure(self, failed: Tensor, index: int) -> None:
+        """Remember the batch `index` if it failed and no earlier batch did."""
+        is_first = failed & (self._failed_index == _NO_FAILURE)
+        self._failed_index = self._failed_index.masked_fill(is_first, index)
+
+    def _add_to_sum(self, name: str, value: Tensor) -> None:
         self._sums[name] = self._sums.get(name, 0) + value.detach().float()

@@ -1,4 +1,4 @@
-"""What the loop needs from a model, and what it offers to hooks."""
+"""What the training loop needs from a model, and what it offers to hooks."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ Metrics = dict[str, float]
 
 
 class Trainable(nn.Module, ABC):
-    """A model with its objective."""
+    """A trainable is a model with its objective, which is all that an optimizer step needs."""
 
     @abstractmethod
     def forward(self, batch: Batch) -> dict[str, Tensor]:
@@ -20,57 +20,66 @@ class Trainable(nn.Module, ABC):
 
     @abstractmethod
     def parts(self) -> dict[str, nn.Module]:
-        """The modules that settings may name, by name."""
+        """Return the modules that the `parts` setting may name."""
 
     def before_step(self, state: "State") -> None:
-        """For whatever follows a schedule of its own."""
+        """Update anything in the model that follows a schedule."""
 
     def interval_metrics(self) -> Metrics:
-        """Anything else to log about the steps since the last call."""
+        """Return further metrics to log about the steps since the last call."""
         return {}
 
 
 class Task(Trainable):
-    """A model with its objective and its data."""
+    """A task is a model with its objective and its data, which is all that the loop needs."""
 
     batches_per_pass: int
+    """The number of batches in one pass over the training windows."""
     prefix = ""
-    """Tells its curves from those of another task of the same stage."""
+    """The start of its curves' names, where one stage trains several tasks."""
 
     @abstractmethod
     def batch(self, index: int) -> Batch:
-        """The same index must give the same batch, so that a run can resume and be diagnosed."""
+        """Return the training batch with this index.
+
+        An index must always give the same batch, so that a run can resume and be diagnosed.
+        """
 
     @abstractmethod
     def validate(self) -> tuple[Metrics, Tensor]:
-        """Return figures, and each validation window's own loss, in the same order each time.
+        """Return metrics, and each validation window's loss as (window,), always in one order.
 
         It is called in eval mode and without gradients, and must not change the model.
         """
 
     def validation_labels(self) -> dict[str, Array]:
-        """Columns that describe the validation windows, to group their losses by."""
+        """Return the (window,) columns by which the validation losses can be grouped."""
         return {}
 
 
 @dataclass
 class State:
-    """All that a run knows besides its weights. It is saved with each checkpoint."""
+    """The state holds a run's progress and history. It is saved with each checkpoint."""
 
     steps: int
+    """The number of steps that the run is to take."""
     steps_per_epoch: int
     step: int = 0
-    """Steps done so far."""
+    """The number of steps taken so far."""
     stopped: bool = False
     """A hook sets this to end training. The model is still validated once more."""
     training: list[Metrics] = field(default_factory=list)
+    """A row of metrics for each logged step."""
     validation: list[Metrics] = field(default_factory=list)
+    """A row of metrics for each validation."""
     window_losses: list[Tensor] = field(default_factory=list, repr=False)
-    """One for each row of `validation`."""
+    """The (window,) losses of each validation."""
     window_labels: dict[str, Array] = field(default_factory=dict, repr=False)
-    """The task gives these anew on resuming."""
+    """The validation windows' columns. Checkpoints leave them out, since the task has them."""
     best_step: int | None = None
+    """The step at which a hook kept `best_weights`."""
     best_weights: dict[str, Tensor] = field(default_factory=dict, repr=False)
+    """The weights that the loop restores at its end, if a hook kept any."""
 
     @property
     def finished(self) -> bool:
@@ -78,20 +87,25 @@ class State:
 
     @property
     def progress(self) -> float:
+        """Return the share of the steps that have been taken, from 0 to 1."""
         return self.step / max(self.steps, 1)
 
-    def due(self, every: int) -> bool:
+    def is_due(self, every: int) -> bool:
+        """Return whether this step is a multiple of `every`, or the last."""
         return self.finished or self.step % every == 0
 
 
 class Hook:
-    """Override any of these. A step calls them in this order, and hooks in the order given."""
+    """A hook watches or steers training. Override any of its methods.
+
+    A step calls the methods in the order below, and the job's hooks in the order of its list.
+    """
 
     def after_step(self, task: Task, state: State) -> None:
-        """After each optimizer step."""
+        """Act after each optimizer step."""
 
-    def after_log(self, task: Task, state: State, figures: Metrics) -> None:
-        """With the means over the steps since the last log."""
+    def after_log(self, task: Task, state: State, metrics: Metrics) -> None:
+        """Act on the metrics of training, which are means over the steps since the last log."""
 
-    def after_validation(self, task: Task, state: State, figures: Metrics) -> None:
-        """Before any checkpoint of that step is written."""
+    def after_validation(self, task: Task, state: State, metrics: Metrics) -> None:
+        """Act on the metrics of a validation, before any checkpoint of that step is written."""

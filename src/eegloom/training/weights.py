@@ -15,8 +15,10 @@ WEIGHTS = "weights.safetensors"
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    # safetensors refuses tensors that share memory.
+    copies = {name: tensor.cpu().contiguous().clone() for name, tensor in tensors.items()}
     with atomic_write(path) as draft:
-        draft.write_bytes(save({k: v.cpu().contiguous().clone() for k, v in tensors.items()}))
+        draft.write_bytes(save(copies))
 
 
 def save_weights(network: nn.Module, folder: Path) -> None:
@@ -31,9 +33,9 @@ def load_weights(network: nn.Module, folder: Path) -> None:
 
 
 def weights_hash(network: nn.Module) -> str:
-    """Of names and values alone, so that it outlasts any library's way of storing them."""
-    total = hashlib.sha256()
+    """Hash the weights' names and values alone, so that no file format affects the result."""
+    digest = hashlib.sha256()
     for name, values in sorted(network.state_dict().items()):
-        total.update(name.encode())
-        total.update(values.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
-    return total.hexdigest()
+        digest.update(name.encode())
+        digest.update(values.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
