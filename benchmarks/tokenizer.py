@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.public import study_of
 from benchmarks.studies import run
 from benchmarks.timing import machine
-from eegloom.audit.fidelity import fidelity, fit_baselines
+from eegloom.audit.fidelity import fit_baselines, measure_fidelity
 from eegloom.corpus.store import Corpus
 from eegloom.model import Model
 from eegloom.tokenizer.reconstruction import reconstruct
@@ -32,7 +32,9 @@ def report(outputs: Path) -> None:
     model = Model.load(outputs / "model", "cpu")
     training, test = (Corpus.open(outputs / "corpus" / split) for split in ("train", "test"))
     tokenizer = model.tokenizer
-    kept = fidelity(tokenizer, test, fit_baselines(training, tokenizer.config, patches=100_000))
+    kept = measure_fidelity(
+        tokenizer, test, fit_baselines(training, tokenizer.config, patches=100_000)
+    )
     errors = {name: own["all"] for name, own in kept["amplitude_error"].items()}
     usage = reconstruct(tokenizer, test).metrics()
     print(f"{machine()}. Targets are for eegmat.")

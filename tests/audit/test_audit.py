@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import mutual_info_score
 
 from eegloom.audit.audit import audit
-from eegloom.audit.meaning import mutual_information, near_duplicates
+from eegloom.audit.codes import count_near_duplicates, mutual_information
 from eegloom.audit.settings import AuditSettings
 from eegloom.tokenizer.pretrain import pretrain_tokenizer
 from eegloom.training.loop import Job
@@ -25,7 +25,7 @@ def audited(tokenizer, corpora):
     return audit(tokenizer, corpora["train"], corpora["validation"], AuditSettings())
 
 
-def test_a_healthy_codebook_passes_with_figures_for_each_level_dataset_and_band(healthy, corpora):
+def test_a_healthy_codebook_passes_with_metrics_for_each_level_dataset_and_band(healthy, corpora):
     result = audited(healthy, corpora)
     details, errors = (
         result.findings.documents["audit.json"],
@@ -68,4 +68,4 @@ def test_mutual_information_is_scikit_learns_in_bits():
 def test_near_duplicates_are_counted_across_pieces():
     codes = np.random.default_rng(0).normal(size=(1000, 32))
     codes[900] = codes[1] + 0.01
-    assert near_duplicates(codes) == 2
+    assert count_near_duplicates(codes) == 2

@@ -19,7 +19,7 @@ from eegloom.study.params import apply_overrides
 from eegloom.study.presets import preset
 from eegloom.tokenizer.labram_import import import_labram
 from eegloom.tokenizer.pretrain import pretrain_tokenizer
-from eegloom.tokenizer.reconstruction import losses
+from eegloom.tokenizer.reconstruction import compute_losses
 from eegloom.training.loop import Job
 from tests.support import corpora_of, run, tiny_settings
 
@@ -53,7 +53,9 @@ def test_an_import_gives_labrams_tokens_outputs_and_losses(imported, reference):
     np.testing.assert_allclose(decoded.phase[:, order], expected["phase"], atol=1e-4)
 
     tokenizer, signals = imported.tokenizer, torch.from_numpy(expected["microvolts"]) / 100
-    for name, term in losses(tokenizer, signals, tokenizer.config.electrode_rows(names))[0].items():
+    for name, term in compute_losses(tokenizer, signals, tokenizer.config.electrode_rows(names))[
+        0
+    ].items():
         assert term.mean().item() == pytest.approx(expected[name], abs=1e-4), name
 
 
@@ -66,7 +68,7 @@ def test_an_import_can_be_trained_further_audited_and_used_as_a_trunk(imported, 
     further, _ = pretrain_tokenizer(small, small, settings.tokenizer, job, imported.tokenizer)
     change = further.encoder.norm.weight - imported.tokenizer.encoder.norm.weight
     assert 0 < change.abs().max() < 0.01
-    assert audit(further, small, small, AuditSettings()).headline["codes"] == 8192
+    assert audit(further, small, small, AuditSettings()).findings.metrics["codes"] == 8192
     embedder, _ = train_embedder(small, small, imported.tokenizer, settings.embedder, job)
     assert torch.equal(
         embedder.trunks["tokenizer"].encoder.norm.weight, imported.tokenizer.encoder.norm.weight

@@ -8,7 +8,7 @@ from eegloom.study.settings import Settings
 from eegloom.tokenizer.pretrain import Pretraining, pretrain_tokenizer
 from eegloom.tokenizer.reconstruction import reconstruct
 from eegloom.tokenizer.sampling import MontageBatches
-from eegloom.tokenizer.spectra import amplitude_error, patch_spectra, standardised
+from eegloom.tokenizer.spectra import amplitude_error, patch_spectra, standardise
 from eegloom.tokenizer.start import new_tokenizer
 from eegloom.training.loop import Job
 from tests.support import tiny_settings
@@ -27,7 +27,7 @@ def test_pretraining_beats_the_mean_spectrum_with_every_code_in_use(corpora, tmp
     )
     errors = []
     for channels, part in corpora["validation"].by_montage().items():
-        true = standardised(
+        true = standardise(
             patch_spectra(torch.from_numpy(next(part.batches(channels, 999))), 200).abs()
         )
         errors.append(amplitude_error(true.mean((0, 1, 2)), true))

@@ -24,7 +24,7 @@ def stock_twin(codebook):
 
 @pytest.mark.parametrize("size", [32, 256])
 def test_search_in_pieces_finds_the_stock_librarys_codes(monkeypatch, size):
-    monkeypatch.setattr(quantizer, "_SEARCH_ELEMENTS", 500)
+    monkeypatch.setattr(quantizer, "_CPU_SCORES_PER_CHUNK", 500)
     codebook, latents = Codebook(size, 8), on_sphere(1000)
     with torch.autocast("cpu", torch.bfloat16):
         tokens = codebook.nearest(latents)
@@ -46,7 +46,7 @@ def test_updates_move_the_codes_as_the_stock_library_does():
 
 def test_k_means_puts_every_code_where_the_data_is():
     codebook, latents = Codebook(32, 8), on_sphere(1000, centre=3)
-    codebook.start(latents)
+    codebook.initialise(latents)
     assert perplexity(np.bincount(codebook.nearest(latents).numpy())) > 28
 
 
@@ -54,7 +54,7 @@ def test_revival_follows_data_that_moves_away():
     used = {}
     for revive_below in (0, 0.2):
         codebook = Codebook(32, 8)
-        codebook.start(on_sphere(1000, centre=3))
+        codebook.initialise(on_sphere(1000, centre=3))
         for seed in range(40):
             latents = on_sphere(200, seed, centre=-3)
             tokens = codebook.nearest(latents)

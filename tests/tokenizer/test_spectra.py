@@ -12,7 +12,7 @@ SIGNALS = torch.randn(2, 3, 400, generator=torch.Generator().manual_seed(0))
 def test_amplitude_is_the_full_fft_standardised_over_the_window():
     full = np.abs(np.fft.fft(SIGNALS.numpy().reshape(2, 3, 2, 200)))
     full = (full - full.mean((1, 2, 3), keepdims=True)) / full.std((1, 2, 3), ddof=1, keepdims=True)
-    ours = spectra.standardised(spectra.patch_spectra(SIGNALS, 200).abs())
+    ours = spectra.standardise(spectra.patch_spectra(SIGNALS, 200).abs())
     np.testing.assert_allclose(spectra.two_sided(ours), full, atol=1e-4)
     np.testing.assert_allclose(
         spectra.amplitude_error(ours * 0, ours), (full**2).mean((1, 2, 3)), 1e-4

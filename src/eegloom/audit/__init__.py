@@ -1,1 +1,1 @@
-"""Is the codebook in use? Exact counts on validation people, and a verdict."""
+"""The audit, which checks on validation people that a tokenizer's codebook has not collapsed."""

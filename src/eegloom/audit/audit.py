@@ -1,13 +1,13 @@
-"""The audit_codebook stage. Counts cover every validation patch; the rest, an even sample."""
+"""The audit_codebook stage. Codes are counted on every validation patch, and the rest on a sample."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from eegloom.audit.fidelity import fidelity, fit_baselines
-from eegloom.audit.meaning import coded_patches, near_duplicates, revealed
-from eegloom.audit.pictures import code_usage, commonest_codes, reconstructions
+from eegloom.audit.codes import code_patches, count_near_duplicates, measure_revealed_bits
+from eegloom.audit.fidelity import fit_baselines, measure_fidelity
+from eegloom.audit.figures import draw_code_usage, draw_commonest_codes, draw_reconstructions
 from eegloom.audit.settings import AuditSettings
 from eegloom.audit.verdict import Verdict, judge
 from eegloom.core.arrays import Array
@@ -21,70 +21,90 @@ from eegloom.tokenizer.reconstruction import Reconstruction, reconstruct, usage_
 
 @dataclass(frozen=True)
 class Audit:
+    """An audit holds the verdict on a codebook, and the evidence for it."""
+
     verdict: Verdict
     findings: Findings
     counts: Array
     """How many patches took each code, as (level, code)."""
 
     def tell(self) -> None:
-        self.verdict.enforce(allow_collapsed=True)
-        if not self.verdict.collapsed:
-            usage = (self.findings.metrics[name] for name in ("used_codes", "codes", "perplexity"))
-            log.info("The codebook is healthy: %d of %d codes used, perplexity %.0f.", *usage)
+        """Log the verdict, as a warning with advice if the codebook has collapsed."""
+        if self.verdict.collapsed:
+            self.verdict.enforce(allow_collapsed=True)
+            return
+        metrics = self.findings.metrics
+        log.info(
+            "The codebook is healthy: %d of %d codes used, perplexity %.0f.",
+            metrics["used_codes"],
+            metrics["codes"],
+            metrics["perplexity"],
+        )
 
 
 def audit(
     tokenizer: Tokenizer, training: Corpus, validation: Corpus, settings: AuditSettings
 ) -> Audit:
-    """The baselines are fitted on `training`."""
-    parts, baselines = validation.by_dataset(), fit_baselines(training, tokenizer.config)
-    results = {name: reconstruct(tokenizer, part) for name, part in parts.items()}
-    whole = Reconstruction.joined(results.values())
-    sample = validation.at_most_patches(settings.patches)
-    patches, counts = coded_patches(tokenizer, sample), whole.counts[0]
-    kept = fidelity(tokenizer, sample, baselines)
-
-    def of_dataset(name: str) -> dict[str, Any]:
-        share = parts[name].at_most_patches(settings.patches // len(parts))
-        own = kept if len(parts) == 1 else fidelity(tokenizer, share, baselines)
-        return {"levels": _levels(results[name].counts), "sample": own}
-
-    codebooks = {"level_0": tokenizer.codebook.codes.cpu().numpy()}
-    if tokenizer.waveform is not None:
-        codebooks["further_levels"] = tokenizer.waveform.array("codes")
-    details = {
-        "levels": _levels(whole.counts),
-        "near_duplicate_codes": {name: near_duplicates(codes) for name, codes in codebooks.items()},
-        "sample": kept,
-        "revealed": revealed(patches, sample),
-        "datasets": {name: of_dataset(name) for name in parts},
-    }
+    """Audit a tokenizer on the validation windows, beside baselines fitted on the training ones."""
+    datasets = validation.by_dataset()
+    results = {name: reconstruct(tokenizer, corpus) for name, corpus in datasets.items()}
+    overall = Reconstruction.concatenate(results.values())
+    counts = overall.counts[0]
     provenance = tokenizer.config.provenance | data_provenance(validation)
     verdict = judge(counts, settings, provenance)
-    headline: dict[str, Any] = {
+
+    baselines = fit_baselines(training, tokenizer.config)
+    sample = validation.at_most_patches(settings.patches)
+    fidelity = measure_fidelity(tokenizer, sample, baselines)
+    patches = code_patches(tokenizer, sample)
+
+    def describe_dataset(name: str) -> dict[str, Any]:
+        dataset_fidelity = fidelity
+        if len(datasets) > 1:
+            dataset_sample = datasets[name].at_most_patches(settings.patches // len(datasets))
+            dataset_fidelity = measure_fidelity(tokenizer, dataset_sample, baselines)
+        return {"levels": _usage_by_level(results[name].counts), "sample": dataset_fidelity}
+
+    details = {
+        "levels": _usage_by_level(overall.counts),
+        "near_duplicate_codes": _near_duplicates_by_codebook(tokenizer),
+        "sample": fidelity,
+        "revealed": measure_revealed_bits(patches, sample),
+        "datasets": {name: describe_dataset(name) for name in datasets},
+    }
+    metrics: dict[str, Any] = {
         "collapsed": verdict.collapsed,
         "patches": int(counts.sum()),
         "codes": len(counts),
-        "used_codes": int((counts > 0).sum()),
-        **whole.metrics(),
-        "sample_error": {name: own["all"] for name, own in kept["amplitude_error"].items()},
-        **{name: kept[name] for name in kept.keys() & {"waveform_error"}},
-        "datasets": {name: result.metrics() for name, result in results.items()},
+        "used_codes": int(np.count_nonzero(counts)),
+        **overall.metrics(),
+        "sample_error": {name: bands["all"] for name, bands in fidelity["amplitude_error"].items()},
     }
+    if "waveform_error" in fidelity:
+        metrics["waveform_error"] = fidelity["waveform_error"]
+    metrics["datasets"] = {name: result.metrics() for name, result in results.items()}
     figures = {
-        "usage.png": code_usage(counts),
-        "codes.png": commonest_codes(patches),
-        "reconstructions.png": reconstructions(tokenizer, validation),
+        "usage.png": draw_code_usage(counts),
+        "codes.png": draw_commonest_codes(patches),
+        "reconstructions.png": draw_reconstructions(tokenizer, validation),
     }
-    findings = Findings(provenance, headline, {"audit.json": details}, figures=figures)
-    return Audit(verdict, findings, whole.counts)
+    findings = Findings(provenance, metrics, {"audit.json": details}, figures=figures)
+    return Audit(verdict, findings, overall.counts)
 
 
-def _levels(counts: Array) -> dict[str, dict[str, float]]:
-    usage = {
-        f"level_{n}": usage_metrics(own) | {"patches": int(own.sum())}
-        for n, own in enumerate(counts)
-    }
-    return {
-        name: own | {"bits_used": float(np.log2(own["perplexity"]))} for name, own in usage.items()
-    }
+def _usage_by_level(counts: Array) -> dict[str, dict[str, float]]:
+    """Measure how evenly each level's codes are used, from their (level, code) counts."""
+    levels = {}
+    for level, level_counts in enumerate(counts):
+        usage = usage_metrics(level_counts)
+        usage["patches"] = int(level_counts.sum())
+        usage["bits_used"] = float(np.log2(usage["perplexity"]))
+        levels[f"level_{level}"] = usage
+    return levels
+
+
+def _near_duplicates_by_codebook(tokenizer: Tokenizer) -> dict[str, int]:
+    codebooks = {"level_0": tokenizer.codebook.codes}
+    if tokenizer.waveform is not None:
+        codebooks["further_levels"] = tokenizer.waveform.codes
+    return {name: count_near_duplicates(codes.cpu().numpy()) for name, codes in codebooks.items()}

@@ -19,6 +19,8 @@ _ADVICE = (
 
 
 class Verdict(Stored):
+    """The verdict says whether a codebook has collapsed onto a few codes, and why."""
+
     FORMAT: ClassVar[str] = "verdict"
 
     collapsed: bool
@@ -26,6 +28,7 @@ class Verdict(Stored):
     simulated: bool
 
     def enforce(self, *, allow_collapsed: bool) -> None:
+        """Refuse a collapsed codebook with advice, or only warn if it is allowed."""
         if not self.collapsed:
             return
         message = f"{bullet_list('The codebook has collapsed:', self.reasons)}\n{_ADVICE}"
@@ -37,16 +40,20 @@ class Verdict(Stored):
 
 
 def judge(counts: Array, settings: AuditSettings, provenance: Provenance) -> Verdict:
-    """Compare with as many tokens drawn evenly, since a few tokens cannot use every code."""
+    """Decide from the (code,) counts whether a codebook has collapsed.
+
+    The counts are compared with as many tokens drawn evenly, since a few tokens cannot use every
+    code however healthy the codebook is.
+    """
     even = np.random.default_rng(0).multinomial(counts.sum(), np.full(len(counts), 1 / len(counts)))
     checks: dict[str, tuple[float, float, float]] = {
         "Codes used": ((counts > 0).sum(), (even > 0).sum(), settings.min_used_share),
         "Perplexity": (perplexity(counts), perplexity(even), settings.min_perplexity_share),
     }
     reasons = tuple(
-        f"{name}: {seen:.0f}. Even use of {len(counts)} codes by {counts.sum()} patches gives "
+        f"{name}: {measured:.0f}. Even use of {len(counts)} codes by {counts.sum()} patches gives "
         f"about {reachable:.0f}, and the limit is {share:.0%} of that."
-        for name, (seen, reachable, share) in checks.items()
-        if seen < share * reachable
+        for name, (measured, reachable, share) in checks.items()
+        if measured < share * reachable
     )
     return Verdict(collapsed=bool(reasons), reasons=reasons, simulated=provenance.simulated)

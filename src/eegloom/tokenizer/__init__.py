@@ -1,1 +1,1 @@
-"""Each second of each electrode becomes a discrete code."""
+"""The tokenizer, by which each second of each electrode becomes a discrete code."""

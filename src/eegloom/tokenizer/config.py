@@ -1,4 +1,4 @@
-"""What a saved tokenizer says of itself."""
+"""The config that is saved with a tokenizer's weights."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -12,35 +12,43 @@ from eegloom.corpus.settings import PreprocessSettings
 from eegloom.nn.positions import UNKNOWN_ELECTRODE
 from eegloom.recordings.channels import modern_name
 from eegloom.tokenizer.settings import TokenizerShape
-from eegloom.tokenizer.spectra import patch_spectra, standardised
+from eegloom.tokenizer.spectra import patch_spectra, standardise
 
 
 class TokenizerConfig(Stored):
+    """The config gives a tokenizer's shape, and describes the signals that it reads."""
+
     FORMAT: ClassVar[str] = "tokenizer"
     VERSION: ClassVar[int] = 2
 
     shape: TokenizerShape
     electrodes: tuple[str, ...]
+    """The electrodes that have an embedding, in the order of its rows from row 1."""
     preprocess: PreprocessSettings
     provenance: Provenance = Provenance()
 
     @property
     def bins(self) -> int:
+        """Return the number of bins in a patch's one-sided spectrum."""
         return self.preprocess.rate_hz // 2 + 1
 
     def spectra(self, signals: Tensor) -> Tensor:
+        """Transform (window, channel, sample) to complex (window, channel, patch, bin)."""
         return patch_spectra(signals, self.preprocess.rate_hz)
 
     def amplitude(self, signals: Tensor) -> Tensor:
-        """What the tokenizer predicts: (window, channel, patch, bin), standardised by window."""
-        return standardised(self.spectra(signals).abs())
+        """Return the standardised (window, channel, patch, bin) that the decoder should predict."""
+        return standardise(self.spectra(signals).abs())
 
     def name_of(self, channel: str) -> str:
-        """LaBraM has a row for T3 and another for T7, so only there does the old spelling count."""
+        """Return the name under which the tokenizer knows a channel.
+
+        Old names such as T3 become modern ones such as T7, except in LaBraM, which has both.
+        """
         return channel if self.shape.architecture == "labram" else modern_name(channel)
 
     def electrode_rows(self, channels: Sequence[str]) -> Tensor:
+        """Return each channel's row in the embedding of electrodes, as (channel,)."""
         rows = {name.upper(): row for row, name in enumerate(self.electrodes, 1)}
-        return torch.tensor(
-            [rows.get(self.name_of(c).upper(), UNKNOWN_ELECTRODE) for c in channels]
-        )
+        names = [self.name_of(channel).upper() for channel in channels]
+        return torch.tensor([rows.get(name, UNKNOWN_ELECTRODE) for name in names])

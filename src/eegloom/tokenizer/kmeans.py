@@ -1,33 +1,40 @@
-"""k-means in which each coordinate of each point has a weight of its own."""
+"""k-means in which each coordinate of each point has a weight in the distance."""
 
 import numpy as np
 
 from eegloom.core.arrays import Array
 
-_SEARCH_ELEMENTS = 2**19
+_SCORES_PER_CHUNK = 2**19
 
 
-def nearest(points: Array, weights: Array, centres: Array) -> Array:
-    """Each (point, coordinate)'s centre, by weighted squared distance, in bounded memory."""
+def nearest_centres(points: Array, weights: Array, centres: Array) -> Array:
+    """Return the index of the centre nearest to each point, by weighted squared distance.
+
+    `points` is (point, coordinate), `weights` broadcasts to it, and `centres` is
+    (centre, coordinate). The search runs in chunks, so its memory is bounded.
+    """
+    # The least sum of w(x - c)² is the greatest sum of 2wxc - wc², which is one matrix product.
     terms = np.hstack([points * weights, np.broadcast_to(weights, points.shape)]).astype(np.float32)
     factors = np.hstack([2 * centres, -(centres**2)]).T.astype(np.float32)
-    step = max(1, _SEARCH_ELEMENTS // len(centres))
-    return np.concatenate(
-        [(terms[at : at + step] @ factors).argmax(1) for at in range(0, len(terms), step)]
-    )
+    size = max(1, _SCORES_PER_CHUNK // len(centres))
+    chunks = [terms[start : start + size] for start in range(0, len(terms), size)]
+    return np.concatenate([(chunk @ factors).argmax(1) for chunk in chunks])
 
 
 def kmeans(points: Array, weights: Array, count: int, rounds: int) -> Array:
-    """Return (centre, coordinate). The start is seeded, so the same data gives the same."""
+    """Cluster (point, coordinate) into `count` centres. The same data gives the same centres."""
     weights = np.broadcast_to(weights, points.shape)
-    centres = points[
-        np.random.default_rng(0).choice(len(points), count, replace=count > len(points))
-    ]
+    first_points = np.random.default_rng(0).choice(len(points), count, replace=count > len(points))
+    centres = points[first_points]
     for _ in range(rounds):
-        owners = nearest(points, weights, centres)
-        sums, totals = (
-            np.stack([np.bincount(owners, c, count) for c in v.T], 1)
-            for v in (points * weights, weights)
-        )
-        centres = np.divide(sums, totals, out=centres.astype(float), where=totals > 0)
+        clusters = nearest_centres(points, weights, centres)
+        sums = _sum_by_cluster(points * weights, clusters, count)
+        total_weights = _sum_by_cluster(weights, clusters, count)
+        # A centre with no points stays where it is.
+        centres = np.divide(sums, total_weights, out=centres.astype(float), where=total_weights > 0)
     return np.asarray(centres, np.float32)
+
+
+def _sum_by_cluster(values: Array, clusters: Array, count: int) -> Array:
+    """Sum (point, coordinate) into (cluster, coordinate)."""
+    return np.stack([np.bincount(clusters, column, count) for column in values.T], axis=1)

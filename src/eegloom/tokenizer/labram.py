@@ -27,60 +27,75 @@ class _Transformer(nn.Module):
         nn.init.trunc_normal_(self.places.electrode.weight[1:], std=0.02)
 
     def transform(self, patches: Tensor, electrodes: Tensor) -> Tensor:
+        """Map (window, channel, patch, width) to the same shape, with attention over all patches."""
         tokens = self.places(patches, electrodes).flatten(1, 2)
         tokens = torch.cat([self.class_token.expand(tokens.shape[0], 1, -1), tokens], dim=1)
         return torch.unflatten(self.norm(self.blocks(tokens)[:, 1:]), 1, patches.shape[1:3])
 
 
 class Encoder(_Transformer):
+    """The encoder reads each patch's samples through three convolutions."""
+
     def __init__(self, config: TokenizerConfig) -> None:
         super().__init__(config, config.shape.encoder_blocks)
         self.rate_hz = config.preprocess.rate_hz
-        convolutions = [nn.Conv2d(1, 8, (1, 15), stride=(1, 8), padding=(0, 7))]
-        convolutions += [nn.Conv2d(8, 8, (1, 3), padding=(0, 1)) for _ in range(2)]
-        self.stem = nn.Sequential(
-            *(m for c in convolutions for m in (c, nn.GroupNorm(4, 8), nn.GELU()))
-        )
+        self.stem = nn.Sequential()
+        for convolution in (
+            nn.Conv2d(1, 8, (1, 15), stride=(1, 8), padding=(0, 7)),
+            nn.Conv2d(8, 8, (1, 3), padding=(0, 1)),
+            nn.Conv2d(8, 8, (1, 3), padding=(0, 1)),
+        ):
+            self.stem.extend([convolution, nn.GroupNorm(4, 8), nn.GELU()])
 
     def forward(self, signals: Tensor, electrodes: Tensor) -> Tensor:
-        """(window, channel, sample) to (window, channel, patch, width)."""
+        """Map (window, channel, sample) to (window, channel, patch, width)."""
         filtered = self.stem(signals.reshape(signals.shape[0], 1, -1, self.rate_hz))
         patches = filtered.permute(0, 2, 3, 1).flatten(2).unflatten(1, (signals.shape[1], -1))
         return self.transform(patches, electrodes)
 
 
 class ToCode(nn.Sequential):
+    """This head narrows the encoder's output to the width of a code."""
+
     def __init__(self, config: TokenizerConfig) -> None:
         super().__init__(*_head(config.shape.width, config.shape.code_width))
 
     def forward(self, encoded: Tensor) -> Tensor:
-        return torch.flatten(self[2](self[1](self[0](encoded))), 0, 2).float()
+        """Map (window, channel, patch, width) to (window x channel x patch, code width)."""
+        hidden, activation, output = self
+        return torch.flatten(output(activation(hidden(encoded))), 0, 2).float()
 
 
 class Decoder(_Transformer):
+    """The decoder predicts each patch's spectrum from (window, channel, patch, code width)."""
+
     def __init__(self, config: TokenizerConfig) -> None:
         super().__init__(config, config.shape.decoder_blocks)
         self.rate_hz, self.bins = config.preprocess.rate_hz, config.bins
         self.stem = nn.Linear(config.shape.code_width, config.shape.width)
-        self.amplitude, self.phase = (_head(config.shape.width, self.rate_hz) for _ in range(2))
+        self.amplitude = _head(config.shape.width, self.rate_hz)
+        self.phase = _head(config.shape.width, self.rate_hz)
 
     def forward(self, codes: Tensor, electrodes: Tensor) -> tuple[Tensor, Tensor]:
         """Return standardised amplitude and angle, each (window, channel, patch, two-sided bin)."""
         decoded = self.transform(self.stem(codes), electrodes)
         return self.amplitude(decoded).float(), self.phase(decoded).float()
 
-    def direction(self, phase: Tensor) -> Tensor:
-        """Angles are near uniform, so their deviation is known."""
+    def phase_vectors(self, phase: Tensor) -> Tensor:
+        """Return the standardised angles as (..., bin, 2) cosines and sines."""
+        # True angles are nearly uniform, so their standard deviation is pi / sqrt(3).
         angle = phase[..., : self.bins] * math.pi / math.sqrt(3)
         return torch.stack([angle.cos(), angle.sin()], dim=-1)
 
     def phase_loss(self, phase: Tensor, signals: Tensor) -> Tensor:
-        """The paper's: a squared error of raw angles, which breaks at plus and minus pi."""
+        """Return each window's squared error of standardised angles, as (window,).
+
+        This is the paper's loss. It takes the angles pi and -pi to be far apart.
+        """
         angle = torch.fft.fft(signals.float().unflatten(-1, (-1, self.rate_hz))).angle()
         deviation, mean = torch.std_mean(angle, _WINDOW_AXES, keepdim=True)
-        return torch.mean(
-            (phase - (angle - mean) / deviation.clamp(min=1e-6)).square(), _WINDOW_AXES
-        )
+        standardised = (angle - mean) / deviation.clamp(min=1e-6)
+        return torch.mean((phase - standardised).square(), _WINDOW_AXES)
 
 
 def _head(width: int, outputs: int) -> nn.Sequential:

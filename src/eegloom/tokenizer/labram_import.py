@@ -1,4 +1,4 @@
-"""LaBraM's vqnsp.pth as an eegloom tokenizer."""
+"""Conversion of LaBraM's released tokenizer, vqnsp.pth, to an eegloom tokenizer."""
 
 import argparse
 import re
@@ -17,7 +17,7 @@ from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.tokenizer.settings import TokenizerShape
 
-# In the order of the rows of LaBraM's table.
+# The electrodes, in the order of the rows of LaBraM's embedding.
 _ELECTRODES = """
     FP1 FPZ FP2 AF9 AF7 AF5 AF3 AF1 AFZ AF2 AF4 AF6 AF8 AF10 F9 F7 F5 F3 F1 FZ F2 F4 F6 F8 F10
     FT9 FT7 FC5 FC3 FC1 FCZ FC2 FC4 FC6 FT8 FT10 T9 T7 C5 C3 C1 CZ C2 C4 C6 T8 T10
@@ -26,6 +26,7 @@ _ELECTRODES = """
     CFC1 CFC2 CFC3 CFC4 CFC5 CFC6 CFC7 CFC8 CCP1 CCP2 CCP3 CCP4 CCP5 CCP6 CCP7 CCP8 T1 T2
     FTT9h TTP7h TPP9h FTT10h TPP8h TPP10h FP1-F7 F7-T7 T7-P7 P7-O1 FP2-F8 F8-T8 T8-P8 P8-O2
 """
+# Patterns in the names of LaBraM's weights, and what replaces each in ours.
 _RENAMES: dict[str, Any] = {
     r"patch_embed\.conv(\d)": lambda m: f"stem.{3 * int(m[1]) - 3}",
     r"patch_embed\.norm(\d)": lambda m: f"stem.{3 * int(m[1]) - 2}",
@@ -40,35 +41,17 @@ _RENAMES: dict[str, Any] = {
     r"^decode_task_layer_angle": "decoder.phase",
     r"^decode_task_layer": "decoder.amplitude",
 }
-_IGNORED = ("loss", "teacher", "scaling", "quantize.")
+_IGNORED_PREFIXES = ("loss", "teacher", "scaling", "quantize.")
 
 
 def import_labram(path: Path) -> Tokenizer:
-    weights = _read(path)
+    """Read a checkpoint of LaBraM's tokenizer, and return a tokenizer that gives the same codes."""
+    weights = _read_weights(path)
     try:
-        codes, code_width = weights["quantize.embedding.weight"].shape
-        depths = {
-            f"{side}_blocks": sum(
-                bool(re.fullmatch(rf"{side}\.blocks\.\d+\.attn\.q_bias", k)) for k in weights
-            )
-            for side in ("encoder", "decoder")
-        }
-        shape = {
-            "architecture": "labram",
-            "codes": codes,
-            "code_width": code_width,
-            "width": 200,
-            "heads": 10,
-        }
-        config = TokenizerConfig(
-            shape=TokenizerShape.model_validate(shape | depths),
-            electrodes=tuple(_ELECTRODES.split()),
-            preprocess=PreprocessSettings(mains_hz=(50, 60)),
-        )
-        tokenizer = Tokenizer(config)
-        tokenizer.load_state_dict(
-            tokenizer.codebook.state_dict(prefix="codebook.") | _converted(weights)
-        )
+        tokenizer = Tokenizer(_infer_config(weights))
+        # LaBraM's file lacks some of our codebook's buffers, which keep their first values.
+        defaults = tokenizer.codebook.state_dict(prefix="codebook.")
+        tokenizer.load_state_dict(defaults | _convert_weights(weights))
     except (KeyError, ValueError, RuntimeError, IndexError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
         raise EegloomError(
@@ -77,48 +60,72 @@ def import_labram(path: Path) -> Tokenizer:
     return tokenizer.eval()
 
 
-def _read(path: Path) -> dict[str, Tensor]:
-    """Only tensors, plain data, a Namespace and NumPy's scalars are unpickled."""
-    scalar = np.float64().__reduce__()[0]
+def _read_weights(path: Path) -> dict[str, Tensor]:
+    """Read a checkpoint, unpickling only tensors, plain data, a Namespace and NumPy's scalars."""
+    if not path.is_file():
+        raise EegloomError(f"{path} does not exist.")
+    make_scalar = np.float64().__reduce__()[0]
     dtypes = [type(np.dtype(code)) for code in "?bBhiIlLqefd"]
     allowed: list[Any] = [
         argparse.Namespace,
         np.dtype,
-        scalar,
-        (scalar, "numpy.core.multiarray.scalar"),
+        make_scalar,
+        (make_scalar, "numpy.core.multiarray.scalar"),  # This was its name before NumPy 2.
         *dtypes,
     ]
-    if not path.is_file():
-        raise EegloomError(f"{path} does not exist.")
     try:
         with torch.serialization.safe_globals(allowed):
             content = torch.load(path, "cpu", weights_only=True)
         weights = content.get("model", content.get("state_dict", content))
         return {name.removeprefix("module."): tensor.float() for name, tensor in weights.items()}
-    except Exception as error:  # A file that is no checkpoint fails in any way at all.
+    except Exception as error:  # A file that is not a checkpoint can raise any kind of error.
         refused = re.search(r"GLOBAL (\S+)", str(error))
-        cause = (
-            f"it holds {refused[1]}, which is not safe to unpickle"
-            if refused
-            else "it is damaged or of another kind"
-        )
+        if refused:
+            cause = f"it holds {refused[1]}, which is not safe to unpickle"
+        else:
+            cause = "it is damaged or of another kind"
         raise EegloomError(f"{path} cannot be read as a checkpoint of weights: {cause}.") from error
 
 
-def _converted(theirs: dict[str, Tensor]) -> dict[str, Tensor]:
-    codes = theirs["quantize.embedding.weight"]
+def _infer_config(weights: dict[str, Tensor]) -> TokenizerConfig:
+    codes, code_width = weights["quantize.embedding.weight"].shape
+    shape = TokenizerShape(
+        architecture="labram",
+        codes=codes,
+        code_width=code_width,
+        width=200,
+        heads=10,
+        encoder_blocks=_count_blocks(weights, "encoder"),
+        decoder_blocks=_count_blocks(weights, "decoder"),
+    )
+    return TokenizerConfig(
+        shape=shape,
+        electrodes=tuple(_ELECTRODES.split()),
+        preprocess=PreprocessSettings(mains_hz=(50, 60)),
+    )
+
+
+def _count_blocks(weights: dict[str, Tensor], side: str) -> int:
+    pattern = rf"{side}\.blocks\.\d+\.attn\.q_bias"
+    return len([name for name in weights if re.fullmatch(pattern, name)])
+
+
+def _convert_weights(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Return LaBraM's weights under our names and in our shapes."""
+    codes = weights["quantize.embedding.weight"]
     ours = {
         "codebook.codes": codes,
         "codebook.sums": codes,
-        "codebook.updates": torch.tensor(10**6),
+        "codebook.updates": torch.tensor(10**6),  # A trained codebook needs no quick first updates.
     }
-    theirs = {name: tensor for name, tensor in theirs.items() if not name.startswith(_IGNORED)}
+    theirs = {name: weights[name] for name in weights if not name.startswith(_IGNORED_PREFIXES)}
     for side in ("encoder", "decoder"):
         # Their row 0 is the class token's, and ours that of an unknown electrode.
         rows, times = theirs.pop(f"{side}.pos_embed")[0], theirs.pop(f"{side}.time_embed")[0]
         ours[f"{side}.class_token"] = theirs.pop(f"{side}.cls_token") + rows[0]
         ours[f"{side}.places.electrode.weight"] = F.pad(rows[1:], (0, 0, 1, 0))
         ours[f"{side}.places.time"] = F.pad(times, (0, 0, 0, MAX_PATCHES - len(times)))
+    # Their attention has separate biases for queries and values, and none for keys.
     for block in [name.removesuffix(".q_bias") for name in theirs if name.endswith(".q_bias")]:
         query, value = theirs.pop(f"{block}.q_bias"), theirs.pop(f"{block}.v_bias")
         theirs[f"{block}.qkv.bias"] = torch.cat([query, torch.zeros_like(query), value])

@@ -1,4 +1,8 @@
-"""The tokenizer: each second of each electrode becomes a code, from which its spectrum is told."""
+"""The tokenizer's network, which turns each patch into a code and predicts its spectrum from it.
+
+A patch is one second of one channel. Its first-level code comes from the encoder and the codebook.
+Any further levels come from the waveform coder.
+"""
 
 from pathlib import Path
 from typing import Self
@@ -12,20 +16,29 @@ from eegloom.tokenizer import labram, spectral
 from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.tokenizer.quantizer import Codebook
 from eegloom.tokenizer.spectra import two_sided
-from eegloom.tokenizer.waveform import Sample, WaveformCoder
+from eegloom.tokenizer.waveform import Seconds, WaveformCoder
 from eegloom.training.weights import load_weights, save_weights
 
 
 def new_encoder(config: TokenizerConfig) -> labram.Encoder | spectral.Encoder:
-    return (labram.Encoder if config.shape.architecture == "labram" else spectral.Encoder)(config)
+    """Make an untrained encoder of the config's architecture."""
+    if config.shape.architecture == "labram":
+        return labram.Encoder(config)
+    return spectral.Encoder(config)
 
 
 class Tokenizer(nn.Module):
-    """Signals are scaled (window, channel, sample), and `electrodes` their rows in the config."""
+    """A tokenizer turns signals into tokens, and tokens back into spectra or signals.
+
+    In its methods, `signals` is (window, channel, sample) in units of `preprocess.scale_uv`,
+    `tokens` is (window, channel, patch, level), and `electrodes` is (channel,), from
+    `config.electrode_rows`.
+    """
 
     def __init__(self, config: TokenizerConfig) -> None:
         super().__init__()
-        self.config, is_labram = config, config.shape.architecture == "labram"
+        self.config = config
+        is_labram = config.shape.architecture == "labram"
         self.encoder = new_encoder(config)
         self.to_code = labram.ToCode(config) if is_labram else spectral.ToCode(config)
         self.codebook = Codebook(config.shape.codes, config.shape.code_width)
@@ -33,45 +46,56 @@ class Tokenizer(nn.Module):
         self.waveform = WaveformCoder(config) if config.shape.levels > 1 else None
 
     def latents(self, signals: Tensor, electrodes: Tensor) -> Tensor:
-        """Return unit (window x channel x patch, code width), in float32."""
+        """Return each patch's unit vector, as float32 (window x channel x patch, code width)."""
         return F.normalize(self.to_code(self.encoder(signals, electrodes)))
 
     def first_level(self, signals: Tensor, electrodes: Tensor) -> Tensor:
-        """(window, channel, patch)"""
+        """Return each patch's first-level code, as (window, channel, patch)."""
         return self.codebook.nearest(self.latents(signals, electrodes)).view(*signals.shape[:2], -1)
 
     def tokenize(self, signals: Tensor, electrodes: Tensor) -> Tensor:
-        """(window, channel, patch, level)"""
+        """Return each patch's codes, as (window, channel, patch, level)."""
         return self.with_further_levels(self.first_level(signals, electrodes), signals, electrodes)
 
     def with_further_levels(self, first: Tensor, signals: Tensor, electrodes: Tensor) -> Tensor:
+        """Extend first-level (window, channel, patch) codes to (window, channel, patch, level)."""
         if self.waveform is None:
             return first[..., None]
-        rest = torch.from_numpy(self.waveform.encode(self.sample(signals, first, electrodes)))
-        return torch.cat([first[..., None], _by_window(rest, len(signals)).to(first)], dim=-1)
+        codes = self.waveform.encode(self.split_into_seconds(signals, first, electrodes))
+        further = _by_window(torch.from_numpy(codes), len(signals)).to(first)
+        return torch.cat([first[..., None], further], dim=-1)
 
-    def sample(self, signals: Tensor, first_level: Tensor, electrodes: Tensor) -> Sample:
+    def split_into_seconds(self, signals: Tensor, first: Tensor, electrodes: Tensor) -> Seconds:
+        """Arrange signals and their first-level codes as the waveform coder takes them."""
         patches = signals.unflatten(-1, (-1, self.config.preprocess.rate_hz))
-        parts = (_by_second(patches), _by_second(first_level), electrodes)
-        return Sample(*(part.cpu().numpy() for part in parts))
+        return Seconds(
+            patches=_by_second(patches).cpu().numpy(),
+            first_level=_by_second(first).cpu().numpy(),
+            electrodes=electrodes.cpu().numpy(),
+        )
 
     def predict(self, tokens: Tensor, electrodes: Tensor) -> tuple[Tensor, Tensor]:
-        """The decoder's amplitude and phase, from the first level."""
+        """Return the amplitude and phase that the decoder predicts from the first level."""
         return self.decoder.forward(self.codebook.codes[tokens[..., 0]], electrodes)
 
     def signals(self, tokens: Tensor, electrodes: Tensor) -> Tensor | None:
-        """The waveform, on the CPU. One level does not hold it."""
+        """Decode tokens to (window, channel, sample) on the CPU, or None if they have one level."""
         if self.waveform is None or tokens.shape[-1] == 1:
             return None
         patches = self.waveform.decode(_by_second(tokens).cpu().numpy(), electrodes.cpu().numpy())
         return _by_window(torch.from_numpy(patches), len(tokens)).flatten(2)
 
     def amplitude(self, tokens: Tensor, electrodes: Tensor, signals: Tensor | None) -> Tensor:
-        """Standardised (window, channel, patch, two-sided bin): the waveform's, if there is one."""
+        """Return the tokens' standardised spectra, as (window, channel, patch, two-sided bin).
+
+        They are measured from the decoded `signals` if there are any, and otherwise predicted from
+        the first level.
+        """
         if signals is not None:
             return two_sided(self.config.amplitude(signals))
-        amplitude = self.predict(tokens, electrodes)[0]
-        return two_sided(amplitude) if amplitude.shape[-1] == self.config.bins else amplitude
+        amplitude, _ = self.predict(tokens, electrodes)
+        is_one_sided = amplitude.shape[-1] == self.config.bins
+        return two_sided(amplitude) if is_one_sided else amplitude
 
     def save(self, folder: Path) -> None:
         self.config.save(folder)
@@ -87,9 +111,10 @@ class Tokenizer(nn.Module):
 
 
 def _by_second(values: Tensor) -> Tensor:
-    """(window, channel, patch, ...) to (second, channel, ...)."""
+    """Rearrange (window, channel, patch, ...) to (second, channel, ...)."""
     return values.transpose(1, 2).flatten(0, 1)
 
 
 def _by_window(values: Tensor, windows: int) -> Tensor:
+    """Rearrange (second, channel, ...) to (window, channel, patch, ...)."""
     return torch.unflatten(values, 0, (windows, -1)).transpose(1, 2)

@@ -10,10 +10,10 @@ from eegloom.corpus.provenance import training_provenance
 from eegloom.corpus.store import Corpus
 from eegloom.nn.distributed import all_gather
 from eegloom.tokenizer.network import Tokenizer
-from eegloom.tokenizer.reconstruction import losses, reconstruct, usage_metrics
+from eegloom.tokenizer.reconstruction import compute_losses, reconstruct, usage_metrics
 from eegloom.tokenizer.sampling import MontageBatches
 from eegloom.tokenizer.settings import TokenizerSettings
-from eegloom.tokenizer.start import adapted, new_tokenizer, rebuild_tokenizer
+from eegloom.tokenizer.start import adapt_tokenizer, new_tokenizer, rebuild_tokenizer
 from eegloom.training.loop import Job, train
 from eegloom.training.task import Batch, Metrics, State, Task, Trainable
 from eegloom.training.weights import weights_hash
@@ -29,16 +29,19 @@ def pretrain_tokenizer(
     job: Job,
     earlier: Tokenizer | None = None,
 ) -> tuple[Tokenizer, State]:
+    """Train a new tokenizer, or a copy of an `earlier` one, and then fit its further levels."""
     torch.manual_seed(job.seed)
-    start = adapted(earlier, training) if earlier else new_tokenizer(training, settings)
+    start = adapt_tokenizer(earlier, training) if earlier else new_tokenizer(training, settings)
     task = Pretraining(start, training, validation, settings, job.seed)
     if earlier is None:
-        task.start_codebook()
-    else:  # The path alone does not say that a checkpoint grew from these same weights.
+        task.initialise_codebook()
+    else:
+        # The weights at tokenizer.from may change, and a checkpoint of other ones must not resume.
         job = replace(job, folder=job.folder / weights_hash(start)[:16])
     state = train(task, settings, job, title="Pretraining the tokenizer")
+
     provenance = training_provenance(training, validation)
-    if state.step == 0:  # The weights are as they were.
+    if state.step == 0:  # The network has learned from no one in this corpus.
         provenance = provenance.model_copy(update={"trained_on": ()})
     provenance |= start.config.provenance
     tokenizer = rebuild_tokenizer(start.cpu(), levels=settings.levels, provenance=provenance)
@@ -48,22 +51,24 @@ def pretrain_tokenizer(
 
 @torch.no_grad()
 def fit_waveform(tokenizer: Tokenizer, corpus: Corpus) -> None:
+    """Fit the levels after the first, if there are any, on an even sample of the corpus."""
     if tokenizer.waveform is None:
         return
     corpus = corpus.at_most_patches(_WAVEFORM_PATCHES)
-    samples = []
-    for names, part in corpus.by_montage().items():
-        electrodes = tokenizer.config.electrode_rows(names)
-        for signals in map(torch.from_numpy, part.batches(names)):
+    batches = []
+    for channels, windows in corpus.by_montage().items():
+        electrodes = tokenizer.config.electrode_rows(channels)
+        for signals in map(torch.from_numpy, windows.batches(channels)):
             first_level = tokenizer.first_level(signals, electrodes)
-            samples.append(tokenizer.sample(signals, first_level, electrodes))
-    tokenizer.waveform.fit(samples)
+            batches.append(tokenizer.split_into_seconds(signals, first_level, electrodes))
+    tokenizer.waveform.fit(batches)
 
 
 class Objective(Trainable):
-    """The losses and the codebook's update, with no data."""
+    """The objective computes a batch's losses and updates the codebook. It holds no data."""
 
     counts: Tensor
+    """How many patches took each code since the last log, as (code,)."""
 
     def __init__(self, tokenizer: Tokenizer, settings: TokenizerSettings) -> None:
         super().__init__()
@@ -71,31 +76,32 @@ class Objective(Trainable):
         self.register_buffer("counts", torch.zeros(tokenizer.config.shape.codes, dtype=torch.long))
 
     def before_step(self, state: State) -> None:
-        """Batch norm must keep up with the young encoder, or a short run looks collapsed."""
+        """Let batch norm follow the encoder closely at first, or a short run looks collapsed."""
         for module in self.modules():
             if isinstance(module, nn.BatchNorm1d):
                 module.momentum = max(0.1, 1 / (1 + state.step / 10))
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         settings = self.settings
-        terms, latents, tokens = losses(self.tokenizer, **batch)
+        terms, latents, tokens = compute_losses(self.tokenizer, **batch)
         # Every process makes the same update, from the whole batch.
         latents, tokens = all_gather(latents.detach()), all_gather(tokens)
         self.tokenizer.codebook.update(
             latents, tokens, decay=settings.codebook_decay, revive_below=settings.revive_below
         )
         self.counts.index_add_(0, tokens, torch.ones_like(tokens))
-        return {name: term.mean() for name, term in ({"loss": self._total(terms)} | terms).items()}
+        terms = {"loss": self._total_loss(terms), **terms}
+        return {name: term.mean() for name, term in terms.items()}
 
     def parts(self) -> dict[str, nn.Module]:
         return {"encoder": self.tokenizer.encoder, "decoder": self.tokenizer.decoder}
 
     def interval_metrics(self) -> Metrics:
-        figures = usage_metrics(self.counts.cpu().numpy())
+        metrics = usage_metrics(self.counts.cpu().numpy())
         self.counts.zero_()
-        return figures
+        return metrics
 
-    def _total(self, terms: dict[str, Tensor]) -> Tensor:
+    def _total_loss(self, terms: dict[str, Tensor]) -> Tensor:
         return (
             terms["amplitude_loss"]
             + self.settings.phase_weight * terms["phase_loss"]
@@ -104,6 +110,8 @@ class Objective(Trainable):
 
 
 class Pretraining(Objective, Task):
+    """Pretraining joins the objective to its training and validation windows."""
+
     def __init__(
         self,
         tokenizer: Tokenizer,
@@ -119,12 +127,12 @@ class Pretraining(Objective, Task):
         self.validation = validation.at_most(settings.validation_windows)
 
     @torch.no_grad()
-    def start_codebook(self) -> None:
+    def initialise_codebook(self) -> None:
         """Run k-means on several batches, since one may hold fewer patches than there are codes."""
         latents: list[Tensor] = []
         while sum(map(len, latents)) < _KMEANS_LATENTS_PER_CODE * len(self.counts):
             latents.append(all_gather(self.tokenizer.latents(**self.batch(len(latents)))))
-        self.tokenizer.codebook.start(torch.cat(latents))
+        self.tokenizer.codebook.initialise(torch.cat(latents))
 
     def batch(self, index: int) -> Batch:
         signals, channels = self.batches.read(index)
@@ -133,9 +141,8 @@ class Pretraining(Objective, Task):
 
     def validate(self) -> tuple[Metrics, Tensor]:
         result = reconstruct(self.tokenizer, self.validation)
-        return result.metrics(), self._total(
-            {k: torch.from_numpy(v) for k, v in result.windows.items()}
-        )
+        terms = {name: torch.from_numpy(losses) for name, losses in result.window_losses.items()}
+        return result.metrics(), self._total_loss(terms)
 
     def validation_labels(self) -> dict[str, Array]:
         return self.validation.columns()

@@ -1,4 +1,4 @@
-"""A tokenizer's losses for each window, and its exact counts over a corpus."""
+"""A tokenizer's losses for each window, and exact counts of its codes over a corpus."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -21,25 +21,34 @@ _TERMS = ("amplitude_loss", "phase_loss", "commitment_loss")
 
 @dataclass(frozen=True)
 class Reconstruction:
+    """A reconstruction records how a tokenizer did on every window of a corpus."""
+
     counts: Array
-    """(level, code) how many patches took each."""
-    windows: dict[str, Array]
-    """Each loss term, as (window,)."""
+    """How many patches took each code, as (level, code)."""
+    window_losses: dict[str, Array]
+    """Each term of the loss, as (window,)."""
 
     @classmethod
-    def joined(cls, parts: Collection["Reconstruction"]) -> "Reconstruction":
-        windows = {term: np.concatenate([part.windows[term] for part in parts]) for term in _TERMS}
-        return cls(np.sum([part.counts for part in parts], axis=0), windows)
+    def concatenate(cls, results: Collection["Reconstruction"]) -> "Reconstruction":
+        window_losses = {
+            term: np.concatenate([result.window_losses[term] for result in results])
+            for term in _TERMS
+        }
+        return cls(np.sum([result.counts for result in results], axis=0), window_losses)
 
     def metrics(self) -> dict[str, float]:
-        """Of the first level."""
-        means = {name: float(values.mean(dtype=float)) for name, values in self.windows.items()}
-        return (
-            {"amplitude_error": means.pop("amplitude_loss")} | means | usage_metrics(self.counts[0])
-        )
+        """Return the mean losses and the usage of the first level's codes."""
+        means = {term: float(self.window_losses[term].mean(dtype=float)) for term in _TERMS}
+        return {
+            "amplitude_error": means["amplitude_loss"],
+            "phase_loss": means["phase_loss"],
+            "commitment_loss": means["commitment_loss"],
+            **usage_metrics(self.counts[0]),
+        }
 
 
 def usage_metrics(counts: Array) -> dict[str, float]:
+    """Measure how evenly the codes are used, from their (code,) counts."""
     unused = int(np.sum(counts == 0))
     return {
         "unused_codes": unused,
@@ -48,17 +57,17 @@ def usage_metrics(counts: Array) -> dict[str, float]:
     }
 
 
-def losses(
+def compute_losses(
     tokenizer: Tokenizer, signals: Tensor, electrodes: Tensor
 ) -> tuple[dict[str, Tensor], Tensor, Tensor]:
-    """Each window's loss terms, and its patches' latents and tokens."""
+    """Return the (window,) loss terms, and the (patch, width) latents with their (patch,) codes."""
     latents = tokenizer.latents(signals, electrodes)
     tokens = tokenizer.codebook.nearest(latents)
     codes = tokenizer.codebook.codes[tokens]
-    straight_through = (latents + (codes - latents).detach()).view(
-        *signals.shape[:2], -1, codes.shape[1]
-    )
-    amplitude, phase = tokenizer.decoder(straight_through, electrodes)
+    # The straight-through estimator: the decoder reads the codes, and the latents get the gradient.
+    quantized = latents + (codes - latents).detach()
+    quantized = quantized.view(*signals.shape[:2], -1, codes.shape[1])
+    amplitude, phase = tokenizer.decoder(quantized, electrodes)
     terms = {
         "amplitude_loss": amplitude_error(amplitude, tokenizer.config.amplitude(signals)),
         "phase_loss": tokenizer.decoder.phase_loss(phase, signals),
@@ -69,21 +78,24 @@ def losses(
 
 @torch.no_grad()
 def reconstruct(tokenizer: Tokenizer, corpus: Corpus) -> Reconstruction:
-    """Nothing here is random, and a window's figures depend on no other window."""
+    """Run the tokenizer on every window of a corpus, sharing the work between processes.
+
+    Nothing here is random, and a window's losses depend on no other window.
+    """
     device, shape = device_of(tokenizer), tokenizer.config.shape
     counts = torch.zeros(shape.levels, shape.codes, dtype=torch.long)
-    windows = torch.zeros(len(_TERMS), len(corpus))
-    for channels, rows in corpus.montage_windows().items():
+    losses = torch.zeros(len(_TERMS), len(corpus))
+    for channels, windows in corpus.montage_windows().items():
         electrodes = tokenizer.config.electrode_rows(channels).to(device)
-        for own, batch in rank_batches(corpus.subset(rows), channels):
-            terms, _, tokens = losses(tokenizer, signals := batch.to(device), electrodes)
-            windows[:, rows[own]] = torch.stack([terms[name] for name in _TERMS]).cpu()
-            levels = tokenizer.with_further_levels(
-                tokens.view(*signals.shape[:2], -1), signals, electrodes
-            )
-            for level, codes in enumerate(levels.flatten(0, 2).T.cpu()):
+        for rows, batch in rank_batches(corpus.subset(windows), channels):
+            signals = batch.to(device)
+            terms, _, first_level = compute_losses(tokenizer, signals, electrodes)
+            losses[:, windows[rows]] = torch.stack([terms[name] for name in _TERMS]).cpu()
+            first_level = first_level.view(*signals.shape[:2], -1)
+            tokens = tokenizer.with_further_levels(first_level, signals, electrodes)
+            for level, codes in enumerate(tokens.flatten(0, 2).T.cpu()):
                 counts[level] += codes.bincount(minlength=shape.codes)
     return Reconstruction(
-        all_reduce_sum(counts).numpy(),
-        dict(zip(_TERMS, all_reduce_sum(windows).numpy(), strict=True)),
+        counts=all_reduce_sum(counts).numpy(),
+        window_losses=dict(zip(_TERMS, all_reduce_sum(losses).numpy(), strict=True)),
     )

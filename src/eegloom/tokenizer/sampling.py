@@ -12,7 +12,10 @@ from eegloom.training.ranks import rank_slice
 
 
 class MontageBatches:
-    """A pass visits every window once; a montage's last batch is filled from its first."""
+    """These batches visit every window once in each pass, in an order that the seed fixes.
+
+    A montage's last batch is filled up with windows from its first.
+    """
 
     def __init__(self, corpus: Corpus, size: int, seed: int) -> None:
         self._montages, self._size, self._seed = corpus.by_montage(), size, seed
@@ -21,20 +24,24 @@ class MontageBatches:
                 "No training window is usable. Loosen preprocess.peak_uv or "
                 "preprocess.max_flagged_share."
             )
-        self.per_pass = sum(math.ceil(len(part) / size) for part in self._montages.values())
-        self._plan = lru_cache(2)(self._shuffled)
+        self.per_pass = sum(math.ceil(len(windows) / size) for windows in self._montages.values())
+        self._batches_of_pass = lru_cache(2)(self._shuffle)  # Reading ahead spans two passes.
 
     def read(self, index: int) -> tuple[Array, tuple[str, ...]]:
-        """Return this process's (window, channel, sample) and the channels' names."""
-        channels, windows = self._plan(index // self.per_pass)[index % self.per_pass]
+        """Return this process's share of a batch as (window, channel, sample), and its channels."""
+        pass_number, position = divmod(index, self.per_pass)
+        channels, windows = self._batches_of_pass(pass_number)[position]
+        # Each window slides a random way towards the next, so that its patches differ in each pass.
         slide = np.random.default_rng([self._seed, index, 1]).random(self._size)
-        own = rank_slice(self._size)
-        return self._montages[channels].read(windows[own], channels, slide[own]), channels
+        rows = rank_slice(self._size)
+        return self._montages[channels].read(windows[rows], channels, slide[rows]), channels
 
-    def _shuffled(self, number: int) -> list[tuple[tuple[str, ...], Array]]:
-        random = np.random.default_rng([self._seed, number, 0])
-        plan = []
-        for channels, part in self._montages.items():
-            shape = math.ceil(len(part) / self._size), self._size
-            plan += [(channels, batch) for batch in np.resize(random.permutation(len(part)), shape)]
-        return [plan[position] for position in random.permutation(len(plan))]
+    def _shuffle(self, pass_number: int) -> list[tuple[tuple[str, ...], Array]]:
+        """Return the batches of one pass, each as its channels and the indices of its windows."""
+        random = np.random.default_rng([self._seed, pass_number, 0])
+        batches = []
+        for channels, corpus in self._montages.items():
+            shape = math.ceil(len(corpus) / self._size), self._size
+            for windows in np.resize(random.permutation(len(corpus)), shape):
+                batches.append((channels, windows))
+        return [batches[position] for position in random.permutation(len(batches))]

@@ -7,16 +7,16 @@ _WINDOW_AXES = (1, 2, 3)
 
 
 def patch_spectra(signals: Tensor, rate_hz: int) -> Tensor:
-    """(window, channel, sample) to complex (window, channel, patch, bin), one bin a hertz."""
+    """Transform (window, channel, sample) to complex (window, channel, patch, bin), in 1 Hz bins."""
     return torch.as_tensor(torch.fft.rfft(signals.float().unflatten(-1, (-1, rate_hz))))
 
 
 def two_sided(amplitude: Tensor) -> Tensor:
-    """Add the negative frequencies, which LaBraM counts too: (..., 101) to (..., 200)."""
+    """Add the negative frequencies, as LaBraM does. At 200 Hz, (..., 101) becomes (..., 200)."""
     return torch.cat([amplitude, amplitude[..., 1:-1].flip(-1)], dim=-1)
 
 
-def standardised(amplitude: Tensor) -> Tensor:
+def standardise(amplitude: Tensor) -> Tensor:
     """Standardise (window, channel, patch, bin) over each window's two-sided spectra."""
     count = amplitude.shape[1] * amplitude.shape[2] * (amplitude.shape[3] - 1) * 2
     centred = amplitude - _two_sided_mean(amplitude)[:, None, None, None]
@@ -25,15 +25,21 @@ def standardised(amplitude: Tensor) -> Tensor:
 
 
 def amplitude_error(predicted: Tensor, true: Tensor) -> Tensor:
-    """Each window's mean squared error over the two-sided spectrum. `true` is one-sided."""
+    """Return each window's mean squared error over the two-sided spectrum, as (window,).
+
+    Both are (window, channel, patch, bin). `true` is one-sided, and `predicted` may be either.
+    """
     if predicted.shape[-1] > true.shape[-1]:
         return (predicted - two_sided(true)).square().mean(_WINDOW_AXES)
     return _two_sided_mean((predicted - true).square())
 
 
 def phase_error(predicted: Tensor, spectra: Tensor) -> Tensor:
-    """Each window's squared distance from `predicted` (..., bin, 2) to the phase's point on the
-    unit circle. Bins count by their power, since a weak bin's phase is noise. No skill scores 1.
+    """Return each window's mean squared distance to the true phase on the unit circle.
+
+    `spectra` is complex (window, channel, patch, bin), and `predicted` has a last axis more, for
+    cosine and sine. Bins are weighted by their power, since a weak bin's phase is noise. Predicting
+    the circle's centre, which says nothing, scores 1.
     """
     amplitude = spectra.abs()
     direction = torch.view_as_real(spectra) / amplitude.clamp(min=1e-9)[..., None]
@@ -43,6 +49,6 @@ def phase_error(predicted: Tensor, spectra: Tensor) -> Tensor:
 
 
 def _two_sided_mean(values: Tensor) -> Tensor:
-    """Each window's. All bins but the first and the last count twice."""
+    """Return each window's mean, in which all bins but the first and the last count twice."""
     by_bin = values.mean((1, 2))
     return (2 * by_bin.sum(1) - by_bin[:, 0] - by_bin[:, -1]) / (2 * by_bin.shape[1] - 2)

@@ -1,8 +1,9 @@
 """The tokenizer that pretraining starts from: a new one, or an earlier one made to fit."""
 
+import math
 from typing import Any
 
-import torch
+from torch.nn import functional as F
 
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, bullet_list
@@ -15,29 +16,30 @@ _MUST_MATCH = ("rate_hz", "high_pass_hz", "low_pass_hz", "scale_uv", "scaling", 
 
 
 def new_tokenizer(training: Corpus, shape: TokenizerShape) -> Tokenizer:
-    """With one level. The others are fitted after training."""
-    values = shape.model_dump(include=set(TokenizerShape.model_fields)) | {"levels": 1}
-    if shape.architecture == "labram" and shape.width != 8 * -(-training.settings.rate_hz // 8):
+    """Make an untrained tokenizer with one level. Further levels are fitted after training."""
+    preprocess = training.settings
+    if shape.architecture == "labram" and shape.width != 8 * math.ceil(preprocess.rate_hz / 8):
         raise EegloomError(
             f"LaBraM's stem makes each sample of a patch one dimension, so tokenizer.width "
-            f"({shape.width}) must equal preprocess.rate_hz ({training.settings.rate_hz})."
+            f"({shape.width}) must equal preprocess.rate_hz ({preprocess.rate_hz})."
         )
-    config = TokenizerConfig(
-        shape=TokenizerShape(**values),
-        electrodes=(),
-        preprocess=training.settings,
-    )
+    # `shape` may be the whole of the tokenizer's settings, of which the config keeps only these.
+    fields = shape.model_dump(include=set(TokenizerShape.model_fields)) | {"levels": 1}
+    config = TokenizerConfig(shape=TokenizerShape(**fields), electrodes=(), preprocess=preprocess)
     return Tokenizer(config.model_copy(update={"electrodes": _new_electrodes(config, training)}))
 
 
-def adapted(earlier: Tokenizer, training: Corpus) -> Tokenizer:
-    """With one level, this study's preprocessing, and a row of zeros for each new electrode."""
-    config, theirs, ours = earlier.config, earlier.config.preprocess, training.settings
+def adapt_tokenizer(earlier: Tokenizer, training: Corpus) -> Tokenizer:
+    """Copy an earlier tokenizer for training on this corpus, if its signals are of the same kind.
+
+    The copy has one level, the corpus's preprocessing, and a zero embedding for each new electrode.
+    """
+    config, preprocess = earlier.config, training.settings
     differences = [
-        f"preprocess.{name} is {getattr(ours, name)}, but it was trained with "
-        f"{getattr(theirs, name)}"
+        f"preprocess.{name} is {getattr(preprocess, name)}, but it was trained with "
+        f"{getattr(config.preprocess, name)}"
         for name in _MUST_MATCH
-        if getattr(ours, name) != getattr(theirs, name)
+        if getattr(preprocess, name) != getattr(config.preprocess, name)
     ]
     if differences:
         heading = (
@@ -49,25 +51,27 @@ def adapted(earlier: Tokenizer, training: Corpus) -> Tokenizer:
         earlier,
         levels=1,
         electrodes=config.electrodes + _new_electrodes(config, training),
-        preprocess=ours,
+        preprocess=preprocess,
     )
 
 
 def rebuild_tokenizer(tokenizer: Tokenizer, *, levels: int, **changes: Any) -> Tokenizer:
-    """The same network under a changed config. Any further levels are left to be fitted."""
+    """Copy a tokenizer with `changes` to its config. Any further levels are left to be fitted."""
     shape = tokenizer.config.shape.model_copy(update={"levels": levels})
-    new = Tokenizer(tokenizer.config.model_copy(update=changes | {"shape": shape}))
-    weights = new.state_dict()
-    for name, old in tokenizer.state_dict().items():
-        if name.endswith("electrode.weight") and "places" in name:
-            weights[name] = torch.nn.functional.pad(old, (0, 0, 0, len(weights[name]) - len(old)))
+    rebuilt = Tokenizer(tokenizer.config.model_copy(update=changes | {"shape": shape}))
+    weights = rebuilt.state_dict()
+    for name, tensor in tokenizer.state_dict().items():
+        if name.endswith("places.electrode.weight"):
+            new_rows = len(weights[name]) - len(tensor)
+            weights[name] = F.pad(tensor, (0, 0, 0, new_rows))
         elif not name.startswith("waveform."):
-            weights[name] = old
-    new.load_state_dict(weights)
-    return new.eval()
+            weights[name] = tensor
+    rebuilt.load_state_dict(weights)
+    return rebuilt.eval()
 
 
 def _new_electrodes(config: TokenizerConfig, corpus: Corpus) -> tuple[str, ...]:
+    """Return the corpus's electrodes that the config lacks, sorted by name."""
     names = {config.name_of(name) for entry in corpus.entries for name in entry.recorded_names}
     known = {name.upper() for name in config.electrodes}
     return tuple(sorted(name for name in names if name.upper() not in known))

@@ -1,15 +1,18 @@
-"""The levels after the first, which keep the waveform.
+"""The waveform coder, which makes the levels after the first, and how it is fitted.
 
-Neighbouring electrodes carry nearly the same wave, and coding each alone spends most bits saying it
-again. So these levels code a second of all electrodes together:
+Neighbouring electrodes carry nearly the same wave, so coding each alone would spend most bits on
+repeating it. These levels therefore code one second of all electrodes together, by transform
+coding:
 
-1. A DCT over time, and for each frequency the principal axes over electrodes.
-2. Each coefficient's expected variance: from training, refined by the first level's codes, and by
-   one code for the second's gain and up to two for its balance of bands.
-3. The strongest coefficients are dealt out evenly to the other codes, which share one codebook.
+1. The second becomes coefficients: a DCT over time, then principal axes over electrodes.
+2. Each coefficient gets an expected variance. It comes from the training data, and is refined by
+   the first-level codes and by side codes: one for the second's gain, and up to two for the balance
+   between its bands.
+3. The coefficients with the largest variances are grouped into vectors, and each vector takes one
+   of the remaining codes. All vectors share one codebook.
 
-It is fitted in closed form and by k-means, and runs on the CPU. Whatever decides which coefficient
-goes where is in float64, so that tokens made on one machine decode on another.
+`waveform_transform.py` has the arithmetic of these steps. The coder is fitted in closed form and by
+k-means, and runs on the CPU.
 """
 
 from collections.abc import Sequence
@@ -18,211 +21,168 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy import fft
-from torch import nn
+from torch import Tensor, nn
 
 from eegloom.core.arrays import Array
 from eegloom.tokenizer.config import TokenizerConfig
-from eegloom.tokenizer.kmeans import kmeans, nearest
+from eegloom.tokenizer.kmeans import kmeans, nearest_centres
+from eegloom.tokenizer.waveform_transform import CELLS, MontageTransform
 
-_BAND_EDGES_HZ = (2, 4, 7, 9, 11, 13, 17, 23, 31)
-_RANK_EDGES = (1, 4, 10)
-_CELLS = (len(_BAND_EDGES_HZ) + 1) * (len(_RANK_EDGES) + 1)
 _BALANCE_CODES = 2
-_LOG_GAIN_LIMIT = 16
+_BITS_PER_COEFFICIENT = 1.25
 _PRIOR_PATCHES = 20
 _MAX_VECTORS = 150_000
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Seconds of one montage."""
+class Seconds:
+    """These are seconds of signal in one montage, with their first-level codes."""
 
     patches: Array
-    """(second, channel, sample)"""
+    """The signal, as (second, channel, sample)."""
     first_level: Array
-    """(second, channel)"""
-    rows: Array
-    """(channel,) in the table of electrodes."""
+    """The first-level codes, as (second, channel)."""
+    electrodes: Array
+    """Each channel's row in the tokenizer's table of electrodes, as (channel,)."""
 
 
 class WaveformCoder(nn.Module):
+    """The coder turns seconds of signal into further levels of codes, and back."""
+
+    covariance: Tensor
+    """The covariance of the electrodes' DCTs, as (frequency, electrode, electrode)."""
+    envelopes: Tensor
+    """The log power that goes with each first-level code, over the mean, as (code, frequency)."""
+    balances: Tensor
+    """The log gain that each balance code gives each cell, as (balance code, code, cell)."""
+    codes: Tensor
+    """The codebook for vectors of coefficients, as (code, vector width)."""
+
     def __init__(self, config: TokenizerConfig) -> None:
         super().__init__()
-        rate_hz, shape, rows = config.preprocess.rate_hz, config.shape, len(config.electrodes) + 1
-        self.levels = shape.levels - 1
-        width = min(max(1, round(0.8 * np.log2(shape.codes))), rate_hz // self.levels)
+        rate_hz, codes = config.preprocess.rate_hz, config.shape.codes
+        rows = len(config.electrodes) + 1  # One more, for unknown electrodes.
+        self.further_levels = config.shape.levels - 1
+        vector_width = max(1, round(np.log2(codes) / _BITS_PER_COEFFICIENT))
+        vector_width = min(vector_width, rate_hz // self.further_levels)
         self.register_buffer("covariance", torch.zeros(rate_hz, rows, rows))
-        self.register_buffer("envelopes", torch.zeros(shape.codes, rate_hz))
-        self.register_buffer("balances", torch.zeros(_BALANCE_CODES, shape.codes, _CELLS))
-        self.register_buffer("codes", torch.zeros(shape.codes, width))
+        self.register_buffer("envelopes", torch.zeros(codes, rate_hz))
+        self.register_buffer("balances", torch.zeros(_BALANCE_CODES, codes, CELLS))
+        self.register_buffer("codes", torch.zeros(codes, vector_width))
 
-    def encode(self, sample: Sample) -> Array:
-        """Return (second, channel, level)."""
-        plan = _Plan(self, sample.rows)
-        coefficients, variances = plan.analysed(sample)
-        side = plan.side_codes(coefficients, variances)
-        _, values, weights = plan.vectors(plan.refined(variances, side), coefficients)
-        rest = (
-            nearest(values, weights / weights[:, :1], plan.codes).reshape(len(side), -1)
-            if len(values)
-            else side[:, :0]
+    def encode(self, seconds: Seconds) -> Array:
+        """Return the codes of the further levels, as (second, channel, level)."""
+        codes, vectors, variances = self._analyse(seconds)
+        if len(vectors):  # With one channel and two levels, the gain takes the only code.
+            nearest = nearest_centres(vectors, variances / variances[:, :1], _array(self.codes))
+            codes = np.hstack([codes, nearest.reshape(len(codes), -1)])
+        return codes.reshape(len(codes), self.further_levels, -1).swapaxes(1, 2)
+
+    def decode(self, tokens: Array, electrodes: Array) -> Array:
+        """Decode (second, channel, level), first level included, to (second, channel, sample)."""
+        transform = self._transform(electrodes)
+        codes = tokens[..., 1:].swapaxes(1, 2).reshape(len(tokens), -1)
+        side_codes, vector_codes = np.split(codes, [transform.side_code_count], axis=1)
+        variances = transform.apply_gains(transform.expected_variances(tokens[..., 0]), side_codes)
+        coefficients = transform.from_vectors(_array(self.codes)[vector_codes.ravel()], variances)
+        coefficients[_is_silent(side_codes)] = 0
+        return transform.to_patches(coefficients)
+
+    def fit(self, batches: Sequence[Seconds]) -> None:
+        """Fit each table in turn, on what the tables before it leave unexplained."""
+        spectra = [_normalised_dct(seconds.patches) for seconds in batches]
+        self._fit_covariance(batches, spectra)
+        self._fit_envelopes(batches, spectra)
+        del spectra  # It is as large as the signal.
+        for index in range(_BALANCE_CODES):
+            self._fit_balance(batches, index)
+        self._fit_codes(batches)
+
+    def _transform(self, electrodes: Array) -> MontageTransform:
+        return MontageTransform(
+            electrodes,
+            covariance=_array(self.covariance),
+            envelopes=_array(self.envelopes),
+            balances=_array(self.balances),
+            codes_per_second=self.further_levels * len(electrodes),
+            vector_width=self.codes.shape[1],
         )
-        return np.hstack([side, rest]).reshape(len(side), self.levels, -1).swapaxes(1, 2)
 
-    def decode(self, tokens: Array, rows: Array) -> Array:
-        """(second, channel, level), with the first level too, to (second, channel, sample)."""
-        plan, own = _Plan(self, rows), tokens[..., 1:].swapaxes(1, 2).reshape(len(tokens), -1)
-        side, rest = np.split(own, [plan.sides], axis=1)
-        variances = plan.refined(plan.expected(tokens[..., 0]), side)
-        coefficients = np.zeros_like(variances)
-        order, _, weights = plan.vectors(variances, coefficients)
-        values = plan.codes[rest.ravel()] * np.sqrt(weights)
-        np.put_along_axis(coefficients, order, values.reshape(order.shape), axis=1)
-        return plan.synthesise(coefficients * (side[:, :1] > 0))  # The lowest gain is silence.
+    def _analyse(self, seconds: Seconds) -> tuple[Array, Array, Array]:
+        """Return (second, code) side codes, the (vector, width) to quantize, and its variances."""
+        transform = self._transform(seconds.electrodes)
+        coefficients = transform.to_coefficients(seconds.patches)
+        variances = transform.expected_variances(seconds.first_level)
+        side_codes = transform.choose_side_codes(transform.measure_gains(coefficients, variances))
+        variances = transform.apply_gains(variances, side_codes)
+        return side_codes, *transform.to_vectors(coefficients, variances)
 
-    def fit(self, samples: Sequence[Sample]) -> None:
-        """Each part is fitted on what the parts before it leave."""
-        self._fit_statistics(samples)
-        for number in range(_BALANCE_CODES):
-            residuals, weights = [], []
-            for sample in samples:
-                plan = _Plan(self, sample.rows)
-                coefficients, variances = plan.analysed(sample)
-                side = plan.side_codes(coefficients, variances)[:, : number + 1]
-                alive = side[:, 0] > 0
-                residuals.append(
-                    (plan.log_gains(coefficients, variances) - plan.gains_of(side))[alive]
-                )
-                weights.append(np.tile(plan.cell_weights, (alive.sum(), 1)))
-            centres = kmeans(
-                np.concatenate(residuals), np.concatenate(weights), len(self.array("codes")), 5
-            )
-            self.array("balances")[number] = centres
-
-        vectors = []
-        for sample in samples:
-            plan = _Plan(self, sample.rows)
-            coefficients, variances = plan.analysed(sample)
-            refined = plan.refined(variances, plan.side_codes(coefficients, variances))
-            _, values, variances = plan.vectors(refined, coefficients)
-            vectors.append(np.stack([values, variances / variances[:, -1:]], dtype=np.float32))
-        values, weights = np.concatenate(vectors, axis=1)
-        if len(values):
-            kept = np.random.default_rng(0).permutation(len(values))[:_MAX_VECTORS]
-            self.array("codes")[:] = kmeans(
-                values[kept], weights[kept].clip(max=1e4), len(self.array("codes")), 25
-            )
-
-    def array(self, name: str) -> Array:
-        return np.asarray(self.get_buffer(name).cpu().numpy())
-
-    def _fit_statistics(self, samples: Sequence[Sample]) -> None:
-        covariance, envelopes = self.array("covariance"), self.array("envelopes")
-        pairs, even = np.zeros(covariance.shape[1:]), []
-        for sample in samples:
-            spectra = fft.dct(sample.patches, norm="ortho")
-            # Each second counts alike, however large its artefacts.
-            even.append(spectra / (np.sqrt((spectra**2).mean((1, 2), keepdims=True)) + 1e-9))
-            by_frequency, rows = even[-1].transpose(2, 1, 0), sample.rows
+    def _fit_covariance(self, batches: Sequence[Seconds], spectra: Sequence[Array]) -> None:
+        covariance = _array(self.covariance)
+        pair_counts = np.zeros(covariance.shape[1:])
+        for seconds, batch_spectra in zip(batches, spectra, strict=True):
+            rows, by_frequency = seconds.electrodes, batch_spectra.transpose(2, 1, 0)
             covariance[:, rows[:, None], rows] += by_frequency @ by_frequency.swapaxes(1, 2)
-            pairs[rows[:, None], rows] += len(spectra)
-        covariance /= np.maximum(pairs, 1)
-        seen = np.flatnonzero(pairs.diagonal())
-        unseen = np.flatnonzero(pairs.diagonal() == 0)
-        covariance[:, unseen, unseen] = covariance[:, seen, seen].mean(axis=1, keepdims=True)
+            pair_counts[rows[:, None], rows] += len(batch_spectra)
+        covariance /= np.maximum(pair_counts, 1)
+        # An electrode with no data gets the mean variance of the others.
+        present = np.flatnonzero(pair_counts.diagonal())
+        absent = np.flatnonzero(pair_counts.diagonal() == 0)
+        covariance[:, absent, absent] = covariance[:, present, present].mean(axis=1, keepdims=True)
 
+    def _fit_envelopes(self, batches: Sequence[Seconds], spectra: Sequence[Array]) -> None:
+        covariance, envelopes = _array(self.covariance), _array(self.envelopes)
+        # Each code starts with some patches of mean power, so that a rare code stays near the mean.
         counts = np.full(len(envelopes), _PRIOR_PATCHES)
-        ratios = np.full(envelopes.shape, 1.0 * _PRIOR_PATCHES)
-        for sample, spectra in zip(samples, even, strict=True):
-            usual = covariance[:, sample.rows, sample.rows].T + 1e-9
-            np.add.at(ratios, sample.first_level, spectra**2 / usual)
-            np.add.at(counts, sample.first_level, 1)
-        envelopes[:] = np.log(ratios / counts[:, None])
+        power_ratios = np.full(envelopes.shape, float(_PRIOR_PATCHES))
+        for seconds, batch_spectra in zip(batches, spectra, strict=True):
+            mean_power = covariance[:, seconds.electrodes, seconds.electrodes].T + 1e-9
+            np.add.at(power_ratios, seconds.first_level, batch_spectra**2 / mean_power)
+            np.add.at(counts, seconds.first_level, 1)
+        envelopes[:] = np.log(power_ratios / counts[:, None])
 
-
-class _Plan:
-    """The coder for one montage. Coefficients and variances are (second, frequency x axis)."""
-
-    def __init__(self, coder: WaveformCoder, rows: Array) -> None:
-        self.codes, self.balances, self.envelopes = map(
-            coder.array, ("codes", "balances", "envelopes")
-        )
-        tokens = coder.levels * len(rows)
-        self.sides = 1 + min(_BALANCE_CODES, tokens // 8)
-        self.groups = tokens - self.sides
-
-        covariance = coder.array("covariance")[:, rows[:, None], rows].astype(float)
-        # Two unknown electrodes share a row, but are not the same.
-        covariance *= (rows[:, None] != rows) | np.eye(len(rows), dtype=bool)
-        # Unequal noise keeps all axes apart, and a fixed sign makes each unique.
-        level = covariance.diagonal(axis1=1, axis2=2).mean(1)[:, None, None] + 1e-9
-        variances, axes = np.linalg.eigh(
-            covariance + level * np.diag(np.linspace(1e-3, 2e-3, len(rows)))
-        )
-        self.axes = axes * np.sign(np.sqrt(np.arange(2, len(rows) + 2)) @ axes)[:, None]
-        self.variances = np.maximum(variances, 1e-3 * level[..., 0])
-
-        bands = np.searchsorted(_BAND_EDGES_HZ, np.arange(len(axes)) / 2, side="right")
-        ranks = np.searchsorted(_RANK_EDGES, np.arange(len(rows))[::-1], side="right")
-        self.cells = (bands[:, None] * (len(_RANK_EDGES) + 1) + ranks).ravel()
-        # A coefficient too weak to be coded has less say in its cell's gain.
-        weakest = np.sort(self.variances, axis=None)[-max(1, self.groups * self.codes.shape[1])]
-        says = np.eye(_CELLS)[self.cells] * self.variances.reshape(-1, 1).clip(max=weakest)
-        self.pooling = says / np.maximum(says.sum(0), 1e-30)
-        self.cell_weights = says.sum(0) / says.sum()
-        self.gain_steps = np.linspace(-_LOG_GAIN_LIMIT, _LOG_GAIN_LIMIT / 2, len(self.codes))
-
-    def analysed(self, sample: Sample) -> tuple[Array, Array]:
-        """Its coefficients, and their expected variances."""
-        by_frequency = fft.dct(sample.patches.astype(float), norm="ortho").transpose(2, 0, 1)
-        coefficients = (by_frequency @ self.axes).swapaxes(0, 1).reshape(len(sample.patches), -1)
-        return coefficients, self.expected(sample.first_level)
-
-    def synthesise(self, coefficients: Array) -> Array:
-        by_frequency = coefficients.reshape(len(coefficients), *self.variances.shape).swapaxes(0, 1)
-        spectra = (by_frequency @ self.axes.swapaxes(1, 2)).transpose(1, 2, 0)
-        return np.asarray(fft.idct(spectra, norm="ortho"), np.float32)
-
-    def expected(self, first_level: Array) -> Array:
-        """A first-level code says most about the strongest axes."""
-        shifts = self.envelopes[first_level].astype(float).transpose(2, 0, 1) @ self.axes**2
-        trust = (self.variances / self.variances[:, -1:]) ** 0.15
-        return np.asarray(
-            (self.variances * np.exp(shifts.swapaxes(0, 1) * trust)).reshape(len(first_level), -1)
+    def _fit_balance(self, batches: Sequence[Seconds], index: int) -> None:
+        """Fit one balance code to the gains that the side codes before it fail to express."""
+        residuals, weights = [], []
+        for seconds in batches:
+            transform = self._transform(seconds.electrodes)
+            gains = transform.measure_gains(
+                transform.to_coefficients(seconds.patches),
+                transform.expected_variances(seconds.first_level),
+            )
+            earlier_codes = transform.choose_side_codes(gains)[:, : index + 1]
+            has_signal = ~_is_silent(earlier_codes)
+            residuals.append((gains - transform.decode_gains(earlier_codes))[has_signal])
+            weights.append(np.tile(transform.cell_weights, (has_signal.sum(), 1)))
+        _array(self.balances)[index] = kmeans(
+            np.concatenate(residuals), np.concatenate(weights), len(self.codes), rounds=5
         )
 
-    def log_gains(self, coefficients: Array, variances: Array) -> Array:
-        """(second, cell)"""
-        return np.asarray(np.log((coefficients**2 / variances) @ self.pooling + 1e-12))
+    def _fit_codes(self, batches: Sequence[Seconds]) -> None:
+        all_vectors, all_weights = [], []
+        for seconds in batches:
+            _, vectors, variances = self._analyse(seconds)
+            all_vectors.append(vectors.astype(np.float32))
+            all_weights.append((variances / variances[:, -1:]).astype(np.float32))
+        vectors, weights = np.concatenate(all_vectors), np.concatenate(all_weights)
+        if len(vectors):
+            sample = np.random.default_rng(0).permutation(len(vectors))[:_MAX_VECTORS]
+            _array(self.codes)[:] = kmeans(
+                vectors[sample], weights[sample].clip(max=1e4), len(self.codes), rounds=25
+            )
 
-    def side_codes(self, coefficients: Array, variances: Array) -> Array:
-        """(second, code): the gain, then the balances."""
-        wanted = self.log_gains(coefficients, variances)
-        side = np.abs((wanted @ self.cell_weights)[:, None] - self.gain_steps).argmin(1)[:, None]
-        for balances in self.balances[: self.sides - 1]:
-            side = np.c_[side, nearest(wanted - self.gains_of(side), self.cell_weights, balances)]
-        return np.asarray(side)
 
-    def gains_of(self, side: Array) -> Array:
-        gains = np.repeat(self.gain_steps[side[:, :1]], _CELLS, axis=1)
-        return np.asarray(
-            gains + sum(self.balances[n][codes] for n, codes in enumerate(side.T[1:]))
-        )
+def _array(buffer: Tensor) -> Array:
+    """Return a buffer as an array. On the CPU, writing to the array changes the buffer."""
+    return np.asarray(buffer.cpu().numpy())
 
-    def refined(self, variances: Array, side: Array) -> Array:
-        return np.asarray(variances * np.exp(self.gains_of(side))[:, self.cells])
 
-    def vectors(self, variances: Array, coefficients: Array) -> tuple[Array, Array, Array]:
-        """Which coefficients each code takes, and as (vector, width) their sizes and variances.
+def _is_silent(side_codes: Array) -> Array:
+    """Return which seconds have the lowest gain, which stands for a flat signal."""
+    return np.asarray(side_codes[:, 0] == 0)
 
-        They are dealt back and forth, strongest first, so that every code has as much to do.
-        """
-        width = self.codes.shape[1]
-        order = np.argsort(-variances, axis=1, kind="stable")[:, : self.groups * width]
-        order = order.reshape(len(order), width, self.groups).copy()
-        order[:, 1::2] = order[:, 1::2, ::-1]
-        order = order.swapaxes(1, 2).reshape(len(order), width * self.groups)
-        values, weights = (
-            np.take_along_axis(v, order, 1).reshape(-1, width) for v in (coefficients, variances)
-        )
-        return order, values / np.sqrt(weights), weights
+
+def _normalised_dct(patches: Array) -> Array:
+    """Return the DCT of (second, channel, sample), scaled so that no artefact outweighs the rest."""
+    spectra = fft.dct(patches, norm="ortho")
+    return np.asarray(spectra / (np.sqrt((spectra**2).mean((1, 2), keepdims=True)) + 1e-9))
