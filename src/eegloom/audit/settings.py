@@ -6,9 +6,14 @@ from eegloom.core.section import Section
 
 
 class AuditSettings(Section):
+    """The audit checks that the tokenizer uses its whole codebook, and not only a few codes."""
+
     min_used_share: float = Field(0.5, ge=0, le=1)
-    """Collapsed if fewer codes are used than this share of what even use would reach."""
+    """The codebook counts as collapsed if the validation patches use fewer codes than this share of
+    what evenly drawn codes would."""
     min_perplexity_share: float = Field(0.25, ge=0, le=1)
-    """Collapsed if perplexity is below this share of what even use would reach."""
+    """The codebook counts as collapsed if its perplexity (the effective number of codes in use) is
+    below this share of what evenly drawn codes would reach."""
     patches: int = Field(25_000, ge=1)
-    """Size of the sample for band errors, stability and what codes reveal. Counts use them all."""
+    """Errors by band, stability under noise and what the codes reveal are measured on about this
+    many validation patches. Codes are always counted on all of them."""

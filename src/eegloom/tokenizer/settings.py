@@ -9,22 +9,27 @@ from eegloom.training.settings import TrainingSettings
 
 
 class TokenizerShape(Section):
+    """These settings fix the shape of the network, and are saved with it."""
+
     architecture: Literal["spectral", "labram"] = "spectral"
-    """eegloom's own, or LaBraM's with its objective."""
+    """The network is either spectral, which is made for a few hours of EEG, or labram, which has
+    LaBraM's architecture and objective."""
     codes: int = Field(1024, ge=2, le=65536)
-    """Size of the codebook."""
+    """The codebook holds this many codes. Each patch (one second of one channel) takes one of
+    them."""
     levels: int = Field(1, ge=1, le=32)
-    """Codes for each patch. The first tells its spectrum; with 8, they keep the waveform."""
+    """Each patch gets this many codes. The first describes its spectrum, and about 8 are enough to
+    decode its waveform."""
     code_width: int = Field(64, ge=2)
-    """Dimensions of a code."""
+    """Each code is a vector with this many dimensions."""
     width: PositiveInt = 128
-    """Dimensions of a patch inside the transformers."""
+    """Inside the transformers, each patch is a vector with this many dimensions."""
     heads: PositiveInt = 4
-    """Attention heads. They must divide the width."""
+    """Each transformer block has this many attention heads. The number must divide width."""
     encoder_blocks: PositiveInt = 1
-    """Transformer blocks before the codebook."""
+    """The encoder, which comes before the codebook, has this many transformer blocks."""
     decoder_blocks: PositiveInt = 1
-    """Transformer blocks after it."""
+    """The decoder, which predicts spectra from codes, has this many transformer blocks."""
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -34,6 +39,8 @@ class TokenizerShape(Section):
 
 
 class TokenizerSettings(TrainingSettings, TokenizerShape):
+    """The tokenizer learns, without labels, to turn each second of each channel into a code."""
+
     steps: int = Field(7000, ge=0)
     batch_size: int = Field(8, ge=2)
     learning_rate: PositiveFloat = 3e-3
@@ -41,12 +48,15 @@ class TokenizerSettings(TrainingSettings, TokenizerShape):
     validate_every: PositiveInt = 500
     validation_windows: PositiveInt = 500
     earlier: str | None = Field(None, alias="from")
-    """A tokenizer or model to start from, in its own shape. With steps 0, it is used as it is."""
+    """Training starts from this saved tokenizer or model, such as ../first/outputs/model, and keeps
+    the shape of its network. With steps set to 0, it is reused as it is."""
     phase_weight: NonNegativeFloat = 0.02
-    """Weight of the phase loss, beside 1 for amplitude."""
+    """The loss on the predicted phase has this weight. The loss on amplitude has a weight of 1."""
     commitment_weight: NonNegativeFloat = 2.0
-    """Weight of the loss that pulls the encoder's output to its code."""
+    """The commitment loss, which pulls the encoder's output towards its code, has this weight."""
     codebook_decay: float = Field(0.97, gt=0, lt=1)
-    """Share of a code's moving average that each batch keeps."""
+    """Each code is a moving average that keeps this share of its past at each batch. Lower values
+    let the codes move faster."""
     revive_below: float = Field(0.2, ge=0, lt=1)
-    """A code is moved to the data when its use falls below this share of the mean."""
+    """A code whose use falls below this share of the mean is moved onto a patch of the current
+    batch. With 0, unused codes stay where they are."""

@@ -14,93 +14,107 @@ Schedule = Literal["cosine", "constant", "epoch", "plateau"]
 
 
 class PartSettings(Section):
-    """Overrides for one part of a model."""
+    """These settings make one part of a model train differently from the rest."""
 
     rate_scale: PositiveFloat = 1.0
-    """The part's learning rate, as a multiple of the model's."""
+    """The part's learning rate is the model's multiplied by this."""
     weight_decay_scale: NonNegativeFloat = 1.0
-    """The part's weight decay, as a multiple of the model's."""
+    """The part's weight decay is the model's multiplied by this."""
     frozen: bool = False
-    """Keep the part's weights and batch-norm statistics as they start."""
+    """With true, the part's weights and batch-norm statistics do not change in training."""
     optimizer: Optimizer | None = None
-    """The part's own optimizer."""
+    """The part uses this optimizer. With null, it uses the model's."""
     schedule: Schedule | None = None
-    """The part's own schedule."""
+    """The part's learning rate follows this schedule. With null, it follows the model's."""
     clip_norm: PositiveFloat | None = None
-    """Clip the part's gradients to this norm, apart from the others."""
+    """The part's gradients are clipped to this norm. With null, they are clipped together with the
+    rest of the model's."""
 
 
 class TrainingSettings(Section):
     steps: int = Field(1000, ge=0)
-    """Optimizer steps to train for."""
+    """Training takes this many optimizer steps, unless epochs is set."""
     epochs: PositiveInt | None = None
-    """Epochs to train for, in place of steps."""
+    """If this is set, training lasts this many epochs and steps is ignored."""
     steps_per_epoch: PositiveInt | None = None
-    """Length of an epoch. Without it, an epoch is one pass over the training windows."""
+    """An epoch lasts this many steps. With null, it is one pass over the training windows."""
     batch_size: int = Field(32, ge=2)
-    """Windows in a batch, over all processes together."""
+    """A batch holds this many windows. Several processes share one batch between them."""
     windows_per_person: PositiveInt | None = None
-    """Train on at most this many of a person's windows, evenly spread."""
+    """Training uses at most this many windows of each person, evenly spread. With null, it uses
+    them all."""
     accumulate: PositiveInt = 1
-    """Batches whose gradients make one step."""
+    """Each step averages the gradients of this many batches, which makes a larger batch without
+    using more memory."""
     optimizer: Optimizer = "adamw"
-    """adamw, adam, or sgd with a momentum of 0.9."""
+    """The optimizer is adamw, adam or sgd (with a momentum of 0.9)."""
     learning_rate: PositiveFloat = 2e-3
-    """The peak rate."""
+    """The learning rate reaches this peak at the end of the warm-up."""
     schedule: Schedule = "cosine"
-    """After warm-up: cosine by step, constant, or a cut after each epoch or on each plateau."""
+    """After the warm-up, the learning rate falls smoothly (cosine), stays as it is (constant), or
+    is cut after each epoch (epoch) or when the validation loss stalls (plateau)."""
     warmup_share: float = Field(0.05, ge=0, le=1)
-    """Share of the steps over which the rate rises to its peak."""
+    """The learning rate rises to its peak over this share of the steps."""
     final_rate_share: float = Field(0.01, ge=0, le=1)
-    """The cosine's last rate, and the lowest that cuts reach, as a share of the peak."""
+    """The learning rate never decays below this share of its peak. The cosine schedule ends
+    there."""
     rate_cut: float = Field(0.5, gt=0, le=1)
-    """A cut multiplies the rate by this."""
+    """The epoch and plateau schedules multiply the learning rate by this at each cut."""
     plateau_validations: PositiveInt = 2
-    """A plateau is this many validations with no new lowest loss."""
+    """The plateau schedule cuts the learning rate after this many validations with no new lowest
+    loss."""
     weight_decay: NonNegativeFloat = 0.01
-    """The optimizer's decay, applied to matrices only."""
+    """The optimizer decays the weights with this strength. Biases and normalisation gains are not
+    decayed."""
     final_weight_decay: NonNegativeFloat | None = None
-    """If set, the decay follows a cosine to this value."""
+    """If this is set, the weight decay moves to this value along a cosine during training."""
     clip_norm: PositiveFloat | None = 3.0
-    """Gradients with a larger norm are scaled down to it."""
+    """Gradients with a larger norm than this are scaled down to it. With null, they are not
+    clipped."""
     parts: dict[str, PartSettings] = Field(default_factory=dict)
-    """Overrides by the name of a part of the model."""
+    """This freezes named parts of the model or trains them differently, such as {encoder: {frozen:
+    true}} or {encoder: {rate_scale: 0.1}}."""
     freeze_batch_norm: bool = False
-    """Keep every batch norm's statistics, gain and bias as they start."""
+    """With true, no batch norm's statistics, gain or bias change in training."""
     precision: Precision = "auto"
-    """auto is bfloat16 where the hardware has it, float16 on other CUDA cards, else float32."""
+    """Training computes in float32, bfloat16 or float16. With auto, it is bfloat16 where the
+    hardware has it, float16 on other CUDA cards, and float32 elsewhere."""
     log_every: PositiveInt = 20
-    """Steps between logged points."""
+    """The training curves get a point every so many steps."""
     validate_every: PositiveInt = 200
-    """Steps between validations. The first is before training, and the last after it."""
+    """The model is validated every so many steps, and also before and after training."""
     validation_windows: PositiveInt = 2000
-    """At most this many windows, evenly spread, are used for each validation."""
+    """Each validation uses at most this many windows, evenly spread."""
     validation_groups: tuple[str, ...] = ("dataset", "subject")
-    """Columns of recordings.csv whose values each get a curve of the validation loss."""
+    """The validation loss gets a curve for each value in these columns of recordings.csv."""
 
     def epoch_steps(self, batches_per_pass: int) -> int:
+        """Return how many optimizer steps make an epoch."""
         return self.steps_per_epoch or math.ceil(batches_per_pass / self.accumulate)
 
     def total_steps(self, batches_per_pass: int) -> int:
+        """Return how many optimizer steps training takes."""
         return self.epochs * self.epoch_steps(batches_per_pass) if self.epochs else self.steps
 
 
 class RuntimeSettings(Section):
-    """No stage lists these, so a change to them reruns nothing."""
+    """These settings describe the machine. Changing them reruns no stage."""
 
     device: Device = "auto"
-    """For the two training stages. auto takes CUDA, else Apple's MPS, else the CPU."""
+    """Training runs on this device: cuda, mps (Apple's GPU) or cpu. With auto, it is the first of
+    those that the machine has."""
     evaluation_device: Device = "cpu"
-    """For the audit and the final validation."""
+    """The codebook's audit and the final validation run on this device."""
     processes: PositiveInt | Literal["all"] = 1
-    """Training processes on each host, with a GPU each. all takes every visible GPU."""
+    """Each host runs this many training processes, with one GPU each. With all, it runs one for
+    every visible GPU."""
     hosts: PositiveInt = 1
-    """Hosts that train together. In a SLURM job, srun starts them."""
+    """This many hosts train together. In a SLURM job, srun starts them."""
     rendezvous: str | None = Field(None, pattern=r"^[\w.-]+:\d+$")
-    """HOST:PORT of the first host, for several hosts outside SLURM."""
+    """Outside SLURM, several hosts meet at this address of the first one, such as node1:29500."""
     prefetch: PositiveInt = 2
-    """Batches that are read ahead of training, by half as many threads."""
+    """This many batches are read ahead of training, by half as many threads."""
     workers: PositiveInt | None = None
-    """Threads that read recordings. Without it, one for each core, up to 8."""
+    """This many threads read recordings. With null, there is one for each core, up to 8."""
     checkpoint_every_s: NonNegativeFloat = 60.0
-    """Seconds of training between checkpoints."""
+    """Training saves a checkpoint to resume from every so many seconds."""
