@@ -1,4 +1,4 @@
-"""The audit_codebook stage. Codes are counted on every validation patch, and the rest on a sample."""
+"""The audit_codebook stage. It counts codes on every patch, and measures the rest on a sample."""
 
 from dataclasses import dataclass
 from typing import Any

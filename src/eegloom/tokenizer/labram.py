@@ -27,7 +27,7 @@ class _Transformer(nn.Module):
         nn.init.trunc_normal_(self.places.electrode.weight[1:], std=0.02)
 
     def transform(self, patches: Tensor, electrodes: Tensor) -> Tensor:
-        """Map (window, channel, patch, width) to the same shape, with attention over all patches."""
+        """Map (window, channel, patch, width) to the same shape."""
         tokens = self.places(patches, electrodes).flatten(1, 2)
         tokens = torch.cat([self.class_token.expand(tokens.shape[0], 1, -1), tokens], dim=1)
         return torch.unflatten(self.norm(self.blocks(tokens)[:, 1:]), 1, patches.shape[1:3])

@@ -7,7 +7,7 @@ _WINDOW_AXES = (1, 2, 3)
 
 
 def patch_spectra(signals: Tensor, rate_hz: int) -> Tensor:
-    """Transform (window, channel, sample) to complex (window, channel, patch, bin), in 1 Hz bins."""
+    """Transform (window, channel, sample) to complex (window, channel, patch, bin of 1 Hz)."""
     return torch.as_tensor(torch.fft.rfft(signals.float().unflatten(-1, (-1, rate_hz))))
 
 

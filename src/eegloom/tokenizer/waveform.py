@@ -183,6 +183,6 @@ def _is_silent(side_codes: Array) -> Array:
 
 
 def _normalised_dct(patches: Array) -> Array:
-    """Return the DCT of (second, channel, sample), scaled so that no artefact outweighs the rest."""
+    """Return the DCT of (second, channel, sample), scaled so that each second counts alike."""
     spectra = fft.dct(patches, norm="ortho")
     return np.asarray(spectra / (np.sqrt((spectra**2).mean((1, 2), keepdims=True)) + 1e-9))
