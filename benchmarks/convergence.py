@@ -1,9 +1,10 @@
-"""Training time until the amplitude error on validation people is 0.15, and where the time goes.
+"""Time training until the amplitude error on validation people falls to 0.15.
 
 python -m benchmarks.convergence CORPUS    (a study's outputs/corpus)
 
-Time spent in validation is left out for both presets. The labram preset runs with batches of 16, as
-its own 1024 would allow only a few steps here, and it is stopped at 21 times the cpu preset's time.
+Time spent in validation is left out. The labram preset runs with batches of 16, since its 1024
+would allow only a few steps on a CPU. It is stopped at 21 times the cpu preset's time. A further
+run measures the share of training time that is spent outside the model.
 """
 
 import sys
@@ -26,45 +27,56 @@ from eegloom.training.loop import Job
 from eegloom.training.stepper import Stepper
 from eegloom.training.task import Hook, Metrics, State, Task
 
-GOAL = 0.15
+STOP_ERROR = 0.15
 
 
 @dataclass
 class Clock(Hook):
+    """This hook times training, and stops it at a time limit or at a low enough error."""
+
     limit_s: float
-    goal: float
+    stop_error: float
     training_s: float = 0
+    """The time spent so far, without validation."""
     model_s: float = 0
+    """The time spent inside optimizer steps."""
     error: float = 1
+    """The lowest amplitude error so far."""
     _since: float = field(default_factory=time.perf_counter)
 
     def after_step(self, task: Task, state: State) -> None:
-        self._count()
+        self._add_elapsed_time()
         state.stopped = self.training_s > self.limit_s
 
-    def after_log(self, task: Task, state: State, figures: Metrics) -> None:
-        self._count()
+    def after_log(self, task: Task, state: State, metrics: Metrics) -> None:
+        self._add_elapsed_time()
 
-    def after_validation(self, task: Task, state: State, figures: Metrics) -> None:
-        self.error, self._since = min(self.error, figures["amplitude_error"]), time.perf_counter()
-        state.stopped |= self.error <= self.goal
+    def after_validation(self, task: Task, state: State, metrics: Metrics) -> None:
+        self.error = min(self.error, metrics["amplitude_error"])
+        if self.error <= self.stop_error:
+            state.stopped = True
+        self._since = time.perf_counter()
 
-    def _count(self) -> None:
+    def _add_elapsed_time(self) -> None:
         now = time.perf_counter()
-        self.training_s, self._since = self.training_s + now - self._since, now
+        self.training_s += now - self._since
+        self._since = now
 
 
-def race(
-    folder: Path, name: str, assignments: list[str], limit_s: float, goal: float = GOAL
+def time_training(
+    folder: Path, name: str, assignments: list[str], limit_s: float, stop_error: float = STOP_ERROR
 ) -> Clock:
-    settings = apply_overrides(preset(name), [f"tokenizer.{own}" for own in assignments]).tokenizer
-    clock, step = Clock(limit_s, goal), Stepper.step
+    """Pretrain a tokenizer with the named preset, and return the clock that timed it."""
+    overrides = [f"tokenizer.{assignment}" for assignment in assignments]
+    settings = apply_overrides(preset(name), overrides).tokenizer
+    clock, step = Clock(limit_s, stop_error), Stepper.step
 
     def timed_step(*arguments: Any) -> None:
         started = time.perf_counter()
         step(*arguments)
         clock.model_s += time.perf_counter() - started
 
+    # Curves are recorded as in a stage, since that is part of the time outside the model.
     names = dict.fromkeys(("id", "experiment", "pipeline_run", "stage"), name)
     record = Record.model_validate(
         names | {"started_ms": 0, "params": {}, "tags": {}, "shared_tags": {}}
@@ -79,15 +91,16 @@ def race(
 
 
 def main(folder: Path) -> None:
-    ours = race(folder, "cpu", ["validate_every=50"], limit_s=600)
+    ours = time_training(folder, "cpu", ["validate_every=50"], limit_s=600)
     print(f"{machine()}\ncpu preset: error {ours.error:.3f} after {ours.training_s:.1f} s")
-    usual = race(folder, "cpu", [], limit_s=65, goal=0)  # Long enough to write a checkpoint.
-    print(f"Outside the model: {1 - usual.model_s / usual.training_s:.1%} (target under 5%)")
+    # This run is long enough to write a checkpoint.
+    usual = time_training(folder, "cpu", [], limit_s=65, stop_error=0)
+    print(f"Outside the model: {1 - usual.model_s / usual.training_s:.1%}")
     shorter = ["batch_size=16", "accumulate=1", "steps=2000", "validate_every=100"]
-    theirs = race(folder, "labram", shorter, limit_s=21 * ours.training_s)
+    theirs = time_training(folder, "labram", shorter, limit_s=21 * ours.training_s)
     print(f"labram preset: error {theirs.error:.3f} after {theirs.training_s:.0f} s")
-    bound = "" if theirs.error <= GOAL else "more than "
-    print(f"Sooner by {bound}{theirs.training_s / ours.training_s:.0f}x (target 20x)")
+    bound = "" if theirs.error <= STOP_ERROR else "more than "
+    print(f"Sooner by {bound}{theirs.training_s / ours.training_s:.0f}x")
 
 
 if __name__ == "__main__":

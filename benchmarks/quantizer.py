@@ -1,4 +1,4 @@
-"""One search and update of our codebook, beside vector-quantize-pytorch's.
+"""Time one search and update of our codebook, beside vector-quantize-pytorch's.
 
 python -m benchmarks.quantizer
 """
@@ -12,6 +12,7 @@ from eegloom.tokenizer.quantizer import Codebook
 
 
 def compare(codes: int, width: int, patches: int) -> str:
+    """Time both codebooks on one batch of patches, and return a line of results."""
     latents = F.normalize(torch.randn(patches, width))
     ours = Codebook(codes, width)
     stock = VectorQuantize(width, codes, use_cosine_sim=True, dead_code_threshold_ratio=0.2)

@@ -1,4 +1,4 @@
-"""One training step at LaBraM-base's shape, beside the stock PyTorch assembly.
+"""Time one training step at LaBraM-base's shape, beside the stock PyTorch assembly.
 
 python -m benchmarks.step
 
@@ -28,19 +28,19 @@ DEVICE = choose_device()
 SIGNALS, ELECTRODES = torch.randn(8, 64, 800, device=DEVICE), torch.arange(1, 65, device=DEVICE)
 
 
-def labram_base() -> Tokenizer:
-    shape = TokenizerShape(
-        **SETTINGS.tokenizer.model_dump(include=set(TokenizerShape.model_fields))
-    )
+def make_tokenizer() -> Tokenizer:
+    """Make an untrained tokenizer of the labram preset's shape, for 64 electrodes."""
+    fields = SETTINGS.tokenizer.model_dump(include=set(TokenizerShape.model_fields))
+    shape = TokenizerShape(**fields)
     electrodes = tuple(map(str, range(64)))
     return Tokenizer(
         TokenizerConfig(shape=shape, electrodes=electrodes, preprocess=SETTINGS.preprocess)
     )
 
 
-def ours(precision: str) -> Callable[[], object]:
+def make_our_step(precision: str) -> Callable[[], object]:
     settings = SETTINGS.tokenizer.model_copy(update={"precision": precision})
-    stepper = Stepper(Objective(labram_base(), settings).to(DEVICE), settings, DEVICE)
+    stepper = Stepper(Objective(make_tokenizer(), settings).to(DEVICE), settings, DEVICE)
 
     def step() -> object:
         stepper.step([{"signals": SIGNALS, "electrodes": ELECTRODES}], State(1000, 1000))
@@ -49,14 +49,14 @@ def ours(precision: str) -> Callable[[], object]:
     return step
 
 
-def stock() -> Callable[[], object]:
-    model = labram_base()
-    for side in (model.encoder, model.decoder):
+def make_stock_step() -> Callable[[], object]:
+    model = make_tokenizer()
+    for transformer in (model.encoder, model.decoder):
         layers = [
             nn.TransformerEncoderLayer(200, 10, 800, 0, "gelu", batch_first=True, norm_first=True)
-            for _ in side.blocks
+            for _ in transformer.blocks
         ]
-        side.blocks = nn.Sequential(*layers)
+        transformer.blocks = nn.Sequential(*layers)
     quantizer = VectorQuantize(64, 8192, use_cosine_sim=True, decay=0.99).to(DEVICE)
     optimizer = torch.optim.AdamW(model.to(DEVICE).parameters())
 
@@ -74,12 +74,12 @@ def stock() -> Callable[[], object]:
 
 
 if __name__ == "__main__":
-    seconds = median_seconds(
-        {"stock": stock(), "float32": ours("float32"), "auto": ours("auto")}, rounds=3, in_a_row=3
-    )
+    steps = {
+        "stock": make_stock_step(),
+        "float32": make_our_step("float32"),
+        "auto": make_our_step("auto"),
+    }
+    seconds = median_seconds(steps, rounds=3, in_a_row=3)
     print(f"{machine()}, on {DEVICE}; auto is {choose_dtype('auto', DEVICE)}")
-    for name, own in seconds.items():
-        print(
-            f"{name}: {own * 1000:.0f} ms, {seconds['stock'] / own:.2f}x"
-            + " (target 3x)" * (name == "auto")
-        )
+    for name, step_s in seconds.items():
+        print(f"{name}: {step_s * 1000:.0f} ms, {seconds['stock'] / step_s:.2f}x the stock speed")

@@ -1,4 +1,4 @@
-"""The cpu preset on fold 0 of eegmat or muse: the tokenizer on the test people, and the time.
+"""Run the cpu preset on fold 0 of eegmat or muse, and score its tokenizer on the test people.
 
 python -m benchmarks.tokenizer FOLDER NEW_SCRATCH_FOLDER [KEY=VALUE ...]
 python -m benchmarks.tokenizer STUDY    (a finished one)
@@ -24,36 +24,37 @@ def main(source: Path, scratch: Path, assignments: list[str]) -> None:
     started = time.monotonic()
     study = study_of(source, scratch, assignments=["tokenizer.levels=8", *assignments])
     run(study, "dvc", "repro")
-    print(f"The pipeline took {time.monotonic() - started:.0f} s (target 600).")
+    print(f"The pipeline took {time.monotonic() - started:.0f} s.")
     report(study / "outputs")
 
 
 def report(outputs: Path) -> None:
+    """Print the metrics and the speed of a finished study's tokenizer."""
     model = Model.load(outputs / "model", "cpu")
-    training, test = (Corpus.open(outputs / "corpus" / split) for split in ("train", "test"))
+    training = Corpus.open_signals(outputs / "corpus/train")
+    test = Corpus.open(outputs / "corpus/test").whole_second_windows()
     tokenizer = model.tokenizer
-    kept = measure_fidelity(
-        tokenizer, test, fit_baselines(training, tokenizer.config, patches=100_000)
-    )
-    errors = {name: own["all"] for name, own in kept["amplitude_error"].items()}
+    baselines = fit_baselines(training, tokenizer.config, patches=100_000)
+    fidelity = measure_fidelity(tokenizer, test, baselines)
+    errors = {name: bands["all"] for name, bands in fidelity["amplitude_error"].items()}
     usage = reconstruct(tokenizer, test).metrics()
-    print(f"{machine()}. Targets are for eegmat.")
+    print(machine())
     print(
         f"Amplitude error: {errors['tokenizer']:.4f}, k-means {errors['kmeans']:.4f}, mean "
-        f"spectrum {errors['mean_spectrum']:.3f} (target 0.130)"
+        f"spectrum {errors['mean_spectrum']:.3f}"
     )
-    print(f"Codes used: {1 - usage['unused_share']:.1%} (target 99%)")
-    print(f"Perplexity: {usage['perplexity']:.0f} (target 900)")
-    print(f"Phase error: {kept['phase_error']['tokenizer']:.3f}, with no phase 1")
+    print(f"Codes used: {1 - usage['unused_share']:.1%}")
+    print(f"Perplexity: {usage['perplexity']:.0f}")
+    print(f"Phase error: {fidelity['phase_error']['tokenizer']:.3f}, with no phase 1")
     if tokenizer.waveform is None:
         return
-    print(f"Waveform error: {kept['waveform_error']:.4f} (target 0.07)")
-    for name, own in (
+    print(f"Waveform error: {fidelity['waveform_error']:.4f}")
+    for name, timed_model in (
         ("1 level", Model.bundle(rebuild_tokenizer(tokenizer, levels=1))),
-        ("8 levels", model),
+        ("8 levels", Model.bundle(tokenizer)),
     ):
         started = time.perf_counter()
-        windows = sum(len(own.tokenize(entry.row.path).start_s) for entry in test.entries)
+        windows = sum(len(timed_model.tokenize(entry.row.path).start_s) for entry in test.entries)
         speed = windows * test.settings.window_s / (time.perf_counter() - started)
         print(f"Tokenizing files, {name}: {speed:.0f}x real time")
 
