@@ -9,7 +9,7 @@ from eegloom.audit.codes import count_near_duplicates, mutual_information
 from eegloom.audit.settings import AuditSettings
 from eegloom.tokenizer.pretrain import pretrain_tokenizer
 from eegloom.training.loop import Job
-from tests.support import tiny_settings
+from tests.support import corpora_of, tiny_settings
 
 
 @pytest.fixture(scope="module")
@@ -27,14 +27,12 @@ def audited(tokenizer, corpora):
 
 def test_a_healthy_codebook_passes_with_metrics_for_each_level_dataset_and_band(healthy, corpora):
     result = audited(healthy, corpora)
-    details, errors = (
-        result.findings.documents["audit.json"],
-        result.findings.documents["audit.json"]["sample"]["amplitude_error"],
-    )
+    details = result.findings.documents["audit.json"]
+    errors = details["sample"]["amplitude_error"]
     assert not result.verdict.collapsed
     assert result.counts.sum(axis=1).tolist() == [result.findings.metrics["patches"]] * 3
     assert (
-        sum(own["levels"]["level_2"]["patches"] for own in details["datasets"].values())
+        sum(dataset["levels"]["level_2"]["patches"] for dataset in details["datasets"].values())
         == result.counts[2].sum()
     )
     assert 4 < details["levels"]["level_0"]["bits_used"] <= 5
@@ -56,6 +54,13 @@ def test_a_collapsed_codebook_fails(healthy, corpora):
     result = audited(collapsed, corpora)
     assert (result.verdict.collapsed, result.findings.metrics["used_codes"]) == (True, 3)
     assert result.findings.documents["audit.json"]["near_duplicate_codes"]["level_0"] == 30
+
+
+def test_windows_shorter_than_a_second_are_audited_as_whole_seconds(healthy, cohort, tmp_path):
+    short = audited(healthy, corpora_of(cohort, tmp_path / "short", {"window_s": 0.8}))
+    whole = audited(healthy, corpora_of(cohort, tmp_path / "whole", {"window_s": 1}))
+    assert short.findings.metrics == whole.findings.metrics
+    assert short.findings.documents == whole.findings.documents
 
 
 def test_mutual_information_is_scikit_learns_in_bits():

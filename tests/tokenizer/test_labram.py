@@ -60,10 +60,8 @@ def test_an_import_gives_labrams_tokens_outputs_and_losses(imported, reference):
 
 
 def test_an_import_can_be_trained_further_audited_and_used_as_a_trunk(imported, corpora, tmp_path):
-    settings, small = (
-        tiny_settings("tokenizer.steps=1", "embedder.steps=1"),
-        corpora["validation"].at_most(8),
-    )
+    settings = tiny_settings("tokenizer.steps=1", "embedder.steps=1")
+    small = corpora["validation"].at_most(8)
     job = Job(tmp_path, 0, settings.runtime)
     further, _ = pretrain_tokenizer(small, small, settings.tokenizer, job, imported.tokenizer)
     change = further.encoder.norm.weight - imported.tokenizer.encoder.norm.weight
@@ -84,7 +82,7 @@ def test_the_labram_preset_learns_its_objective(corpora, tmp_path):
         "accumulate=1",
         "batch_size=4",
     ]
-    settings = apply_overrides(preset("labram"), [f"tokenizer.{own}" for own in smaller])
+    settings = apply_overrides(preset("labram"), [f"tokenizer.{setting}" for setting in smaller])
     tokenizer, state = pretrain_tokenizer(
         corpora["train"], corpora["validation"], settings.tokenizer, Job(tmp_path)
     )

@@ -1,8 +1,10 @@
 from itertools import pairwise
 
 import numpy as np
+import pytest
 import torch
 
+from eegloom import EegloomError
 from eegloom.study.params import apply_overrides
 from eegloom.study.settings import Settings
 from eegloom.tokenizer.pretrain import Pretraining, pretrain_tokenizer
@@ -11,7 +13,7 @@ from eegloom.tokenizer.sampling import MontageBatches
 from eegloom.tokenizer.spectra import amplitude_error, patch_spectra, standardise
 from eegloom.tokenizer.start import new_tokenizer
 from eegloom.training.loop import Job
-from tests.support import tiny_settings
+from tests.support import corpora_of, noise, tiny_settings, write_edf
 from tests.training.toy import same_weights
 
 
@@ -64,3 +66,48 @@ def test_a_very_short_run_does_not_look_collapsed(corpora, tmp_path):
     settings = apply_overrides(Settings(), ["tokenizer.steps=10", "tokenizer.codes=128"]).tokenizer
     state = pretrain_tokenizer(corpora["train"], corpora["validation"], settings, Job(tmp_path))[1]
     assert state.validation[-1]["perplexity"] > 48
+
+
+def pretrain(training, validation, folder, earlier=None):
+    settings = tiny_settings("tokenizer.steps=3", "tokenizer.levels=2")
+    job = Job(folder / "work", 0, settings.runtime)
+    return pretrain_tokenizer(training, validation, settings.tokenizer, job, earlier)
+
+
+@pytest.mark.parametrize("from_earlier", [False, True])
+def test_its_files_depend_on_neither_events_nor_a_fraction_of_a_second(
+    cohort, model, tmp_path, from_earlier
+):
+    earlier = model.tokenizer if from_earlier else None
+    studies = {
+        "plain": {"window_s": 1},
+        "events": {"window_s": 1, "event_offset_s": -0.2},
+        "short": {"window_s": 0.8, "event_offset_s": 0.1},
+    }
+    files = {}
+    for name, preprocess in studies.items():
+        folder = tmp_path / name
+        corpora = corpora_of(cohort, folder, preprocess)
+        tokenizer, _ = pretrain(corpora["train"], corpora["validation"], folder, earlier)
+        tokenizer.save(folder / "tokenizer")
+        files[name] = {path.name: path.read_bytes() for path in (folder / "tokenizer").iterdir()}
+    assert files["plain"] == files["events"] == files["short"]
+
+
+def test_a_subset_of_whole_second_windows_is_honoured(corpora, tmp_path):
+    _, state = pretrain(
+        corpora["train"].subset(np.arange(3)), corpora["validation"].at_most(5), tmp_path
+    )
+    assert (state.steps_per_epoch, state.validation[-1]["windows"]) == (1, 5)
+
+
+def test_recordings_with_no_whole_second_window_are_refused(tmp_path):
+    for person in range(8):
+        write_edf(
+            tmp_path / f"data/s{person}.edf",
+            noise(seconds=2.5, seed=person),
+            data_record_duration=0.5,
+        )
+    corpora = corpora_of(tmp_path / "data", tmp_path, {"window_s": 2.2}, pattern="{subject}.edf")
+    with pytest.raises(EegloomError, match="No train recording lasts 3 s"):
+        pretrain(corpora["train"], corpora["validation"], tmp_path)

@@ -36,7 +36,8 @@ def test_more_levels_keep_more_of_the_waveform_and_the_first_stays_as_it_was(
 ):
     models = [with_levels(model, corpora, 2), with_levels(model, corpora, 6), deep]
     errors = [
-        error(own.decode(own.tokenize(unseen)).microvolts, cut(unseen).microvolts) for own in models
+        error(each.decode(each.tokenize(unseen)).microvolts, cut(unseen).microvolts)
+        for each in models
     ]
     assert 0.8 > errors[0] > errors[1] > errors[2]
     assert errors[2] < 0.1

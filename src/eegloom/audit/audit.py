@@ -17,6 +17,7 @@ from eegloom.corpus.provenance import data_provenance
 from eegloom.corpus.store import Corpus
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.tokenizer.reconstruction import Reconstruction, reconstruct, usage_metrics
+from eegloom.tokenizer.sampling import require_whole_seconds
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,11 @@ class Audit:
 def audit(
     tokenizer: Tokenizer, training: Corpus, validation: Corpus, settings: AuditSettings
 ) -> Audit:
-    """Audit a tokenizer on the validation windows, beside baselines fitted on the training ones."""
+    """Audit a tokenizer on the validation split, beside baselines fitted on the training split.
+
+    It reads all the whole-second windows of each split, whichever windows the corpora hold.
+    """
+    training, validation = require_whole_seconds(training), require_whole_seconds(validation)
     datasets = validation.by_dataset()
     results = {name: reconstruct(tokenizer, corpus) for name, corpus in datasets.items()}
     overall = Reconstruction.concatenate(results.values())

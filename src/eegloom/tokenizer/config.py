@@ -25,6 +25,7 @@ class TokenizerConfig(Stored):
     electrodes: tuple[str, ...]
     """The electrodes that have an embedding, in the order of its rows from row 1."""
     preprocess: PreprocessSettings
+    """How its signals are prepared. Windows are whole seconds, and events play no part."""
     provenance: Provenance = Provenance()
 
     @property

@@ -11,7 +11,7 @@ from eegloom.corpus.store import Corpus
 from eegloom.nn.distributed import all_gather
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.tokenizer.reconstruction import compute_losses, reconstruct, usage_metrics
-from eegloom.tokenizer.sampling import MontageBatches
+from eegloom.tokenizer.sampling import MontageBatches, require_whole_seconds
 from eegloom.tokenizer.settings import TokenizerSettings
 from eegloom.tokenizer.start import adapt_tokenizer, new_tokenizer, rebuild_tokenizer
 from eegloom.training.loop import Job, train
@@ -29,7 +29,12 @@ def pretrain_tokenizer(
     job: Job,
     earlier: Tokenizer | None = None,
 ) -> tuple[Tokenizer, State]:
-    """Train a new tokenizer, or a copy of an `earlier` one, and then fit its further levels."""
+    """Train a new tokenizer, or a copy of an `earlier` one, and then fit its further levels.
+
+    If the corpora's windows are not whole seconds, their splits' whole-second windows are used.
+    """
+    if not float(training.settings.window_s).is_integer():
+        training, validation = require_whole_seconds(training), require_whole_seconds(validation)
     torch.manual_seed(job.seed)
     start = adapt_tokenizer(earlier, training) if earlier else new_tokenizer(training, settings)
     task = Pretraining(start, training, validation, settings, job.seed)

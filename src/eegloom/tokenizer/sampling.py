@@ -1,4 +1,4 @@
-"""Batches for pretraining. Each has one montage, and the montages are shuffled together."""
+"""The windows that the tokenizer reads, and the batches in which it trains on them."""
 
 import math
 from functools import lru_cache
@@ -7,14 +7,22 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
-from eegloom.corpus.store import Corpus
+from eegloom.corpus.store import Corpus, describe_no_whole_seconds
 from eegloom.training.ranks import rank_slice
+
+
+def require_whole_seconds(corpus: Corpus) -> Corpus:
+    """Return all the whole-second windows of the corpus's split, and refuse a split with none."""
+    windows = corpus.whole_second_windows()
+    if not len(windows):
+        raise EegloomError(describe_no_whole_seconds(corpus))
+    return windows
 
 
 class MontageBatches:
     """These batches visit every window once in each pass, in an order that the seed fixes.
 
-    A montage's last batch is filled up with windows from its first.
+    Each batch has one montage. A montage's last batch is filled up with windows from its first.
     """
 
     def __init__(self, corpus: Corpus, size: int, seed: int) -> None:

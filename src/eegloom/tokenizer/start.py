@@ -17,7 +17,7 @@ _MUST_MATCH = ("rate_hz", "high_pass_hz", "low_pass_hz", "scale_uv", "scaling", 
 
 def new_tokenizer(training: Corpus, shape: TokenizerShape) -> Tokenizer:
     """Make an untrained tokenizer with one level. Further levels are fitted after training."""
-    preprocess = training.settings
+    preprocess = training.settings.for_tokenizer()
     if shape.architecture == "labram" and shape.width != 8 * math.ceil(preprocess.rate_hz / 8):
         raise EegloomError(
             f"LaBraM's stem makes each sample of a patch one dimension, so tokenizer.width "
@@ -34,7 +34,7 @@ def adapt_tokenizer(earlier: Tokenizer, training: Corpus) -> Tokenizer:
 
     The copy has one level, the corpus's preprocessing, and a zero embedding for each new electrode.
     """
-    config, preprocess = earlier.config, training.settings
+    config, preprocess = earlier.config, training.settings.for_tokenizer()
     differences = [
         f"preprocess.{name} is {getattr(preprocess, name)}, but it was trained with "
         f"{getattr(config.preprocess, name)}"
