@@ -17,14 +17,15 @@ def pipeline(overrides: dict[str, Any] | None = None, start_timeout_s: float = 4
 
     Args:
         overrides: Settings for this run, such as {"embedder.steps": 800}.
-        start_timeout_s: How long a stage may wait for a worker.
+        start_timeout_s: How many seconds a stage may wait for a worker.
     """
     try:
         graph = start_run(overrides or {})
         states: dict[str, State] = {}
         for name, node in graph.items():
-            upstream = [states[before] for before in node.upstream]
-            states[name] = stage_task(name)(
+            upstream = [states[earlier] for earlier in node.upstream]
+            run_stage = stage_task(name)
+            states[name] = run_stage(
                 name, node.pool, start_timeout_s, wait_for=upstream, return_state=True
             )
             if not states[name].is_completed():

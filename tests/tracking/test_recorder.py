@@ -5,7 +5,7 @@ import mlflow
 import pytest
 
 from eegloom.orchestration.champion import beats_champion
-from eegloom.tracking.client import connected
+from eegloom.tracking.client import connect
 from eegloom.tracking.record import Candidate, Record
 from eegloom.tracking.recorder import record_stage
 from tests.support import run
@@ -44,7 +44,7 @@ def client(tmp_path, monkeypatch):
     return mlflow.MlflowClient(uri, uri)
 
 
-def record(name):
+def new_record(name):
     names = dict.fromkeys(["id", "pipeline_run", "stage"], name)
     return Record(**names, experiment="study", started_ms=1, params={}, tags={}, shared_tags={})
 
@@ -53,7 +53,7 @@ def register_model(folder, error, rule=beats_champion):
     folder.mkdir()
     (folder / "weights").write_text(folder.name)
     candidate = Candidate(metric="error", score=error, higher_is_better=False, validation_data="a")
-    with record_stage(record(folder.name), rule) as recorder:
+    with record_stage(new_record(folder.name), rule) as recorder:
         recorder.add_model(folder, candidate)
 
 
@@ -98,7 +98,7 @@ def test_sync_delivers_and_decides_a_record_that_the_first_release_left(client, 
 def test_the_next_stage_decides_a_record_that_waited(client, tmp_path):
     register_model(tmp_path / "worse", 0.3)
     leave_released_record(tmp_path)
-    with record_stage(record("preprocess"), beats_champion):
+    with record_stage(new_record("preprocess"), beats_champion):
         pass
     assert champion_version(client) == 2
 
@@ -110,25 +110,21 @@ def test_a_stage_that_registers_no_model_does_not_import_torch(tmp_path):
 
 def test_a_stage_that_starts_again_continues_its_curve_without_duplicates(client):
     for steps in ([1, 2, 3], [2, 3, 4]):
-        with record_stage(record("stage"), beats_champion) as recorder:
+        with record_stage(new_record("stage"), beats_champion) as recorder:
             for step in steps:
                 recorder.add_point(step, {"loss": 1 / step})
-    (run,) = client.search_runs(["1"], "run_name = 'stage'")
-    assert [point.step for point in client.get_metric_history(run.info.run_id, "loss")] == [
-        1,
-        2,
-        3,
-        4,
-    ]
+    (stage_run,) = client.search_runs(["1"], "run_name = 'stage'")
+    curve = client.get_metric_history(stage_run.info.run_id, "loss")
+    assert [point.step for point in curve] == [1, 2, 3, 4]
 
 
 def test_a_store_whose_creation_is_cut_short_is_made_anew(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with monkeypatch.context() as patch:
         patch.setattr("mlflow.store.db.utils._upgrade_db", lambda _: sys.exit())
-        with pytest.raises(SystemExit), connected():
+        with pytest.raises(SystemExit), connect():
             pass
     assert not (tmp_path / "mlflow.db").exists()
-    with connected() as client:
+    with connect() as client:
         assert client.create_experiment("study") == "1"
     assert not list(tmp_path.glob("*.new-*"))

@@ -7,14 +7,17 @@ from eegloom.core.errors import EegloomError
 
 
 def git(folder: Path, *arguments: str, check: bool = True) -> str:
-    """Return what git prints. Without `check`, a failure gives an empty string."""
+    """Run git, and return what it prints. With `check=False`, a failure gives no text."""
     try:
-        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
+        result = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
     except FileNotFoundError:
         raise EegloomError("git is not installed, and a study is a git repository.") from None
-    if done.returncode and check:
-        raise EegloomError(f"`git {' '.join(arguments)}` failed in {folder}: {done.stderr.strip()}")
-    return "" if done.returncode else done.stdout.strip()
+    if result.returncode == 0:
+        return result.stdout.strip()
+    if check:
+        command = " ".join(arguments)
+        raise EegloomError(f"`git {command}` failed in {folder}: {result.stderr.strip()}")
+    return ""
 
 
 def commit(folder: Path, message: str, *paths: str, allow_empty: bool = False) -> None:

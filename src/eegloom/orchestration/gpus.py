@@ -19,49 +19,57 @@ _LOCKS = Path("/tmp/eegloom-gpus")
 
 
 @contextmanager
-def claimed_gpus(device: str, count: int | Literal["all"]) -> Iterator[list[int]]:
-    """Yield the numbers of GPUs that no other eegloom job has; none if `device` is no CUDA."""
+def claim_gpus(device: str, count: int | Literal["all"]) -> Iterator[list[int]]:
+    """Reserve `count` GPUs that no other eegloom job holds, and yield their indices.
+
+    The list is empty if `device` does not use CUDA.
+    """
     if not torch.cuda.is_available() or device not in ("auto", "cuda"):
-        choose_device(device)
+        choose_device(device)  # It raises if this host lacks the device.
         yield []
         return
-    # A card's number depends on CUDA_VISIBLE_DEVICES, but its UUID does not.
-    cards = [
-        str(torch.cuda.get_device_properties(n).uuid) for n in range(torch.cuda.device_count())
+    # A GPU's index depends on CUDA_VISIBLE_DEVICES, but its UUID does not.
+    uuids = [
+        str(torch.cuda.get_device_properties(index).uuid)
+        for index in range(torch.cuda.device_count())
     ]
-    with claimed(cards, len(cards) if count == "all" else count, _LOCKS) as numbers:
-        yield numbers
+    with claimed(uuids, len(uuids) if count == "all" else count, _LOCKS) as indices:
+        yield indices
 
 
 @contextmanager
 def claimed_device(name: str) -> Iterator[torch.device]:
-    with claimed_gpus(name, 1) as numbers:
-        for number in numbers:
-            torch.cuda.set_device(number)
+    """Yield the device called `name`. If it is a GPU, reserve one for the length of the block."""
+    with claim_gpus(name, 1) as indices:
+        if indices:
+            torch.cuda.set_device(indices[0])
         yield choose_device(name)
 
 
 @contextmanager
-def claimed(cards: Sequence[str], count: int, folder: Path) -> Iterator[list[int]]:
-    """Lock `count` of `cards`, or wait with none, so that two jobs never hold half each."""
-    if count > len(cards):
-        raise EegloomError(f"runtime.processes is {count}, but only {len(cards)} GPUs are visible.")
+def claimed(uuids: Sequence[str], count: int, folder: Path) -> Iterator[list[int]]:
+    """Lock `count` of the GPUs by files in `folder`, and yield their positions in `uuids`.
+
+    A job holds no lock while it waits, so that two jobs never block each other with half each.
+    """
+    if count > len(uuids):
+        raise EegloomError(f"runtime.processes is {count}, but only {len(uuids)} GPUs are visible.")
     with suppress(FileExistsError):
         folder.mkdir()
         folder.chmod(0o777)
-    told = False
+    announced_wait = False
     while True:
-        with ExitStack() as held:
-            numbers: list[int] = []
-            for number, card in enumerate(cards):
-                lock = FileLock(folder / hashlib.sha256(card.encode()).hexdigest()[:16], mode=0o666)
+        with ExitStack() as locks:
+            indices: list[int] = []
+            for index, uuid in enumerate(uuids):
+                lock = FileLock(folder / hashlib.sha256(uuid.encode()).hexdigest()[:16], mode=0o666)
                 with suppress(Timeout):
-                    held.enter_context(lock.acquire(blocking=False))
-                    numbers.append(number)
-                if len(numbers) == count:
-                    yield numbers
+                    locks.enter_context(lock.acquire(blocking=False))
+                    indices.append(index)
+                if len(indices) == count:
+                    yield indices
                     return
-        if not told:
+        if not announced_wait:
             log.info("Waiting for %d of this host's GPUs, which other eegloom jobs have.", count)
-            told = True
+            announced_wait = True
         time.sleep(1)

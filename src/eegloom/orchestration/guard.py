@@ -1,6 +1,6 @@
-"""Runs the command in its arguments, and ends it when the pipe on standard input closes.
+"""Run the command in the arguments, and end it when the pipe on standard input closes.
 
-That happens even if the process that holds the pipe is killed, so nothing outlives it.
+The pipe closes when the parent process ends, even by a kill, so the command never outlives it.
 """
 
 import os

@@ -9,15 +9,20 @@ from eegloom.training.task import Hook, Metrics, State, Task
 
 @dataclass
 class Curves(Hook):
+    """Records each logged metric as a point of a curve, such as `training/loss`."""
+
     recorder: Recorder
 
-    def after_log(self, task: Task, state: State, figures: Metrics) -> None:
-        self._add(f"{task.prefix}training", state.step, figures)
+    def after_log(self, task: Task, state: State, metrics: Metrics) -> None:
+        self._add_point(f"{task.prefix}training", state.step, metrics)
 
-    def after_validation(self, task: Task, state: State, figures: Metrics) -> None:
-        self._add(f"{task.prefix}validation", state.step, figures)
+    def after_validation(self, task: Task, state: State, metrics: Metrics) -> None:
+        self._add_point(f"{task.prefix}validation", state.step, metrics)
 
-    def _add(self, kind: str, step: int, figures: Metrics) -> None:
-        self.recorder.add_point(
-            step, {mlflow_key(f"{kind}/{k}"): v for k, v in figures.items() if k != "step"}
-        )
+    def _add_point(self, group: str, step: int, metrics: Metrics) -> None:
+        values = {
+            mlflow_key(f"{group}/{name}"): value
+            for name, value in metrics.items()
+            if name != "step"
+        }
+        self.recorder.add_point(step, values)

@@ -10,7 +10,10 @@ import eegloom
 
 
 class Embedding(PythonModel):
-    """(window, channel, sample) microvolts, channels in the model's order, to unit vectors."""
+    """Turns (window, channel, sample) microvolts into (window, dimension) unit vectors.
+
+    The channels must be in the model's order.
+    """
 
     def load_context(self, context: PythonModelContext) -> None:
         self.model = eegloom.load(context.artifacts["model"])

@@ -7,44 +7,60 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from pydantic import Field
+
 from eegloom.core.section import Section
 from eegloom.core.storage import Stored
 
 Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
 
+# A record's folder holds these beside record.json.
 ARTIFACTS = "artifacts"
 MODEL = "model"
 _POINTS = "points.jsonl"
 
+_MAX_KEY_LENGTH = 200
+# MLflow treats a key as a relative path, and refuses one that could lead out of its folder.
+_REFUSED_IN_KEYS = re.compile(
+    r"[^\w ./-]"  # An unusual character.
+    r"|\.(?=[./]|$)"  # A dot before a dot, a slash or the end.
+    r"|(?:^|(?<=/))[./]"  # A dot or a slash that begins the key or follows a slash.
+    r"|/$"  # A slash at the end.
+)
+
 
 class ServingSignature(Section):
-    """What a served model takes and gives. MLflow reads -1 as any size."""
+    """The inputs and outputs that MLflow declares when it serves a model."""
 
     channels: tuple[str, ...] = ()
     rate_hz: float = 200
     dimensions: int = -1
+    """The length of a window's vector. MLflow reads -1 as any length."""
 
 
 class Candidate(Section):
-    """A model to register, and its claim to be champion."""
+    """A model to register, with the validation score by which it may become the champion."""
 
     metric: str
     score: float | None
-    """None if it has trained on too many of the validation people."""
+    """The value of `metric`, or None if the model trained on too many of the validation people."""
     higher_is_better: bool
     validation_data: str
-    """A hash of the validation recordings. Scores are compared only on the same ones."""
+    """A hash of the validation recordings. Two scores compare only if their hashes are equal."""
     corpus: str = ""
-    """Where they are. On other recordings than the champion's, it is scored anew there."""
+    """The corpus folder on which to score both models again if their scores do not compare."""
     served: ServingSignature = ServingSignature()
 
 
 class Record(Stored):
+    """One run of one stage: its settings, status and final metrics, and any model to register."""
+
     FORMAT: ClassVar[str] = "record"
 
     id: str
     experiment: str
     pipeline_run: str
+    """An ID that all stages of one run of the pipeline share. It identifies their parent run."""
     stage: str
     started_ms: int
     ended_ms: int | None = None
@@ -52,15 +68,17 @@ class Record(Stored):
     params: dict[str, str]
     tags: dict[str, str]
     shared_tags: dict[str, str]
-    """These go on the parent run too."""
+    """The tags that go on the parent run as well as on the stage's run."""
     metrics: dict[str, float] = {}  # noqa: RUF012 (pydantic copies defaults)
     candidate: Candidate | None = None
 
 
 class Point(Section):
+    """The metrics of one training step."""
+
     step: int
     time_ms: int
-    figures: dict[str, Any]
+    metrics: dict[str, Any] = Field(alias="figures")  # The alias is the key in points.jsonl.
 
 
 def append_point(folder: Path, point: Point) -> None:
@@ -70,20 +88,32 @@ def append_point(folder: Path, point: Point) -> None:
 
 
 def read_points(folder: Path) -> list[Point]:
+    """Return the points in the order written, leaving out any line that a crash cut short."""
     path = folder / _POINTS
-    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    if not path.exists():
+        return []
+    lines = path.read_text(encoding="utf-8").splitlines()
     return [Point(**json.loads(line)) for line in lines if line.endswith("}}")]
 
 
 def flatten_keys(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Join nested keys with dots, so that {"a": {"b": 1}} becomes {"a.b": 1}."""
     flat: dict[str, Any] = {}
     for name, value in nested.items():
         key = prefix + name
-        flat |= flatten_keys(value, f"{key}.") if isinstance(value, Mapping) else {key: value}
+        if isinstance(value, Mapping):
+            flat |= flatten_keys(value, f"{key}.")
+        else:
+            flat[key] = value
     return flat
 
 
 def mlflow_key(name: str) -> str:
-    """MLflow's keys take few characters, and nothing that looks like a way out of a folder."""
-    plain = re.sub(r"[^\w ./-]|\.(?=[./]|$)|(?:^|(?<=/))[./]|/$", "_", name)[-200:]
-    return name if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    """Return `name` as a key that MLflow accepts.
+
+    A name that has to change gets a short hash at its end, so that different names stay different.
+    """
+    key = _REFUSED_IN_KEYS.sub("_", name)[-_MAX_KEY_LENGTH:]
+    if key == name:
+        return name
+    return f"{key}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"

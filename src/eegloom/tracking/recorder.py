@@ -15,22 +15,26 @@ from eegloom.core.console import log
 from eegloom.tracking.delivery import Delivery
 from eegloom.tracking.record import ARTIFACTS, MODEL, Candidate, Point, Record, Status, append_point
 from eegloom.tracking.registry import ChampionRule
-from eegloom.tracking.settings import lock, server_uri, study_root
+from eegloom.tracking.settings import server_uri, study_lock, study_root
 
 _SEND_EVERY_S = 5
 
 
 class Recorder:
+    """Writes a stage's record, curves, artifacts and model to a folder in the outbox."""
+
     def __init__(self, folder: Path, record: Record) -> None:
-        self._folder, self.record = folder, record
+        self._folder = folder
+        self.record = record
         record.save(folder)
 
     def update(self, **changes: Any) -> None:
+        """Change fields of the record, and save it."""
         self.record = self.record.model_copy(update=changes)
         self.record.save(self._folder)
 
-    def add_point(self, step: int, figures: Mapping[str, float]) -> None:
-        append_point(self._folder, Point(step=step, time_ms=now_ms(), figures=dict(figures)))
+    def add_point(self, step: int, metrics: Mapping[str, float]) -> None:
+        append_point(self._folder, Point(step=step, time_ms=now_ms(), figures=dict(metrics)))
 
     def add_artifacts(self, folder: Path) -> None:
         shutil.copytree(folder, self._folder / ARTIFACTS, dirs_exist_ok=True)
@@ -46,13 +50,17 @@ class Recorder:
 
 @contextmanager
 def record_stage(record: Record, beats_champion: ChampionRule) -> Iterator[Recorder]:
-    """Record one stage. Its run ends as finished, failed or killed, as the block does."""
+    """Record one stage, and then deliver any records that earlier stages left.
+
+    The run ends as finished, as failed if the block raises an error, or as killed if it is
+    interrupted. `beats_champion` decides on every model that is registered on the way.
+    """
     folder = _outbox() / record.id
-    with lock(folder.name):
+    with study_lock(folder.name):
         recorder = Recorder(folder, record)
         delivery = Delivery(folder, beats_champion)
-        done = threading.Event()
-        sender = threading.Thread(target=_keep_sending, args=(delivery, done), daemon=True)
+        stage_ended = threading.Event()
+        sender = threading.Thread(target=_keep_sending, args=(delivery, stage_ended), daemon=True)
         sender.start()
         status: Status = "KILLED"
         try:
@@ -62,26 +70,28 @@ def record_stage(record: Record, beats_champion: ChampionRule) -> Iterator[Recor
             status = "FAILED"
             raise
         finally:
-            done.set()
+            stage_ended.set()
             sender.join()
             recorder.update(status=status, ended_ms=now_ms())
-            delivered = _finish(folder, delivery)
+            delivered = _deliver_and_remove(folder, delivery)
     if delivered:
         deliver_waiting(beats_champion)
 
 
 def deliver_waiting(beats_champion: ChampionRule) -> int:
-    """Deliver what earlier stages left, oldest first. Return how many records still wait."""
-    folders = sorted(_outbox().glob("*/record.json"), key=lambda path: path.stat().st_mtime)
-    for done, folder in enumerate(path.parent for path in folders):
-        with suppress(Timeout), lock(folder.name).acquire(blocking=False):
+    """Deliver the records that earlier stages left, oldest first. Return how many still wait."""
+    files = sorted(_outbox().glob("*/record.json"), key=lambda file: file.stat().st_mtime)
+    folders = [file.parent for file in files]
+    for position, folder in enumerate(folders):
+        # A locked record is being delivered by another process.
+        with suppress(Timeout), study_lock(folder.name).acquire(blocking=False):
             if not folder.exists():
                 continue
-            # With its lock free, the stage that wrote this is gone.
-            if (record := Record.load(folder)).status == "RUNNING":
+            record = Record.load(folder)
+            if record.status == "RUNNING":  # Its lock was free, so its stage has died.
                 record.model_copy(update={"status": "KILLED"}).save(folder)
-            if not _finish(folder, Delivery(folder, beats_champion)):
-                return len(folders) - done
+            if not _deliver_and_remove(folder, Delivery(folder, beats_champion)):
+                return len(folders) - position
     return 0
 
 
@@ -89,17 +99,18 @@ def now_ms() -> int:
     return round(time.time() * 1000)
 
 
-def _keep_sending(delivery: Delivery, done: threading.Event) -> None:
-    while not done.is_set():
-        with suppress(Exception):  # `_finish` tries again, and reports.
+def _keep_sending(delivery: Delivery, stage_ended: threading.Event) -> None:
+    while not stage_ended.is_set():
+        with suppress(Exception):  # The last delivery tries again, and reports a failure.
             delivery.send()
-        done.wait(_SEND_EVERY_S)
+        stage_ended.wait(_SEND_EVERY_S)
 
 
-def _finish(folder: Path, delivery: Delivery) -> bool:
+def _deliver_and_remove(folder: Path, delivery: Delivery) -> bool:
+    """Return whether MLflow took the record. If it did not, the folder stays for a later try."""
     try:
         delivery.send()
-    except Exception as error:  # Whatever ails MLflow or its stores, the stage's work is good.
+    except Exception as error:  # No failure of MLflow or its stores may fail the stage.
         log.warning(
             "MLflow did not take a record (%.200s). It waits in %s; the next stage or "
             "`eegloom sync` delivers it.",
@@ -112,7 +123,10 @@ def _finish(folder: Path, delivery: Delivery) -> bool:
 
 
 def _outbox() -> Path:
-    """One for each destination, so that records for a server never land in the embedded store."""
+    """Return the folder in which records wait.
+
+    Each destination has its own, so that records for a server never land in the embedded store.
+    """
     uri = server_uri()
     name = hashlib.sha256(uri.encode()).hexdigest()[:12] if uri else "embedded"
     return study_root() / ".eegloom" / "outbox" / name

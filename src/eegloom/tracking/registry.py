@@ -1,4 +1,4 @@
-"""Model versions and the champion alias."""
+"""Register models in MLflow, move the champion alias, and download registered models."""
 
 import re
 import tempfile
@@ -19,9 +19,9 @@ from mlflow.types import ParamSchema, ParamSpec, Schema, TensorSpec
 from eegloom.core.console import log
 from eegloom.core.digest import digest
 from eegloom.core.errors import EegloomError
-from eegloom.tracking.client import connected
+from eegloom.tracking.client import connect
 from eegloom.tracking.record import Candidate, Record, ServingSignature
-from eegloom.tracking.settings import embedded_store, server_uri
+from eegloom.tracking.settings import embedded_store, store_is_missing
 
 CHAMPION = "champion"
 
@@ -37,11 +37,11 @@ class Champion:
     score: float | None
     validation_data: str | None
     download: Callable[[Path], Path]
-    """Downloads the model into a folder, and returns the path to load it from."""
+    """A function that downloads the model into a folder, and returns the path to load it from."""
 
 
 ChampionRule = Callable[[Candidate, Path, Champion | None], bool]
-"""Says whether a candidate, saved in a folder, takes the alias from the champion (if any)."""
+"""A function that says whether a candidate, saved in a folder, should become the champion."""
 
 
 def register(
@@ -68,28 +68,33 @@ def register(
 
 def download(uri: str, folder: Path) -> Path:
     """Fetch a registered model into `folder`, and return the path of its bundle."""
-    if not server_uri() and not embedded_store().exists():
+    if store_is_missing():
         raise EegloomError(
             f"Cannot look up {uri}: there is no {embedded_store()}. Run this in a study, or set "
             "MLFLOW_TRACKING_URI."
         )
     try:
-        with connected() as client:
-            return _download_bundle(client, _source(client, uri), folder)
+        with connect() as client:
+            return _download_bundle(client, _resolve_uri(client, uri), folder)
     except MlflowException as error:
         raise EegloomError(f"Cannot fetch {uri}: {error.message:.300}") from error
 
 
-def _source(client: MlflowClient, uri: str) -> str:
-    """MLflow's own look-up ignores the client's registry, and makes a new store where it runs."""
-    if not (match := re.fullmatch(r"models:/([^/@]+)([/@])([^/@]+)", uri)):
+def _resolve_uri(client: MlflowClient, uri: str) -> str:
+    """Return where the files of a `models:/` URI are stored. Return any other URI as it is.
+
+    MLflow's own look-up ignores the client's registry, and makes a new store where it runs.
+    """
+    match = re.fullmatch(r"models:/([^/@]+)([/@])([^/@]+)", uri)
+    if match is None:
         return uri
-    name, mark, which = match.groups()
-    if mark == "@":
-        return str(client.get_model_version_by_alias(name, which).source)
-    if which == "latest":
-        which = max((v.version for v in client.get_registered_model(name).latest_versions), key=int)
-    return str(client.get_model_version(name, which).source)
+    name, separator, reference = match.groups()
+    if separator == "@":
+        return str(client.get_model_version_by_alias(name, reference).source)
+    if reference == "latest":
+        latest_versions = client.get_registered_model(name).latest_versions
+        reference = max((entry.version for entry in latest_versions), key=int)
+    return str(client.get_model_version(name, reference).source)
 
 
 def _find_or_create_model(client: MlflowClient, name: str) -> RegisteredModel:
@@ -134,7 +139,8 @@ def _download_bundle(client: MlflowClient, source: str, folder: Path) -> Path:
     return Path(root) / "artifacts" / "model"
 
 
-def _log_pyfunc(client: MlflowClient, run: str, folder: Path, served: ServingSignature) -> None:
+def _log_pyfunc(client: MlflowClient, run_id: str, folder: Path, served: ServingSignature) -> None:
+    """Store the model among the run's artifacts, in the form that `mlflow models serve` loads."""
     signature = ModelSignature(
         inputs=Schema([TensorSpec(np.dtype("float32"), (-1, len(served.channels) or -1, -1))]),
         outputs=Schema([TensorSpec(np.dtype("float32"), (-1, served.dimensions))]),
@@ -155,4 +161,4 @@ def _log_pyfunc(client: MlflowClient, run: str, folder: Path, served: ServingSig
             metadata={"channels": list(served.channels)},
             pip_requirements=[f"eegloom=={version('eegloom')}"],
         )
-        client.log_artifacts(run, saved, "model")
+        client.log_artifacts(run_id, saved, "model")

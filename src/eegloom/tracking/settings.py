@@ -12,16 +12,19 @@ _STORE = "mlflow.db"
 
 
 class TrackingSettings(Section):
-    """No stage lists these, so a change to them reruns nothing."""
+    """How the study appears in MLflow. A change here reruns no stage."""
 
     name: str = Field("eegloom", pattern=r"^[^/:@%\s]+$")
-    """Of the MLflow experiment and of the registered model."""
+    """The MLflow experiment and the registered model get this name, as in models:/NAME@champion."""
 
 
 def study_root() -> Path:
-    """The study's own folder, also while DVC runs an experiment in a temporary copy."""
+    """Return the study's folder, even while DVC runs an experiment in a temporary copy of it."""
     here = Path(os.environ.get("DVC_ROOT", ".")).resolve()
-    return next((folder for folder in (here, *here.parents) if (folder / ".dvc").is_dir()), here)
+    for folder in (here, *here.parents):
+        if (folder / ".dvc").is_dir():
+            return folder
+    return here
 
 
 def server_uri() -> str | None:
@@ -29,12 +32,19 @@ def server_uri() -> str | None:
 
 
 def embedded_store() -> Path:
+    """Return the path of the SQLite file that holds the runs when no server is named."""
     return study_root() / _STORE
+
+
+def store_is_missing() -> bool:
+    """Return whether no server is named and the study has no embedded store yet."""
+    return not server_uri() and not embedded_store().exists()
 
 
 def tracking_uri() -> str:
     return server_uri() or f"sqlite:///{embedded_store().as_posix()}"
 
 
-def lock(name: str) -> FileLock:
+def study_lock(name: str) -> FileLock:
+    """Return a lock that all of this study's processes share."""
     return FileLock(study_root() / ".eegloom" / "locks" / name)

@@ -13,24 +13,24 @@ from mlflow.exceptions import MlflowException
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
 from eegloom.core.processes import process_tree
-from eegloom.tracking.client import connected
+from eegloom.tracking.client import connect
 from eegloom.tracking.links import runs_page
-from eegloom.tracking.settings import embedded_store, server_uri, tracking_uri
+from eegloom.tracking.settings import embedded_store, store_is_missing, tracking_uri
 
 _LOOPBACK = "127.0.0.1"
 
 
 def show_ui(name: str, *, port: int, browser: bool) -> None:
-    """Point to the tracking server, or serve the study's own store on loopback until stopped."""
-    if not server_uri() and not embedded_store().exists():
+    """Open the tracking server's page, or serve the study's store on loopback until stopped."""
+    if store_is_missing():
         raise EegloomError(f"There is no {embedded_store()} yet. Run `dvc repro` in a study first.")
     try:
-        with connected() as client:
+        with connect() as client:
             experiment = client.get_experiment_by_name(name)
     except MlflowException as error:
         raise EegloomError(f"MLflow does not answer: {error.message:.300}") from error
-    remote = tracking_uri().startswith("http")
-    server = tracking_uri() if remote else f"http://{_LOOPBACK}:{port}"
+    has_server = tracking_uri().startswith("http")
+    server = tracking_uri() if has_server else f"http://{_LOOPBACK}:{port}"
     page = runs_page(server, experiment.experiment_id) if experiment else server
 
     def announce() -> None:
@@ -38,14 +38,14 @@ def show_ui(name: str, *, port: int, browser: bool) -> None:
         if browser:
             webbrowser.open(page)
 
-    if remote:
+    if has_server:
         announce()
     else:
         _serve(port, announce)
 
 
 def _serve(port: int, when_ready: Callable[[], None]) -> None:
-    if _listening(port):
+    if _is_listening(port):
         raise EegloomError(f"Port {port} is in use. Choose another with --port.")
     log.info("Starting MLflow. Ctrl-C stops it.")
     # One worker and no job runner: the defaults take four times as long and 3 GB.
@@ -54,7 +54,7 @@ def _serve(port: int, when_ready: Callable[[], None]) -> None:
     command += ["--uvicorn-opts", "--log-level warning"]
     environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     with process_tree(command, env=environment, stdout=subprocess.DEVNULL) as server:
-        while server.poll() is None and not _listening(port):
+        while server.poll() is None and not _is_listening(port):
             time.sleep(0.2)
         if server.poll() is None:
             when_ready()
@@ -64,6 +64,6 @@ def _serve(port: int, when_ready: Callable[[], None]) -> None:
             )
 
 
-def _listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((_LOOPBACK, port)) == 0
+def _is_listening(port: int) -> bool:
+    with socket.socket() as connection:
+        return connection.connect_ex((_LOOPBACK, port)) == 0

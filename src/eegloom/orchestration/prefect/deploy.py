@@ -1,4 +1,4 @@
-"""Registering a study in Prefect. prefect.yaml is filled in first, and then deployed as it is."""
+"""Register a study in Prefect, by filling in prefect.yaml and deploying that file."""
 
 import subprocess
 import sys
@@ -28,28 +28,30 @@ from eegloom.core.storage import atomic_write
 from eegloom.orchestration.git import commit, git
 from eegloom.orchestration.graph import dvc_errors, read_graph
 from eegloom.orchestration.prefect.dispatch import STAGE_FLOW, stage_deployment
-from eegloom.orchestration.prefect.server import reachable
+from eegloom.orchestration.prefect.server import connect_to_prefect
 from eegloom.study.params import read_params
 
 Schedules = list[dict[str, Any]]
 
 _HERE = Path()
-_FILE = Path("prefect.yaml")
-_SILENCE = timedelta(seconds=120)  # Four heartbeats.
+_PREFECT_FILE = Path("prefect.yaml")
+_CRASHED_AFTER = timedelta(seconds=120)  # This is four missed heartbeats.
 
 
 def schedules(
     cron: str | None, interval_s: int | None, timezone: str | None, *, unschedule: bool
 ) -> Schedules | None:
-    """The schedules that the options ask for. None keeps those in prefect.yaml."""
-    if sum(map(bool, (cron, interval_s, unschedule))) > 1 or (
-        timezone and not (cron or interval_s)
-    ):
+    """Return the schedules that the options ask for, or None to keep those in prefect.yaml."""
+    chosen = [option for option in (cron, interval_s, unschedule) if option]
+    scheduled = bool(cron or interval_s)
+    if len(chosen) > 1 or (timezone and not scheduled):
         raise EegloomError(
             "Give one of --cron, --interval and --unschedule; --timezone goes with the first two."
         )
-    if not (cron or interval_s):
-        return [] if unschedule else None
+    if unschedule:
+        return []
+    if not scheduled:
+        return None
     schedule: dict[str, Any] = {"cron": cron} if cron else {"interval": interval_s}
     schedule["timezone"] = timezone or "UTC"
     try:
@@ -60,29 +62,24 @@ def schedules(
 
 
 def deploy_study(new_schedules: Schedules | None) -> None:
-    name, source = read_params().tracking.name, _source()
+    """Register the study's work pools, deployments and crash detection. It is safe to repeat."""
+    name = read_params().tracking.name
+    source = _git_source()
+    _require_dvc_remote()
     if not get_current_settings().api.url:
         raise EegloomError(
             "PREFECT_API_URL is not set. Point it at a server from `prefect server start`."
         )
-    with reachable() as client:
-        pools = _fill_in(name, source, new_schedules)
+    with connect_to_prefect() as client:
+        flow_pool, stage_pools = _update_prefect_file(name, source, new_schedules)
+        pools = [flow_pool, *stage_pools]
         for pool in pools:
-            template = ProcessWorker.get_default_base_job_template()
-            with suppress(ObjectAlreadyExists):
-                client.create_work_pool(
-                    WorkPoolCreate(name=pool, type="process", base_job_template=template)
-                )
-        command = [sys.executable, "-m", "prefect", "--no-prompt", "deploy", "--all"]
-        done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode:
-            raise EegloomError(f"`prefect deploy` failed:\n{(done.stdout + done.stderr)[-2000:]}")
+            _create_pool(client, pool)
+        _run_prefect_deploy()
         if new_schedules == []:  # `prefect deploy` takes an empty list for no change.
-            deployed = client.read_deployment_by_name(f"eegloom/{name}")
-            for schedule in deployed.schedules:
-                client.delete_deployment_schedule(deployed.id, schedule.id)
-        _detect_crashes(client, name, pools)
-    commit(_HERE, "Deploy to Prefect", str(_FILE))
+            _delete_schedules(client, name)
+        _set_up_crash_detection(client, name, stage_pools)
+    commit(_HERE, "Deploy to Prefect", str(_PREFECT_FILE))
     log.info("Deployed eegloom/%s. Each pool needs a worker:", name)
     for pool in pools:
         log.info("  prefect worker start --pool %s", pool)
@@ -90,44 +87,53 @@ def deploy_study(new_schedules: Schedules | None) -> None:
     log.info("  prefect deployment run eegloom/%s", name)
 
 
-def _source() -> dict[str, str]:
-    """Where workers find the study."""
+def _git_source() -> dict[str, str]:
+    """Return the repository and the branch from which workers clone the study."""
     url = git(_HERE, "remote", "get-url", "origin", check=False)
     branch = git(_HERE, "branch", "--show-current")
     if not url:
         raise EegloomError("Workers need a git remote. Run `git remote add origin URL`, and push.")
-    if (parts := urlsplit(url)).password or (parts.scheme.startswith("http") and parts.username):
+    address = urlsplit(url)
+    if address.password or (address.scheme.startswith("http") and address.username):
         raise EegloomError(
             "The git remote's URL holds credentials, which would be stored in prefect.yaml and "
             "on the server. Give workers an SSH key or a git credential helper instead."
         )
     if not git(_HERE, "ls-remote", "--heads", "origin", f"refs/heads/{branch}"):
         raise EegloomError(f"The git remote has no branch '{branch}'. Run `git push origin HEAD`.")
+    if Path(url).exists():
+        url = Path(url).resolve().as_uri()
+    return {"repository": url, "branch": branch}
+
+
+def _require_dvc_remote() -> None:
     with dvc_errors(), Repo() as repo:
         if not repo.config.read("repo").get("core", {}).get("remote"):
             raise EegloomError(
                 "Workers need a DVC remote. Run `dvc remote add --default NAME URL`, "
                 "`dvc push`, and then commit and push."
             )
-    return {
-        "repository": Path(url).resolve().as_uri() if Path(url).exists() else url,
-        "branch": branch,
-    }
 
 
-def _fill_in(name: str, source: dict[str, str], new_schedules: Schedules | None) -> list[str]:
-    """Keep the user's own edits, and return the pools."""
+def _update_prefect_file(
+    name: str, source: dict[str, str], new_schedules: Schedules | None
+) -> tuple[str, list[str]]:
+    """Fill in prefect.yaml, and return the flow's pool and the stages' pools.
+
+    Each pool in dvc.yaml gets a deployment. The user's other edits to the file stay.
+    """
     yaml = YAML()
     yaml.indent(sequence=4, offset=2)
-    content = yaml.load(_FILE)
+    content = yaml.load(_PREFECT_FILE)
     content["pull"][0]["prefect.deployments.steps.git_clone"].update(source)
     pipeline, *stages = content["deployments"]
     pipeline["name"] = name
     if new_schedules is not None:
         pipeline["schedules"] = new_schedules
+    flow_pool = pipeline["work_pool"]["name"]
     by_pool = {entry["work_pool"]["name"]: entry for entry in stages}
     for node in read_graph().values():
-        if node.pool == pipeline["work_pool"]["name"]:
+        if node.pool == flow_pool:
             raise EegloomError(
                 f"dvc.yaml sends {node.name} to {node.pool}, where it could wait for ever behind "
                 "the run that started it. Name another pool."
@@ -138,24 +144,52 @@ def _fill_in(name: str, source: dict[str, str], new_schedules: Schedules | None)
             content["deployments"].append(by_pool[node.pool])
     for pool, entry in by_pool.items():
         entry["name"] = stage_deployment(name, pool)
-    with atomic_write(_FILE) as draft:
+    with atomic_write(_PREFECT_FILE) as draft:
         yaml.dump(content, draft)
-    return [pipeline["work_pool"]["name"], *by_pool]
+    return flow_pool, list(by_pool)
 
 
-def _detect_crashes(client: SyncPrefectClient, name: str, pools: list[str]) -> None:
-    """A run whose host died would stay Running for ever, and hold the concurrency slot."""
+def _create_pool(client: SyncPrefectClient, pool: str) -> None:
+    template = ProcessWorker.get_default_base_job_template()
+    with suppress(ObjectAlreadyExists):
+        client.create_work_pool(
+            WorkPoolCreate(name=pool, type="process", base_job_template=template)
+        )
+
+
+def _run_prefect_deploy() -> None:
+    command = [sys.executable, "-m", "prefect", "--no-prompt", "deploy", "--all"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
+        raise EegloomError(f"`prefect deploy` failed:\n{(result.stdout + result.stderr)[-2000:]}")
+
+
+def _delete_schedules(client: SyncPrefectClient, name: str) -> None:
+    deployment = client.read_deployment_by_name(f"eegloom/{name}")
+    for schedule in deployment.schedules:
+        client.delete_deployment_schedule(deployment.id, schedule.id)
+
+
+def _set_up_crash_detection(client: SyncPrefectClient, name: str, stage_pools: list[str]) -> None:
+    """Make Prefect mark a run as Crashed when its heartbeat stops.
+
+    Otherwise a run whose host died would stay Running for ever, and keep later runs from starting.
+    """
     heartbeat = "prefect.flow-run.heartbeat"
     endings = ("Completed", "Cached", "Failed", "Refused", "Cancelled", "Crashed", "TimedOut")
-    names = [f"eegloom/{name}", *(f"{STAGE_FLOW}/{stage_deployment(name, p)}" for p in pools[1:])]
-    # A heartbeat has its deployment's id, and not its name.
-    ids = [f"prefect.deployment.{client.read_deployment_by_name(own).id}" for own in names]
+    deployments = [f"eegloom/{name}"]
+    deployments += [f"{STAGE_FLOW}/{stage_deployment(name, pool)}" for pool in stage_pools]
+    # A heartbeat carries its deployment's ID, and not its name.
+    ids = [
+        f"prefect.deployment.{client.read_deployment_by_name(deployment).id}"
+        for deployment in deployments
+    ]
     trigger = EventTrigger.model_validate(
         {
             "posture": Posture.Proactive,
             "after": {heartbeat},
             "expect": {heartbeat, *(f"prefect.flow-run.{ending}" for ending in endings)},
-            "within": _SILENCE,
+            "within": _CRASHED_AFTER,
             "threshold": 1,
             "for_each": {"prefect.resource.id"},
             "match": {"prefect.resource.id": "prefect.flow-run.*"},

@@ -1,4 +1,4 @@
-"""Handing a stage to its work pool, as a child flow run, and waiting for it."""
+"""Hand a stage to its work pool as a child flow run, and wait for it."""
 
 import json
 import time
@@ -25,23 +25,29 @@ from eegloom.orchestration.worker import apply_changes, current_changes
 
 STAGE_FLOW = "eegloom-stage"
 CACHED = "Cached"
+"""The name of the completed state of a stage whose outputs DVC already had."""
 REFUSED = "Refused"
+"""The name of the failed state of a stage that met a user's mistake. It is not retried."""
 
 _POLL_S = 1
 
 
 def stage_deployment(study: str, pool: str) -> str:
+    """Return the name of the deployment that runs a study's stages on `pool`."""
     return f"{study}-on-{pool}"
 
 
 def dispatch(stage: str, pool: str, start_timeout_s: float) -> bool:
-    """Take the stage's changes into the present folder, and return whether it ran."""
-    child = _start(stage, pool)
+    """Send the stage to a worker of `pool`, and return whether it ran or was cached.
+
+    The files that the worker changed, such as dvc.lock, are written to the current folder.
+    """
+    child = _start_child(stage, pool)
     get_run_logger().info("Sent to the work pool %s, whose run has the stage's logs.", pool)
     try:
-        state = _wait(child, pool, start_timeout_s)
+        state = _wait_for_child(child, pool, start_timeout_s)
     except BaseException:
-        _cancel(child)
+        _cancel_child(child)
         raise
     if state.is_cancelled():
         raise EegloomError(f"{stage} was cancelled.")
@@ -49,17 +55,11 @@ def dispatch(stage: str, pool: str, start_timeout_s: float) -> bool:
         raise EegloomError(state.message)
     if not state.is_completed():
         raise CrashError(f"{stage} ended as {state.name}: {state.message}")
-    with get_client(sync_client=True) as client:
-        own = ArtifactFilter(
-            flow_run_id=ArtifactFilterFlowRunId(any_=[child]),
-            type=ArtifactFilterType(any_=["table"]),
-        )
-        table = json.loads(str(client.read_artifacts(artifact_filter=own)[0].data))
-    apply_changes({row["file"]: row["content"] for row in table})
+    apply_changes(_read_changes(child))
     return state.name != CACHED
 
 
-def _start(stage: str, pool: str) -> UUID:
+def _start_child(stage: str, pool: str) -> UUID:
     parameters = {
         "name": stage,
         "repository": git(Path(), "remote", "get-url", "origin"),
@@ -76,20 +76,34 @@ def _start(stage: str, pool: str) -> UUID:
     return cast(FlowRun, child).id
 
 
-def _wait(child: UUID, pool: str, start_timeout_s: float) -> State:
+def _wait_for_child(child: UUID, pool: str, start_timeout_s: float) -> State:
     deadline = time.monotonic() + start_timeout_s
     with get_client(sync_client=True) as client:
-        while not (state := cast(State, client.read_flow_run(child).state)).is_final():
-            if (state.is_scheduled() or state.is_pending()) and time.monotonic() > deadline:
+        while True:
+            state = cast(State, client.read_flow_run(child).state)
+            if state.is_final():
+                return state
+            waiting_for_worker = state.is_scheduled() or state.is_pending()
+            if waiting_for_worker and time.monotonic() > deadline:
                 raise EegloomError(
                     f"No worker took the stage within {start_timeout_s:g} s (start_timeout_s). "
                     f"Start one: prefect worker start --pool {pool}"
                 )
             time.sleep(_POLL_S)
-    return state
 
 
-def _cancel(child: UUID) -> None:
+def _read_changes(child: UUID) -> dict[str, str]:
+    """Return the text of each file that the child changed, from the table that it published."""
+    child_tables = ArtifactFilter(
+        flow_run_id=ArtifactFilterFlowRunId(any_=[child]),
+        type=ArtifactFilterType(any_=["table"]),
+    )
+    with get_client(sync_client=True) as client:
+        table = client.read_artifacts(artifact_filter=child_tables)[0]
+    return {row["file"]: row["content"] for row in json.loads(str(table.data))}
+
+
+def _cancel_child(child: UUID) -> None:
     with get_client(sync_client=True) as client:
         state = cast(State, client.read_flow_run(child).state)
         if not state.is_final():

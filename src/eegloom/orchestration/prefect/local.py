@@ -1,4 +1,4 @@
-"""Running the flow in this process."""
+"""Run the flow in this process."""
 
 import logging
 import os
@@ -11,17 +11,20 @@ from eegloom.study.params import PARAMS, override_file
 
 
 def run_flow(overrides: Mapping[str, Any]) -> None:
-    """With no server in Prefect's settings, it starts one of its own for the run."""
+    """Write `overrides` to params.yaml, and run the study's flow.
+
+    If Prefect's settings name no server, Prefect starts a temporary one for the run.
+    """
     override_file(Path(PARAMS), overrides)
     # Prefect reads its settings when it is imported.
     os.environ.setdefault("PREFECT_SERVER_ALLOW_EPHEMERAL_MODE", "true")
     os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "120")
     from prefect.flows import load_flow_from_entrypoint
 
-    from eegloom.orchestration.prefect.server import reachable
+    from eegloom.orchestration.prefect.server import connect_to_prefect
 
     logging.getLogger("eegloom").propagate = False  # Or Prefect would print each message again.
-    with reachable():
+    with connect_to_prefect():
         state = load_flow_from_entrypoint("flows/pipeline.py:pipeline")(return_state=True)
     if not state.is_completed():
         raise EegloomError(state.message)

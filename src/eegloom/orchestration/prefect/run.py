@@ -20,7 +20,11 @@ from eegloom.tracking.record import flatten_keys
 
 
 def start_run(overrides: Mapping[str, Any]) -> dict[str, Node]:
-    """A deployed run works in a clone of its own, and a local one in the study."""
+    """Write `overrides` to params.yaml, and return the stages in the order in which they run.
+
+    A local run works in the study itself. A deployed run works in a fresh clone, so it first takes
+    over the latest run's results.
+    """
     override_file(Path(PARAMS), overrides)
     if deployment.id:
         continue_from_latest_results()
@@ -28,47 +32,67 @@ def start_run(overrides: Mapping[str, Any]) -> dict[str, Node]:
 
 
 def end_run(graph: Mapping[str, Node], states: Mapping[str, State]) -> State:
-    """Publish the results if every stage succeeded, and a summary in any case."""
-    failed = {name: state for name, state in states.items() if not state.is_completed()}
-    metrics = {name: graph[name].metrics for name in states if name not in failed}
-    notes = [f"**{name} failed:** {state.message}" for name, state in failed.items()]
-    if deployment.id and not failed:
-        run = publish_results(f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{flow_run.id[-8:]}")
-        notes.append(f"To bring the results into a checkout: `eegloom results {run}`")
-    if deployment.id and (paths := [path for own in metrics.values() for path in own]):
-        logged_dvc(flow_run.id)("pull", "--quiet", *paths)
+    """Publish a summary of the run, and return its final state.
+
+    A deployed run in which every stage succeeded also pushes its results.
+    """
+    failed = [stage for stage, state in states.items() if not state.is_completed()]
+    notes = [f"**{stage} failed:** {states[stage].message}" for stage in failed]
+    metric_files = {stage: graph[stage].metrics for stage in states if stage not in failed}
+    if deployment.id:
+        if not failed:
+            run = publish_results(f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{flow_run.id[-8:]}")
+            notes.append(f"To bring the results into a checkout: `eegloom results {run}`")
+        _pull_metrics(metric_files)
 
     name = read_params().tracking.name
-    lines = [f"# {name}", *notes, _mlflow_link(name, finished=not failed)]
-    lines.append(_table("Stage", "State", {name: state.name for name, state in states.items()}))
-    for stage in reversed(metrics):
-        for path in metrics[stage]:
-            figures = flatten_keys(json.loads(Path(path).read_text(encoding="utf-8")))
-            heading = f"## {stage}" + (
-                " (simulated data)" if figures.pop("simulated", False) else ""
-            )
-            lines += [heading, _table("Metric", "Value", figures)]
-    create_markdown_artifact("\n\n".join(lines), key="eegloom-summary", description=name)
-    for name, state in failed.items():
-        return Failed(name=state.name, message=f"{name}: {state.message}")
+    sections = [f"# {name}", *notes, _mlflow_link(name, finished=not failed)]
+    state_names = {stage: state.name for stage, state in states.items()}
+    sections.append(_markdown_table("Stage", "State", state_names))
+    for stage in reversed(metric_files):
+        sections += [_metrics_section(stage, Path(file)) for file in metric_files[stage]]
+    create_markdown_artifact("\n\n".join(sections), key="eegloom-summary", description=name)
+
+    if failed:
+        state = states[failed[0]]
+        return Failed(name=state.name, message=f"{failed[0]}: {state.message}")
     return Completed(message=" ".join(notes) or None)
 
 
+def _pull_metrics(metric_files: Mapping[str, list[str]]) -> None:
+    """Pull the stages' metrics from the DVC remote, where the workers put them."""
+    paths = [path for stage_files in metric_files.values() for path in stage_files]
+    if paths:
+        logged_dvc(flow_run.id)("pull", "--quiet", *paths)
+
+
+def _metrics_section(stage: str, file: Path) -> str:
+    metrics = flatten_keys(json.loads(file.read_text(encoding="utf-8")))
+    heading = f"## {stage}"
+    if metrics.pop("simulated", False):
+        heading += " (simulated data)"
+    return f"{heading}\n\n{_markdown_table('Metric', 'Value', metrics)}"
+
+
 def _mlflow_link(name: str, *, finished: bool) -> str:
-    from eegloom.tracking.links import find_run_page  # Only now, as MLflow is slow to import.
+    from eegloom.tracking.links import find_run_page  # MLflow is slow to import.
 
     tags = {"eegloom.pipeline_run": flow_run.id}
     # A run in which no stage ran links to the one that made its model.
-    if finished and (model := locked_hash("outputs/model")):
-        tags["dvc.outs.outputs/model"] = model
+    model_hash = locked_hash("outputs/model") if finished else None
+    if model_hash:
+        tags["dvc.outs.outputs/model"] = model_hash
     try:
         page = find_run_page(name, tags)
-    except Exception as error:  # The results are good whatever ails MLflow.
+    except Exception as error:  # No failure of MLflow may fail the run.
         get_run_logger().warning("MLflow does not answer: %.200s", error)
         page = None
     return f"[The run in MLflow]({page})" if page else "MLflow has no record of this run yet."
 
 
-def _table(left: str, right: str, rows: Mapping[str, Any]) -> str:
-    cells = (f"| {k} | {f'{v:.4g}' if isinstance(v, float) else v} |" for k, v in rows.items())
-    return "\n".join([f"| {left} | {right} |", "|---|---|", *cells])
+def _markdown_table(key_heading: str, value_heading: str, rows: Mapping[str, Any]) -> str:
+    lines = [f"| {key_heading} | {value_heading} |", "|---|---|"]
+    for key, value in rows.items():
+        cell = f"{value:.4g}" if isinstance(value, float) else value
+        lines.append(f"| {key} | {cell} |")
+    return "\n".join(lines)

@@ -9,7 +9,8 @@ from eegloom.core.errors import EegloomError
 
 
 @contextmanager
-def reachable() -> Iterator[SyncPrefectClient]:
+def connect_to_prefect() -> Iterator[SyncPrefectClient]:
+    """Yield a client, or raise a clear error if the server does not answer."""
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
             raise EegloomError(

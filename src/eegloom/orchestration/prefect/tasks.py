@@ -22,6 +22,7 @@ _RETRY_DELAYS_S = [2.0, 30.0, 120.0]
 
 
 def stage_task(name: str) -> Task[[str, str, float], State]:
+    """Return a task that takes the stage's name, its pool and its start timeout, and runs it."""
     # DVC knows what is cached, and Prefect's own cache could only disagree with it.
     return task(
         name=name,
@@ -30,22 +31,27 @@ def stage_task(name: str) -> Task[[str, str, float], State]:
         retry_condition_fn=lambda _task, _run, state: state.name != REFUSED,
         retries=len(_RETRY_DELAYS_S),
         retry_delay_seconds=_RETRY_DELAYS_S,
-    )(_stage)
+    )(_run_stage)
 
 
-def _stage(name: str, pool: str, start_timeout_s: float) -> State:
+def _run_stage(name: str, pool: str, start_timeout_s: float) -> State:
+    """Run the stage here if the flow is local, and else on a worker if it is out of date."""
     try:
         if not deployment.id:
-            return _ended(ran=logged_dvc(flow_run.id).reproduce(name))
-        return _ended(ran=not already_made(name) and dispatch(name, pool, start_timeout_s))
+            ran = logged_dvc(flow_run.id).reproduce(name)
+        elif already_made(name):
+            ran = False
+        else:
+            ran = dispatch(name, pool, start_timeout_s)
     except EegloomError as error:
         return refused(error)
+    return _completed_state(ran=ran)
 
 
 def work_on_stage(
     name: str, repository: str, commit: str, changes: Mapping[str, str], pipeline_run: str
 ) -> State:
-    """The worker's side of `dispatch`."""
+    """Run a stage that `dispatch` sent to this worker, and publish the files that it changed."""
     if not server_uri():
         get_run_logger().warning("MLFLOW_TRACKING_URI is not set, so runs stay on this worker.")
     try:
@@ -56,17 +62,18 @@ def work_on_stage(
         {"file": file, "content": text} for file, text in changed.items()
     ]
     create_table_artifact(table, description="The files that this stage hands to the next")
-    return _ended(ran=ran)
+    return _completed_state(ran=ran)
 
 
 def logged_dvc(pipeline_run: str) -> Dvc:
+    """Return a `Dvc` that prints to Prefect's log, and whose stages belong to `pipeline_run`."""
     return Dvc(get_run_logger().info, {PIPELINE_RUN: pipeline_run})
 
 
 def refused(error: EegloomError) -> State:
-    """Returned and not raised, so that Prefect prints no traceback."""
+    """Return the failed state for a user's mistake. If raised, it would print a traceback."""
     return Failed(name=REFUSED, message=str(error))
 
 
-def _ended(*, ran: bool) -> State:
+def _completed_state(*, ran: bool) -> State:
     return Completed() if ran else Completed(name=CACHED, message="DVC already has its outputs.")
