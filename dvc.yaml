@@ -108,6 +108,7 @@ stages:
       - src/eegloom/nn
       - src/eegloom/tokenizer
       - src/eegloom/audit
+      - src/eegloom/targets
       - src/eegloom/embedder
       - src/eegloom/orchestration/training.py
       - src/eegloom/orchestration/stage.py
@@ -146,6 +147,7 @@ stages:
       - src/eegloom/training
       - src/eegloom/nn
       - src/eegloom/tokenizer
+      - src/eegloom/targets
       - src/eegloom/embedder
       - src/eegloom/model
       - src/eegloom/evaluation

@@ -83,146 +83,159 @@ split:
   # recordings.csv names the test recordings.
   test: 0.2
 
+# The tokenizer learns, without labels, to turn each second of each channel into a code.
 tokenizer:
-  # (common) Optimizer steps to train for.
+  # (common) Training takes this many optimizer steps, unless epochs is set.
   steps: 1000
-  # (common) A tokenizer or model to start from, in its own shape. With steps 0, it is used as it
-  # is.
+  # (common) Training starts from this saved tokenizer or model, such as ../first/outputs/model, and
+  # keeps the shape of its network. With steps set to 0, it is reused as it is.
   from: null
-  # eegloom's own, or LaBraM's with its objective.
+  # The network is either spectral, which is made for a few hours of EEG, or labram, which has
+  # LaBraM's architecture and objective.
   architecture: spectral
-  # Size of the codebook.
+  # The codebook holds this many codes. Each patch (one second of one channel) takes one of them.
   codes: 256
-  # Codes for each patch. The first tells its spectrum; with 8, they keep the waveform.
+  # Each patch gets this many codes. The first describes its spectrum, and about 8 are enough to
+  # decode its waveform.
   levels: 1
-  # Dimensions of a code.
+  # Each code is a vector with this many dimensions.
   code_width: 64
-  # Dimensions of a patch inside the transformers.
+  # Inside the transformers, each patch is a vector with this many dimensions.
   width: 64
-  # Attention heads. They must divide the width.
+  # Each transformer block has this many attention heads. The number must divide width.
   heads: 4
-  # Transformer blocks before the codebook.
+  # The encoder, which comes before the codebook, has this many transformer blocks.
   encoder_blocks: 1
-  # Transformer blocks after it.
+  # The decoder, which predicts spectra from codes, has this many transformer blocks.
   decoder_blocks: 1
-  # Epochs to train for, in place of steps.
+  # If this is set, training lasts this many epochs and steps is ignored.
   epochs: null
-  # Length of an epoch. Without it, an epoch is one pass over the training windows.
+  # An epoch lasts this many steps. With null, it is one pass over the training windows.
   steps_per_epoch: null
-  # Windows in a batch, over all processes together.
+  # A batch holds this many windows. Several processes share one batch between them.
   batch_size: 8
-  # Train on at most this many of a person's windows, evenly spread.
+  # Training uses at most this many windows of each person, evenly spread. With null, it uses them
+  # all.
   windows_per_person: null
-  # Batches whose gradients make one step.
+  # Each step averages the gradients of this many batches, which makes a larger batch without using
+  # more memory.
   accumulate: 1
-  # adamw, adam, or sgd with a momentum of 0.9.
+  # The optimizer is adamw, adam or sgd (with a momentum of 0.9).
   optimizer: adamw
-  # The peak rate.
+  # The learning rate reaches this peak at the end of the warm-up.
   learning_rate: 0.003
-  # After warm-up: cosine by step, constant, or a cut after each epoch or on each plateau.
+  # After the warm-up, the learning rate falls smoothly (cosine), stays as it is (constant), or is
+  # cut after each epoch (epoch) or when the validation loss stalls (plateau).
   schedule: cosine
-  # Share of the steps over which the rate rises to its peak.
+  # The learning rate rises to its peak over this share of the steps.
   warmup_share: 0.05
-  # The cosine's last rate, and the lowest that cuts reach, as a share of the peak.
+  # The learning rate never decays below this share of its peak. The cosine schedule ends there.
   final_rate_share: 0.01
-  # A cut multiplies the rate by this.
+  # The epoch and plateau schedules multiply the learning rate by this at each cut.
   rate_cut: 0.5
-  # A plateau is this many validations with no new lowest loss.
+  # The plateau schedule cuts the learning rate after this many validations with no new lowest loss.
   plateau_validations: 2
-  # The optimizer's decay, applied to matrices only.
+  # The optimizer decays the weights with this strength. Biases and normalisation gains are not
+  # decayed.
   weight_decay: 0.01
-  # If set, the decay follows a cosine to this value.
+  # If this is set, the weight decay moves to this value along a cosine during training.
   final_weight_decay: null
-  # Gradients with a larger norm are scaled down to it.
+  # Gradients with a larger norm than this are scaled down to it. With null, they are not clipped.
   clip_norm: 3.0
-  # Overrides by the name of a part of the model.
+  # This freezes named parts of the model or trains them differently, such as {encoder: {frozen:
+  # true}} or {encoder: {rate_scale: 0.1}}.
   parts: {}
-  # Keep every batch norm's statistics, gain and bias as they start.
+  # With true, no batch norm's statistics, gain or bias change in training.
   freeze_batch_norm: false
-  # auto is bfloat16 where the hardware has it, float16 on other CUDA cards, else float32.
+  # Training computes in float32, bfloat16 or float16. With auto, it is bfloat16 where the hardware
+  # has it, float16 on other CUDA cards, and float32 elsewhere.
   precision: auto
-  # Steps between logged points.
+  # The training curves get a point every so many steps.
   log_every: 50
-  # Steps between validations. The first is before training, and the last after it.
+  # The model is validated every so many steps, and also before and after training.
   validate_every: 250
-  # At most this many windows, evenly spread, are used for each validation.
+  # Each validation uses at most this many windows, evenly spread.
   validation_windows: 500
-  # Columns of recordings.csv whose values each get a curve of the validation loss.
+  # The validation loss gets a curve for each value in these columns of recordings.csv.
   validation_groups:
     - dataset
     - subject
-  # Weight of the phase loss, beside 1 for amplitude.
+  # The loss on the predicted phase has this weight. The loss on amplitude has a weight of 1.
   phase_weight: 0.02
-  # Weight of the loss that pulls the encoder's output to its code.
+  # The commitment loss, which pulls the encoder's output towards its code, has this weight.
   commitment_weight: 2.0
-  # Share of a code's moving average that each batch keeps.
+  # Each code is a moving average that keeps this share of its past at each batch. Lower values let
+  # the codes move faster.
   codebook_decay: 0.97
-  # A code is moved to the data when its use falls below this share of the mean.
+  # A code whose use falls below this share of the mean is moved onto a patch of the current batch.
+  # With 0, unused codes stay where they are.
   revive_below: 0.2
 
+# The audit checks that the tokenizer uses its whole codebook, and not only a few codes.
 audit:
-  # Collapsed if fewer codes are used than this share of what even use would reach.
+  # The codebook counts as collapsed if the validation patches use fewer codes than this share of
+  # what evenly drawn codes would.
   min_used_share: 0.5
-  # Collapsed if perplexity is below this share of what even use would reach.
+  # The codebook counts as collapsed if its perplexity (the effective number of codes in use) is
+  # below this share of what evenly drawn codes would reach.
   min_perplexity_share: 0.25
-  # Size of the sample for band errors, stability and what codes reveal. Counts use them all.
+  # Errors by band, stability under noise and what the codes reveal are measured on about this many
+  # validation patches. Codes are always counted on all of them.
   patches: 25000
 
 embedder:
-  # (common) The column of recordings.csv whose values should lie close, or event for trials.
+  # (common) The model learns to tell this column of recordings.csv. For trials, write event.
   label: subject
-  # (common) Optimizer steps to train for.
+  # (common) Training takes this many optimizer steps, unless epochs is set.
   steps: 400
-  # Which trunks are fused.
-  trunks:
-    - time
-    - spectrum
-    - tokenizer
-  # The spectrum trunk reads from 1 Hz to here.
+  # Trunks that read spectra do so from 1 Hz up to this frequency.
   highest_hz: 75
-  # Frequency bands for amplitude, narrow at first and then ever wider.
+  # Spectra are pooled into this many bands, narrow at first and then ever wider.
   bands: 40
-  # Frequency bands for the correlation between electrodes.
+  # The correlation trunk compares channels in this many bands.
   correlation_bands: 4
-  # Learned mixtures of electrodes, in the spectrum trunk.
+  # The spectrum trunk learns this many mixtures of channels.
   spatial_filters: 16
-  # Give the spectrum trunk the Fourier phase too, as the phase locking of learned mixtures.
-  phase: false
-  # Outputs of the time trunk.
+  # The time trunk learns this many filters.
   time_filters: 64
-  # Outputs of the tokenizer trunk, for each channel.
+  # The tokenizer trunk gives this many features for each channel.
   tokenizer_outputs: 8
-  # Epochs to train for, in place of steps.
+  # If this is set, training lasts this many epochs and steps is ignored.
   epochs: null
-  # Length of an epoch. Without it, an epoch is one pass over the training windows.
+  # An epoch lasts this many steps. With null, it is one pass over the training windows.
   steps_per_epoch: null
-  # Windows in a batch, over all processes together.
+  # A batch holds this many windows. Several processes share one batch between them.
   batch_size: 48
-  # Train on at most this many of a person's windows, evenly spread.
+  # Training uses at most this many windows of each person, evenly spread. With null, it uses them
+  # all.
   windows_per_person: null
-  # Batches whose gradients make one step.
+  # Each step averages the gradients of this many batches, which makes a larger batch without using
+  # more memory.
   accumulate: 1
-  # adamw, adam, or sgd with a momentum of 0.9.
+  # The optimizer is adamw, adam or sgd (with a momentum of 0.9).
   optimizer: adamw
-  # The peak rate.
+  # The learning rate reaches this peak at the end of the warm-up.
   learning_rate: 0.005
-  # After warm-up: cosine by step, constant, or a cut after each epoch or on each plateau.
+  # After the warm-up, the learning rate falls smoothly (cosine), stays as it is (constant), or is
+  # cut after each epoch (epoch) or when the validation loss stalls (plateau).
   schedule: cosine
-  # Share of the steps over which the rate rises to its peak.
+  # The learning rate rises to its peak over this share of the steps.
   warmup_share: 0.05
-  # The cosine's last rate, and the lowest that cuts reach, as a share of the peak.
+  # The learning rate never decays below this share of its peak. The cosine schedule ends there.
   final_rate_share: 0.01
-  # A cut multiplies the rate by this.
+  # The epoch and plateau schedules multiply the learning rate by this at each cut.
   rate_cut: 0.5
-  # A plateau is this many validations with no new lowest loss.
+  # The plateau schedule cuts the learning rate after this many validations with no new lowest loss.
   plateau_validations: 2
-  # The optimizer's decay, applied to matrices only.
+  # The optimizer decays the weights with this strength. Biases and normalisation gains are not
+  # decayed.
   weight_decay: 0.01
-  # If set, the decay follows a cosine to this value.
+  # If this is set, the weight decay moves to this value along a cosine during training.
   final_weight_decay: null
-  # Gradients with a larger norm are scaled down to it.
+  # Gradients with a larger norm than this are scaled down to it. With null, they are not clipped.
   clip_norm: 3.0
-  # Overrides by the name of a part of the model.
+  # This freezes named parts of the model or trains them differently, such as {encoder: {frozen:
+  # true}} or {encoder: {rate_scale: 0.1}}.
   parts:
     spectrum:
       rate_scale: 6.0
@@ -238,97 +251,111 @@ embedder:
       optimizer: null
       schedule: null
       clip_norm: null
-  # Keep every batch norm's statistics, gain and bias as they start.
+  # With true, no batch norm's statistics, gain or bias change in training.
   freeze_batch_norm: false
-  # auto is bfloat16 where the hardware has it, float16 on other CUDA cards, else float32.
+  # Training computes in float32, bfloat16 or float16. With auto, it is bfloat16 where the hardware
+  # has it, float16 on other CUDA cards, and float32 elsewhere.
   precision: float32
-  # Steps between logged points.
+  # The training curves get a point every so many steps.
   log_every: 20
-  # Steps between validations. The first is before training, and the last after it.
+  # The model is validated every so many steps, and also before and after training.
   validate_every: 100
-  # At most this many windows, evenly spread, are used for each validation.
+  # Each validation uses at most this many windows, evenly spread.
   validation_windows: 2000
-  # Columns of recordings.csv whose values each get a curve of the validation loss.
+  # The validation loss gets a curve for each value in these columns of recordings.csv.
   validation_groups:
     - dataset
     - subject
-  # A person enrols by their first value in this column, and is probed on the others.
+  # Is the label an identity, which new people enrol for, or a fixed set of classes? With auto,
+  # subject is an identity and any other label is classes.
+  target: auto
+  # A person is enrolled by their first value in this column, and recognised in the others.
   enrol_by: session
-  # Start the tokenizer trunk from the pretrained encoder, and not from random weights.
+  # These trunks give the features. time brings dynamics along, and spectrum brings amplitude,
+  # covariance and correlation. Those can also be named alone.
+  trunks:
+    - time
+    - spectrum
+    - tokenizer
+  # If true, spectrum also brings the phase trunk: the phase locking of learned mixtures.
+  phase: false
+  # If false, the tokenizer trunk starts from random weights and not the pretrained ones.
   pretrained: true
-  # Windows of each label in a batch. More are taken if there are too few labels to fill it.
+  # A batch has this many windows of each label, or more if there are too few labels.
   windows_per_label: 4
-  # Losses of pytorch-metric-learning, by name. Their weighted sum is minimised.
+  # Training minimises the weighted sum of these losses of pytorch-metric-learning.
   losses:
     SupConLoss:
       arguments:
         temperature: 0.1
       weight: 1.0
       final_weight: null
-  # A tuple miner of that library, such as MultiSimilarityMiner.
+  # This miner of that library, such as MultiSimilarityMiner, picks the tuples to learn from.
   miner: null
-  # Of the miner's class.
+  # Arguments for the miner, such as {epsilon: 0.1}.
   miner_arguments: {}
-  # Draw so many times a batch, and train on each label's hardest windows.
+  # Each step draws this many batches, and trains on each label's hardest windows among them.
   hard_pool: 1
-  # The validation metric that picks the checkpoint. The loss is the least noisy.
+  # This validation metric picks the checkpoint that is kept. The loss is the least noisy.
   best_by: loss
-  # Which way best_by is better. Else: as usual for that metric.
+  # Write highest or lowest to overrule the usual direction of that metric.
   best_is: null
-  # Stop after so many validations with no better score.
+  # Training stops after this many validations with no better score.
   patience: null
-  # Also fine-tune an int8 model, and export both as ONNX.
+  # If true, an int8 model is fine-tuned too, and both are exported as ONNX.
   int8: false
-  # Steps of that fine-tuning, at a tenth of the rate.
+  # That fine-tuning takes this many steps, at a tenth of the learning rate.
   int8_steps: 60
-  # At most this many training windows, evenly spread, fit the whitening.
+  # The readout is fitted on at most this many training windows, evenly spread.
   whitening_windows: 4000
-  # Train even if the audit's verdict is collapsed.
+  # If true, the tokenizer trunk is used even if the audit found the codebook collapsed.
   allow_collapsed_codebook: false
 
-  # Random changes to training windows.
+  # Training windows can be changed at random. A value of 0 switches that change off.
   augment:
-    # Standard deviation of added white noise.
+    # White noise with this standard deviation is added.
     noise_uv: 0.0
-    # Standard deviation of each channel's gain.
+    # Each channel gets a random gain with this standard deviation.
     gain_db: 0.0
-    # Chance that a channel is zeroed.
+    # Each channel is zeroed with this probability.
     channel_dropout: 0.0
-    # Length of a stretch that is zeroed.
+    # A stretch of this length is zeroed.
     mask_s: 0.0
-    # Strength of a mixing of channels that a label's windows share, which makes up new people.
+    # Channels are mixed this strongly, alike for a label's windows, which makes up new people.
     mixing: 0.0
 
 evaluation:
-  # Columns of recordings.csv whose values each get figures of their own.
+  # Each value in these columns of recordings.csv is also scored by itself.
   groups:
     - dataset
     - subject
-  # Of the test people, for the 95% intervals.
+  # The 95% intervals come from this many resamples of the test people.
   resamples: 200
-  # Of each class, that a new person gives to adapt the probe to them.
+  # To adapt the classifier to a new person, the report takes this many trials of each class.
   calibration_trials: 5
 
-# No stage lists these, so a change to them reruns nothing.
+# These settings describe the machine. Changing them reruns no stage.
 runtime:
-  # (common) For the two training stages. auto takes CUDA, else Apple's MPS, else the CPU.
+  # (common) Training runs on this device: cuda, mps (Apple's GPU) or cpu. With auto, it is the
+  # first of those that the machine has.
   device: auto
-  # For the audit and the final validation.
+  # The codebook's audit and the final validation run on this device.
   evaluation_device: cpu
-  # Training processes on each host, with a GPU each. all takes every visible GPU.
+  # Each host runs this many training processes, with one GPU each. With all, it runs one for every
+  # visible GPU.
   processes: 1
-  # Hosts that train together. In a SLURM job, srun starts them.
+  # This many hosts train together. In a SLURM job, srun starts them.
   hosts: 1
-  # HOST:PORT of the first host, for several hosts outside SLURM.
+  # Outside SLURM, several hosts meet at this address of the first one, such as node1:29500.
   rendezvous: null
-  # Batches that are read ahead of training, by half as many threads.
+  # This many batches are read ahead of training, by half as many threads.
   prefetch: 2
-  # Threads that read recordings. Without it, one for each core, up to 8.
+  # This many threads read recordings. With null, there is one for each core, up to 8.
   workers: null
-  # Seconds of training between checkpoints.
+  # Training saves a checkpoint to resume from every so many seconds.
   checkpoint_every_s: 60.0
 
-# No stage lists these, so a change to them reruns nothing.
+# How the study appears in MLflow. A change here reruns no stage.
 tracking:
-  # Of the MLflow experiment and of the registered model.
+  # The MLflow experiment and the registered model get this name, as in models:/NAME@champion.
   name: eegloom-demo

@@ -7,19 +7,21 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.timing import machine
-from eegloom.core.arrays import Network
 from eegloom.corpus.store import Corpus
+from eegloom.embedder.fitting import ReadoutData, window_selector
 from eegloom.embedder.network import Embedder
-from eegloom.embedder.scoring import Embedded
 from eegloom.embedder.train import train_embedder
+from eegloom.evaluation.systems import System, score_system
 from eegloom.study.params import apply_overrides, read_params
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.loop import Job
 
 VARIANTS = {
     "All three trunks": [],
-    "Closed-form fusion only": ["steps=0"],
+    "Without training": ["steps=0"],
     "With a random tokenizer": ["pretrained=false"],
     "Without time": ["trunks=[spectrum, tokenizer]"],
     "Without spectrum": ["trunks=[time, tokenizer]"],
@@ -31,31 +33,37 @@ VARIANTS = {
 }
 
 
-def trained(study: Path, assignments: list[str]) -> Embedder:
-    settings = apply_overrides(
-        read_params(study / "params.yaml"), [f"embedder.{a}" for a in assignments]
-    )
-    training, validation = (_corpus(study, split) for split in ("train", "validation"))
+def train_variant(study: Path, assignments: list[str]) -> Embedder:
+    """Train the study's embedder again, with some of its settings changed."""
+    overrides = [f"embedder.{assignment}" for assignment in assignments]
+    settings = apply_overrides(read_params(study / "params.yaml"), overrides)
+    training, validation = open_split(study, "train"), open_split(study, "validation")
     tokenizer = Tokenizer.load(study / "outputs/tokenizer")
     with tempfile.TemporaryDirectory() as scratch:
         job = Job(Path(scratch), settings.seed, settings.runtime)
         return train_embedder(training, validation, tokenizer, settings.embedder, job)[0]
 
 
-def tested(study: Path, embedder: Embedder, network: Network) -> float:
-    protocol, test = embedder.protocol, embedder.windows_of(_corpus(study, "test"))
-    training = protocol.needed(embedder.training_windows(_corpus(study, "train")), test)
-    sides = (Embedded.by(network, own, embedder.config.channels) for own in (test, training))
-    return protocol.judge(*sides)[0][protocol.headline[0]]
+def score_headline(study: Path, embedder: Embedder, system: System) -> float:
+    """Return the headline metric of one form of an embedder on the study's test people."""
+    target, selector = embedder.config.target, window_selector(embedder)
+    fitted = selector.for_readout(open_split(study, "train"), open_split(study, "validation"))
+    test = selector.scorable(open_split(study, "test"))
+    outcome, _ = score_system(system, embedder.config.channels, ReadoutData(target, *fitted), test)
+    return outcome.measure(np.ones(len(outcome.windows)))[target.headline]
 
 
-def _corpus(study: Path, split: str) -> Corpus:
+def open_split(study: Path, split: str) -> Corpus:
     return Corpus.open(study / "outputs/corpus" / split)
 
 
-if __name__ == "__main__":
+def main(study: Path) -> None:
     print(machine())
     for name, assignments in VARIANTS.items():
-        embedder = trained(Path(sys.argv[1]), assignments)
-        figure = tested(Path(sys.argv[1]), embedder, embedder.vectors)
-        print(f"{name}: {embedder.protocol.headline[0]} {figure:.2%}", flush=True)
+        embedder = train_variant(study, assignments)
+        score = score_headline(study, embedder, System(embedder.embed, embedder.decision))
+        print(f"{name}: {embedder.config.target.headline} {score:.2%}", flush=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -6,26 +6,23 @@ python -m benchmarks.folds FOLDER SCRATCH_FOLDER
 import sys
 from pathlib import Path
 
-from benchmarks.public import study_of
+from benchmarks.public import make_study
 from benchmarks.studies import run
 from benchmarks.timing import machine
 from eegloom.evaluation.summary import format_folds_summary, read_json
 from eegloom.study.params import override_file
 
-TARGETS = {"eegmat": {"subject": "3.0%", "state": "75%"}, "muse": {"subject": "11.0%"}}
-
 
 def main(source: Path, scratch: Path) -> None:
-    study = study_of(source, scratch)
+    study = make_study(source, scratch)
     print(machine())
+    is_eegmat = any(source.glob("*.edf"))
     # People come last, so that the other benchmarks find their models in the folds.
-    for label, target in reversed(
-        TARGETS["eegmat" if any(source.glob("*.edf")) else "muse"].items()
-    ):
+    for label in ["state", "subject"] if is_eegmat else ["subject"]:
         override_file(study / "params.yaml", {"embedder.label": label})
         run(study, "eegloom", "crossvalidate")
-        print(format_folds_summary(read_json(study / "crossvalidation/crossvalidation.json")))
-        print(f"Target: {target}\n", flush=True)
+        result = read_json(study / "crossvalidation/crossvalidation.json")
+        print(format_folds_summary(result), flush=True)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ CAP = [f"{row}{n}" for row in ("AF", "F", "FC", "C", "CP", "P", "PO", "FFC") for
 
 
 def peak_mb(folder: Path, module: str, *arguments: object) -> float:
-    """Of the largest process that the command starts."""
+    """Return the peak memory of the largest process that a command starts."""
     process, peak = start(folder, module, *arguments), 0
     while process.poll() is None:
         with suppress(psutil.Error, OSError):
@@ -52,12 +52,12 @@ def growth(scratch: Path) -> None:
         simulate_cohort(scratch / str(people) / "data", people=people, seconds=60)
         peaks.append(stage_peaks(scratch / str(people)))
     for stage in STAGES:
-        small, large = (own[stage] for own in peaks)
-        print(f"{stage}: {small:.0f} MB, then {large:.0f} MB, {large / small:.2f}x (target 1.25x)")
+        small, large = (by_stage[stage] for by_stage in peaks)
+        print(f"{stage}: {small:.0f} MB, then {large:.0f} MB, {large / small:.2f}x")
 
 
 def write_noise(path: Path, minutes: int, seed: int) -> None:
-    """A minute of a random walk at 256 Hz, repeated, so that the file is never in memory."""
+    """Write a minute of a random walk again and again, so that the file is never in memory."""
     walk = np.random.default_rng(seed).normal(0, 2, (len(CAP), 60 * 256)).cumsum(axis=1)
     walk -= walk[:, -1:] * np.linspace(0, 1, walk.shape[1])
     signals = [
@@ -85,7 +85,7 @@ def day(scratch: Path) -> None:
     options = ["--model", "study/outputs/model", "--out", "out"]
     peaks["eegloom embed"] = peak_mb(scratch, "eegloom", "embed", data / "0.edf", *options)
     for name, peak in peaks.items():
-        print(f"{name}, with a 24 h file: {peak:.0f} MB (target under 2000)")
+        print(f"{name}, with a 24 h file: {peak:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -17,13 +17,13 @@ def first_fold(rank: int) -> str:
     return "" if rank % 3 else "test"
 
 
-def study_of(
+def make_study(
     source: Path,
     scratch: Path,
     split: Callable[[int], str] = first_fold,
     assignments: Sequence[str] = (),
 ) -> Path:
-    """`split` is given each person's rank by number. A study that is there already is kept."""
+    """Make a study, unless it is there already. `split` gets each person's rank by number."""
     source, study = source.resolve(), scratch.resolve() / "study"
     found = [match for path in sorted(source.iterdir()) if (match := _NAME.fullmatch(path.name))]
     people = sorted({int(match[1]) for match in found})
@@ -44,5 +44,5 @@ def study_of(
     return study
 
 
-def metrics(study: Path, stage: str) -> dict[str, Any]:
+def read_metrics(study: Path, stage: str) -> dict[str, Any]:
     return dict(json.loads((study / f"outputs/metrics/{stage}.json").read_text()))

@@ -10,19 +10,22 @@ import sys
 from pathlib import Path
 from statistics import fmean, stdev
 
-from benchmarks.public import metrics, study_of
+from benchmarks.public import make_study, read_metrics
 from benchmarks.studies import run
 from benchmarks.timing import machine
-from eegloom.evaluation.wording import BASELINES, SYSTEMS
+from eegloom.evaluation.wording import SYSTEMS
 from eegloom.study.params import override_file
 
 
-def split(rank: int) -> str:
-    return "train" if rank < 28 else "validation" if rank < 32 else "test"
+def published_split(rank: int) -> str:
+    if rank < 28:
+        return "train"
+    return "validation" if rank < 32 else "test"
 
 
 def main(source: Path, scratch: Path) -> None:
-    study = study_of(source, scratch, split, ["embedder.label=state", "preprocess.window_s=5"])
+    assignments = ["embedder.label=state", "preprocess.window_s=5"]
+    study = make_study(source, scratch, published_split, assignments)
     results, tokenizer = [], scratch.resolve() / "tokenizer"
     for seed in range(5):
         if seed:
@@ -31,9 +34,9 @@ def main(source: Path, scratch: Path) -> None:
         run(study, "dvc", "repro")
         if not tokenizer.exists():
             shutil.copytree(study / "outputs/tokenizer", tokenizer)
-        results.append(metrics(study, "validate"))
-    print(f"{machine()}\nBalanced accuracy (target 0.77):")
-    for system in ("model", *BASELINES):
+        results.append(read_metrics(study, "validate"))
+    print(f"{machine()}\nBalanced accuracy:")
+    for system in (name for name in SYSTEMS if name in results[0]):
         scores = [result[system]["balanced_accuracy"] for result in results]
         print(f"  {SYSTEMS[system]}: {fmean(scores):.3f}, deviation {stdev(scores):.3f}")
 

@@ -11,7 +11,10 @@ import torch
 def median_seconds(
     work: Mapping[str, Callable[[], object]], rounds: int, in_a_row: int = 1
 ) -> dict[str, float]:
-    """The first round warms up and is not counted. Of several calls in a row, nor is the first."""
+    """Return each function's median time.
+
+    The first round warms up and is not counted, and nor is the first of several calls in a row.
+    """
     seconds: dict[str, list[float]] = {name: [] for name in work}
     for turn in range(rounds + 1):
         for name, function in work.items():

@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.public import study_of
+from benchmarks.public import make_study
 from benchmarks.studies import run
 from benchmarks.timing import machine
 from eegloom.audit.fidelity import fit_baselines, measure_fidelity
@@ -22,7 +22,7 @@ from eegloom.tokenizer.start import rebuild_tokenizer
 
 def main(source: Path, scratch: Path, assignments: list[str]) -> None:
     started = time.monotonic()
-    study = study_of(source, scratch, assignments=["tokenizer.levels=8", *assignments])
+    study = make_study(source, scratch, assignments=["tokenizer.levels=8", *assignments])
     run(study, "dvc", "repro")
     print(f"The pipeline took {time.monotonic() - started:.0f} s.")
     report(study / "outputs")

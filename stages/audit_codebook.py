@@ -17,7 +17,7 @@ with (
     validation = Corpus.open(OUTPUTS / "corpus/validation")
     result = audit(tokenizer, training, validation, stage.settings.audit)
     result.verdict.save(OUTPUTS / "audit")
-    result.tell()
+    result.log_verdict()
     stage.plots.mkdir(parents=True, exist_ok=True)
     np.save(stage.plots / "counts.npy", result.counts)
     stage.report(result.findings)

@@ -1,4 +1,4 @@
-"""Train an embedder on labelled windows, unless the audit found the codebook collapsed."""
+"""Train an embedder on labelled windows. Its tokenizer trunk needs a healthy codebook."""
 
 from eegloom.orchestration.stage import OUTPUTS
 from eegloom.audit.verdict import Verdict
@@ -8,10 +8,11 @@ from eegloom.orchestration.training import training_stage
 from eegloom.tokenizer.network import Tokenizer
 
 with training_stage("train_embedder", section="embedder") as stage:
-    settings = stage.settings.embedder
-    Verdict.load(OUTPUTS / "audit").enforce(allow_collapsed=settings.allow_collapsed_codebook)
+    settings, tokenizer = stage.settings.embedder, None
+    if "tokenizer" in settings.trunks:
+        Verdict.load(OUTPUTS / "audit").enforce(allow_collapsed=settings.allow_collapsed_codebook)
+        tokenizer = Tokenizer.load(OUTPUTS / "tokenizer")
     training = Corpus.open(OUTPUTS / "corpus/train")
     validation = Corpus.open(OUTPUTS / "corpus/validation")
-    tokenizer = Tokenizer.load(OUTPUTS / "tokenizer")
     embedder, state = train_embedder(training, validation, tokenizer, settings, stage.job)
     stage.finish(embedder.save, OUTPUTS / "embedder", state, embedder.config.provenance)

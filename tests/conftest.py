@@ -10,7 +10,16 @@ from hypothesis import settings
 from eegloom.datasets.simulator import simulate_cohort
 from eegloom.embedder.train import train_embedder
 from eegloom.training.loop import Job
-from tests.support import ROOT, commit_all, corpora_of, run, tiny_settings, train_model
+from tests.support import (
+    RELEASE,
+    ROOT,
+    commit_all,
+    corpora_of,
+    run,
+    tiny_settings,
+    train_model,
+    unpack_commit,
+)
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -55,6 +64,12 @@ def real():
     if not (folder := os.environ.get("EEGLOOM_RECORDINGS")):
         pytest.skip("EEGLOOM_RECORDINGS does not name a folder of public recordings")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """The project as it was released. With its `src` as PYTHONPATH, a process runs that code."""
+    return unpack_commit(RELEASE, tmp_path_factory.mktemp("release"))
 
 
 @pytest.fixture

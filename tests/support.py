@@ -13,22 +13,24 @@ import edfio
 import mne
 import numpy as np
 import psutil
+import pytest
 from scipy.signal import lfilter
 
 from eegloom.corpus.build import build_corpus
 from eegloom.corpus.open_source import open_source
 from eegloom.corpus.settings import DataSettings, PreprocessSettings, SplitSettings
 from eegloom.corpus.sources import ArrayInfo
-from eegloom.embedder.scoring import Embedded
 from eegloom.embedder.train import train_embedder
 from eegloom.evaluation.validate import validate
 from eegloom.model import Model
 from eegloom.study.params import apply_overrides, override_file, parse_assignments
 from eegloom.study.settings import Settings
+from eegloom.targets.base import WindowVectors
 from eegloom.tokenizer.pretrain import pretrain_tokenizer
 from eegloom.training.loop import Job
 
 ROOT = Path(__file__).parents[1]
+RELEASE = "b0d4caf"
 STAGES = ["preprocess", "pretrain_tokenizer", "audit_codebook", "train_embedder", "validate"]
 TINY = [
     "tokenizer.steps=12",
@@ -152,6 +154,21 @@ def run(folder, *command, python=sys.executable, status=0, **variables):
     return done.stdout
 
 
+def unpack_commit(commit, folder):
+    """Write out the project as it was in a commit, or skip the test if git's history lacks it."""
+    if subprocess.run(["git", "cat-file", "-e", commit], cwd=ROOT, capture_output=True).returncode:
+        pytest.skip(f"this copy's git history lacks {commit}")
+    run(ROOT, "git", "archive", "--output", folder / "code.tar", commit)
+    run(folder, "tar", "-xf", "code.tar")
+    return folder
+
+
+def code_blocks(page, *languages):
+    """Return the language and the code of a Markdown page's blocks in those languages."""
+    found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [(language, code) for language, code in found if language in languages]
+
+
 def stages_run(output):
     return re.findall(r"Running stage '(\w+)'", output)
 
@@ -188,11 +205,11 @@ def wait_for(condition, what, timeout_s=180, every_s=0.1):
 
 
 def vectors_of(embedder, corpus):
-    return Embedded.by(embedder.vectors, corpus, embedder.config.channels).vectors
+    return WindowVectors.compute(embedder.embed, corpus, embedder.config.channels).vectors
 
 
 def validated(model, embedder, corpora, *assignments):
-    """Of `embedder` beside `model`'s tokenizer."""
+    """Validate `embedder` beside `model`'s tokenizer."""
     settings = tiny_settings(*(f"evaluation.{own}" for own in assignments)).evaluation
     splits = (corpora[name] for name in ("train", "validation", "test"))
     return validate(Model.bundle(model.tokenizer, embedder), *splits, settings)

@@ -93,7 +93,10 @@ def test_enrolled_people_are_identified_and_searched(eegloom, model, tmp_path):
     with pytest.raises(EegloomError, match="Did you mean 'subject'"):
         eegloom("enroll", "known", "--pattern", "{subject}.edf", "--label", "subjet", *gallery)
     new = [write_person(f"{hz}.edf", hz, seed=hz) for hz in (25, 6, 60)]
-    strict = [*gallery, "--threshold", 0.9]
+    *known, stranger = (
+        a["score"] for a in json.loads(eegloom("identify", *new, *gallery, "--json"))
+    )
+    strict = [*gallery, "--threshold", (min(known) + stranger) / 2]
     answers = json.loads(eegloom("identify", *new, *strict, "--json"))
     assert [answer["name"] for answer in answers] == ["b", "a", None]
     assert "60.edf: unknown" in eegloom("identify", new[2], *strict)

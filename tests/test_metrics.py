@@ -7,13 +7,14 @@ from pytorch_metric_learning.utils.inference import CustomKNN
 from sklearn import metrics as reference
 
 from eegloom import metrics
-from eegloom.embedder.scoring import class_columns, class_figures, recognition_figures
-from eegloom.metrics import Trials
+from eegloom.metrics import Comparisons
+from eegloom.targets.classes import Classification
+from eegloom.targets.identity import measure_recognition
 
 
-def trials_of(genuine, impostors):
+def comparisons_of(genuine, impostors):
     scores = np.array([genuine, impostors], float).T
-    return Trials(scores, np.tile([True, False], (len(scores), 1)))
+    return Comparisons(scores, np.tile([True, False], (len(scores), 1)))
 
 
 @pytest.mark.parametrize(
@@ -26,9 +27,9 @@ def trials_of(genuine, impostors):
     ],
 )
 def test_cases_worked_by_hand(genuine, impostors, error, area, rejects, threshold):
-    figures = recognition_figures(trials := trials_of(genuine, impostors))
-    assert list(figures.values())[:3] == [error, area, rejects]
-    assert metrics.equal_error_threshold(trials) == threshold
+    measured = measure_recognition(comparisons := comparisons_of(genuine, impostors))
+    assert list(measured.values())[:3] == [error, area, rejects]
+    assert metrics.equal_error_threshold(comparisons) == threshold
 
 
 def test_the_error_curve_and_its_area_are_scikit_learns_with_ties_and_weights():
@@ -38,7 +39,7 @@ def test_the_error_curve_and_its_area_are_scikit_learns_with_ties_and_weights():
     false_accepts, true_accepts, _ = reference.roc_curve(
         genuine, scores, sample_weight=weights, drop_intermediate=False
     )
-    curve = metrics.error_curve(Trials(scores, genuine), weights)
+    curve = metrics.error_curve(Comparisons(scores, genuine), weights)
     np.testing.assert_allclose(curve, [false_accepts, 1 - true_accepts])
     assert metrics.auroc(curve) == pytest.approx(
         reference.roc_auc_score(genuine, scores, sample_weight=weights)
@@ -46,19 +47,21 @@ def test_the_error_curve_and_its_area_are_scikit_learns_with_ties_and_weights():
 
 
 def test_a_label_is_enrolled_by_the_mean_of_its_unit_vectors():
-    enrolled, probes = np.array([[2, 0], [0, 1], [0, 9]]), np.array([[3, 4], [4, 3], [0, 2]])
-    trials = metrics.cosine_trials(probes, np.array(list("abb")), enrolled, np.array(list("abb")))
-    np.testing.assert_allclose(trials.scores, [[0.6, 0.8], [0.8, 0.6], [0, 1]])
-    assert metrics.top1_hits(trials).tolist() == [False, False, True]
+    enrolled, queries = np.array([[2, 0], [0, 1], [0, 9]]), np.array([[3, 4], [4, 3], [0, 2]])
+    comparisons = metrics.compare_by_cosine(
+        queries, np.array(list("abb")), enrolled, np.array(list("abb"))
+    )
+    np.testing.assert_allclose(comparisons.scores, [[0.6, 0.8], [0.8, 0.6], [0, 1]])
+    assert metrics.top1_hits(comparisons).tolist() == [False, False, True]
 
 
 def test_a_person_drawn_twice_counts_as_two_people_who_are_not_each_others_impostors():
     scores = np.random.default_rng(0).normal(size=(3, 3))
     twice = np.ix_([0, 0, 1], [0, 0, 1])
     counted = np.array([[1, 0, 1], [0, 1, 1], [1, 1, 1]])
-    spelt_out = metrics.error_curve(Trials(scores[twice], np.eye(3, dtype=bool)), counted)
-    weighed = recognition_figures(Trials(scores, np.eye(3, dtype=bool)), np.array([2, 1, 0]))
-    assert weighed["auroc"] == pytest.approx(metrics.auroc(spelt_out))
+    written_out = metrics.error_curve(Comparisons(scores[twice], np.eye(3, dtype=bool)), counted)
+    weighed = measure_recognition(Comparisons(scores, np.eye(3, dtype=bool)), np.array([2, 1, 0]))
+    assert weighed["auroc"] == pytest.approx(metrics.auroc(written_out))
 
 
 def test_map_at_r_is_the_metric_learning_librarys():
@@ -72,7 +75,7 @@ def test_map_at_r_is_the_metric_learning_librarys():
     assert metrics.precisions_at_r(*sides).mean() == pytest.approx(expected)
 
 
-def test_class_figures_are_scikit_learns():
+def test_class_metrics_are_scikit_learns():
     random = np.random.default_rng(0)
     true, weights = random.choice(3, 200, p=[0.7, 0.2, 0.1]), random.integers(3, size=200)
     probabilities = (random.dirichlet([1, 1, 1], 200) * 4 + np.eye(3)[true]) / 5
@@ -82,8 +85,8 @@ def test_class_figures_are_scikit_learns():
         "kappa": reference.cohen_kappa_score(true, predicted, **counted),
         "auroc": reference.roc_auc_score(true, probabilities, multi_class="ovr", **counted),
     }
-    figures = class_figures(true, predicted, class_columns(true, probabilities), weights)
-    assert figures == pytest.approx(expected)
+    measured = Classification(None, np.arange(3), true, probabilities).measure(weights)
+    assert measured == pytest.approx(expected)
     np.testing.assert_array_equal(
         metrics.confusion(true, predicted, 3), reference.confusion_matrix(true, predicted)
     )
@@ -91,7 +94,9 @@ def test_class_figures_are_scikit_learns():
 
 def test_the_interval_of_a_mean_is_about_two_standard_errors_each_way():
     values = np.random.default_rng(1).normal(size=400)
-    found = metrics.intervals(lambda w: {"mean": metrics.weighted_mean(values, w)}, 400, 2000)
+    found = metrics.bootstrap_intervals(
+        lambda w: {"mean": metrics.weighted_mean(values, w)}, 400, 2000
+    )
     half = 1.96 * values.std() / 20
     assert found["mean"] == pytest.approx((values.mean() - half, values.mean() + half), abs=0.01)
 

@@ -11,7 +11,7 @@ from eegloom.core.telemetry import switch_off_telemetry
 
 # torch, scikit-learn and MLflow take seconds to import, so each waits until it is needed.
 if TYPE_CHECKING:
-    from eegloom.embedder.trunks import OwnTrunks
+    from eegloom.embedder.trunks import CustomTrunks
     from eegloom.model import Decoded, Embeddings, Gallery, Identity, Match, Model, Tokens
     from eegloom.model.engines import Engine
     from eegloom.transformer import EmbeddingTransformer
@@ -37,11 +37,15 @@ def load(
     *,
     device: str = "auto",
     engine: "Engine" = "torch",
-    trunks: "OwnTrunks | None" = None,
+    trunks: "CustomTrunks | None" = None,
 ) -> "Model":
     """Load a model from its folder, or from an MLflow URI such as `models:/NAME@champion`.
 
-    `engine` is torch, onnx or int8. `trunks` are any of your own that it was trained with.
+    Args:
+        model: The folder or the URI. A tokenizer's or an embedder's folder loads alone.
+        device: "auto", "cuda", "mps" or "cpu".
+        engine: "torch", or ONNX Runtime on the CPU as "onnx" or "int8".
+        trunks: The classes, by name, of any custom trunks that it was trained with.
     """
     from eegloom.model import Model
 

@@ -1,99 +1,142 @@
-"""Scores, as pure functions of arrays. `weights` say how often each case counts in a resample."""
+"""Metrics, as pure functions of arrays. `weights` say how often each case counts in a resample."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from eegloom.core.arrays import Array
 
-Curve = tuple[Array, Array]
-"""False accept and false reject rates, as the threshold falls through each distinct score."""
+_QUERIES_AT_ONCE = 256
+
+
+class Metric(NamedTuple):
+    """How a metric is shown and compared."""
+
+    title: str
+    higher_is_better: bool = True
+    is_percentage: bool = True
+
+
+METRICS = {
+    "equal_error_rate": Metric("Equal error rate", higher_is_better=False),
+    "balanced_accuracy": Metric("Balanced accuracy"),
+    "kappa": Metric("Kappa", is_percentage=False),
+    "auroc": Metric("AUROC", is_percentage=False),
+    "false_rejects_at_1_percent": Metric(
+        "False rejects at 1% false accepts", higher_is_better=False
+    ),
+    "top1": Metric("Top-1"),
+    "map_at_r": Metric("MAP@R", is_percentage=False),
+}
+"""The metrics that reports tabulate, in the order of their columns."""
+
+
+class ErrorCurve(NamedTuple):
+    """Both error rates, as the threshold falls through each distinct score."""
+
+    false_accepts: Array
+    false_rejects: Array
 
 
 @dataclass(frozen=True)
-class Trials:
-    """Each probe against each enrolled label. Both arrays are (probe, label)."""
+class Comparisons:
+    """Each query scored against each label. Both arrays are (query, label)."""
 
     scores: Array
     genuine: Array
+    """True where the label is the query's own. The others are impostor comparisons."""
 
     @cached_property
-    def ranked(self) -> tuple[Array, Array]:
-        """The flat positions from the highest score down, and which of them end a tie."""
+    def ranking(self) -> tuple[Array, Array]:
+        """Return the flat positions from the highest score down, and which of them end a tie."""
         order = np.argsort(-self.scores, axis=None)
         scores = self.scores.ravel()[order]
         return order, np.append(scores[1:] != scores[:-1], True)
 
 
 def normalise(vectors: Array) -> Array:
+    """Scale each vector along the last axis to unit length."""
     length = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return np.asarray(vectors / np.maximum(length, 1e-12))
 
 
 def templates(vectors: Array, labels: Array) -> tuple[Array, Array]:
-    """The distinct labels, and the direction of the mean of each one's unit vectors."""
+    """Return the distinct labels, and the direction of the mean of each one's unit vectors."""
     names = np.unique(labels)
-    return names, normalise(
-        np.stack([normalise(vectors[labels == name]).mean(0) for name in names])
-    )
+    means = [normalise(vectors[labels == name]).mean(0) for name in names]
+    return names, normalise(np.stack(means))
 
 
-def cosine_trials(probes: Array, owners: Array, enrolled: Array, labels: Array) -> Trials:
-    names, directions = templates(enrolled, labels)
-    lengths = np.sqrt(np.einsum("ij,ij->i", probes, probes)).clip(min=1e-12)
-    return Trials(probes @ directions.T / lengths[:, None], owners[:, None] == names)
+def compare_by_cosine(
+    queries: Array, query_labels: Array, enrolled: Array, enrolled_labels: Array
+) -> Comparisons:
+    """Score each (query, dimension) vector against the template of each enrolled label."""
+    names, directions = templates(enrolled, enrolled_labels)
+    lengths = np.sqrt(np.einsum("ij,ij->i", queries, queries)).clip(min=1e-12)
+    return Comparisons(queries @ directions.T / lengths[:, None], query_labels[:, None] == names)
 
 
-def error_curve(trials: Trials, weights: Array | None = None) -> Curve:
-    """It is all NaN if there is no genuine trial or no impostor."""
-    order, ends_tie = trials.ranked
+def error_curve(comparisons: Comparisons, weights: Array | None = None) -> ErrorCurve:
+    """Return the error rates at each threshold: NaN without both kinds of comparison."""
+    order, ends_tie = comparisons.ranking
     counts = np.ones(len(order)) if weights is None else weights.ravel()[order]
-    genuine = trials.genuine.ravel()[order]
-    false, true = (np.append(0, np.cumsum(counts * own)[ends_tie]) for own in (~genuine, genuine))
-    if not (false[-1] and true[-1]):
-        return false * np.nan, true * np.nan
-    return false / false[-1], 1 - true / true[-1]
+    genuine = comparisons.genuine.ravel()[order]
+    false_accepts = np.append(0, np.cumsum(counts * ~genuine)[ends_tie])
+    true_accepts = np.append(0, np.cumsum(counts * genuine)[ends_tie])
+    if not (false_accepts[-1] and true_accepts[-1]):
+        return ErrorCurve(false_accepts * np.nan, true_accepts * np.nan)
+    return ErrorCurve(false_accepts / false_accepts[-1], 1 - true_accepts / true_accepts[-1])
 
 
-def equal_error_rate(curve: Curve) -> float:
-    """Where the two error rates cross, interpolated between thresholds."""
-    false_accepts, false_rejects = curve
-    return float(np.interp(0, false_accepts - false_rejects, false_accepts))
+def equal_error_rate(curve: ErrorCurve) -> float:
+    """Return the rate at which the two errors cross, interpolated between thresholds."""
+    return float(np.interp(0, curve.false_accepts - curve.false_rejects, curve.false_accepts))
 
 
-def auroc(curve: Curve) -> float:
-    return float(np.trapezoid(1 - curve[1], curve[0]))
+def auroc(curve: ErrorCurve) -> float:
+    return float(np.trapezoid(1 - curve.false_rejects, curve.false_accepts))
 
 
-def false_rejects_at(curve: Curve, false_accepts: float) -> float:
-    """At the lowest threshold that keeps within `false_accepts`."""
-    return float(curve[1][max(int(np.sum(curve[0] <= false_accepts)) - 1, 0)])
+def false_rejects_at(curve: ErrorCurve, false_accepts: float) -> float:
+    """Return the false reject rate at the lowest threshold that keeps within `false_accepts`."""
+    thresholds_within = int(np.sum(curve.false_accepts <= false_accepts))
+    return float(curve.false_rejects[max(thresholds_within - 1, 0)])
 
 
-def equal_error_threshold(trials: Trials) -> float:
-    """Midway between the two scores at which false accepts overtake false rejects."""
-    (false_accepts, false_rejects), (order, ends_tie) = error_curve(trials), trials.ranked
-    scores = trials.scores.ravel()[order][ends_tie]
-    crossing = np.argmin(np.abs(false_accepts - false_rejects)[1:])
+def equal_error_threshold(comparisons: Comparisons) -> float:
+    """Return the midpoint of the two scores at which false accepts overtake false rejects."""
+    curve = error_curve(comparisons)
+    order, ends_tie = comparisons.ranking
+    scores = comparisons.scores.ravel()[order][ends_tie]
+    crossing = np.argmin(np.abs(curve.false_accepts - curve.false_rejects)[1:])
     return float(scores[crossing : crossing + 2].mean())
 
 
-def top1_hits(trials: Trials) -> Array:
-    return np.asarray(trials.genuine[np.arange(len(trials.scores)), trials.scores.argmax(axis=1)])
+def top1_hits(comparisons: Comparisons) -> Array:
+    """Return whether each query's highest score is that of its own label."""
+    best = comparisons.scores.argmax(axis=1)
+    return np.asarray(comparisons.genuine[np.arange(len(best)), best])
 
 
-def precisions_at_r(probes: Array, owners: Array, enrolled: Array, labels: Array) -> Array:
-    """Each probe's average precision among the R nearest, where R windows have its label.
+def precisions_at_r(
+    queries: Array, query_labels: Array, enrolled: Array, enrolled_labels: Array
+) -> Array:
+    """Return each query's average precision among its R nearest, where R windows share its label.
 
     Their mean is MAP@R (Musgrave, Belongie and Lim, ECCV 2020).
     """
-    enrolled, ranks, precisions = normalise(enrolled), np.arange(1, len(labels) + 1), []
-    numbers = np.unique(np.concatenate([labels, owners]), return_inverse=True)[1]
-    for start in range(0, len(probes), 256):
-        nearest = np.argsort(-probes[start : start + 256] @ enrolled.T, axis=1)
-        hits = numbers[nearest] == numbers[len(labels) + start :][:256, None]
+    enrolled = normalise(enrolled)
+    ranks = np.arange(1, len(enrolled) + 1)
+    ids = np.unique(np.concatenate([enrolled_labels, query_labels]), return_inverse=True)[1]
+    enrolled_ids, query_ids = np.split(ids, [len(enrolled)])
+    precisions = []
+    for start in range(0, len(queries), _QUERIES_AT_ONCE):
+        batch = slice(start, start + _QUERIES_AT_ONCE)
+        nearest = np.argsort(-queries[batch] @ enrolled.T, axis=1)
+        hits = enrolled_ids[nearest] == query_ids[batch, None]
         relevant = hits.sum(1, keepdims=True)
         counted = hits & (ranks <= relevant)
         precisions.append((counted * hits.cumsum(1) / ranks / relevant.clip(min=1)).sum(1))
@@ -101,48 +144,51 @@ def precisions_at_r(probes: Array, owners: Array, enrolled: Array, labels: Array
 
 
 def weighted_mean(values: Array, weights: Array) -> float:
-    return float((values * weights).sum() / total) if (total := weights.sum()) else np.nan
+    """Return the weighted mean, or NaN if nothing has any weight."""
+    total = weights.sum()
+    return float((values * weights).sum() / total) if total else np.nan
 
 
 def confusion(true: Array, predicted: Array, classes: int, weights: Array | None = None) -> Array:
-    """(true, predicted), from the classes' numbers."""
+    """Count windows by (true, predicted) class number."""
     return np.bincount(true * classes + predicted, weights, classes**2).reshape(classes, classes)
 
 
 def balanced_accuracy(counts: Array) -> float:
-    """Of a confusion matrix, over the classes that occur."""
+    """Return the mean recall of the classes that occur in a confusion matrix."""
     totals = counts.sum(1)
     return weighted_mean(counts.diagonal() / np.where(totals, totals, 1), totals > 0)
 
 
 def kappa(counts: Array) -> float:
-    """Cohen's, of a confusion matrix."""
+    """Return Cohen's kappa of a confusion matrix."""
     total, by_chance = counts.sum(), counts.sum(0) @ counts.sum(1)
     if by_chance >= total**2:
         return np.nan
     return float((total * counts.trace() - by_chance) / (total**2 - by_chance))
 
 
-def mean_auroc(columns: list[Trials], weights: Array | None = None) -> float:
-    """Of each class against the rest, over the classes that occur."""
-    areas = np.array([auroc(error_curve(column, weights)) for column in columns])
+def mean_auroc(one_against_rest: list[Comparisons], weights: Array | None = None) -> float:
+    """Return the mean AUROC of the classes that occur, each against the rest."""
+    areas = np.array([auroc(error_curve(column, weights)) for column in one_against_rest])
     return weighted_mean(np.nan_to_num(areas), np.isfinite(areas))
 
 
-def intervals(
-    figures: Callable[[Array], Mapping[str, float]], units: int, resamples: int
+def bootstrap_intervals(
+    measure: Callable[[Array], Mapping[str, float]], units: int, resamples: int
 ) -> dict[str, tuple[float, float]]:
-    """95% bootstrap intervals. `figures` is given how often each of the units was drawn."""
+    """Return a 95% interval of each metric. `measure` is told how often each unit was drawn."""
     draws = np.random.default_rng(0).multinomial(units, np.full(units, 1 / units), resamples)
-    rows, found = [figures(counts) for counts in draws], {}
-    for name in rows[0]:
-        if values := [row[name] for row in rows if np.isfinite(row[name])]:
+    resampled = [measure(counts) for counts in draws]
+    intervals = {}
+    for name in resampled[0]:
+        if values := [row[name] for row in resampled if np.isfinite(row[name])]:
             low, high = np.percentile(values, [2.5, 97.5])
-            found[name] = float(low), float(high)
-    return found
+            intervals[name] = float(low), float(high)
+    return intervals
 
 
 def perplexity(counts: Array) -> float:
-    """The number of equally likely codes that would carry as much information."""
+    """Return the number of equally likely codes that would carry as much information."""
     shares = counts[counts > 0] / counts.sum()
     return float(np.exp(-np.sum(shares * np.log(shares))))

@@ -13,7 +13,7 @@ def escape_math(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def spectra(datasets: Mapping[str, Array]) -> Figure:
+def plot_spectra(datasets: Mapping[str, Array]) -> Figure:
     """Draw each dataset's power spectrum before and after preprocessing.
 
     Each array is (2, frequency): before and after, at 0, 1, 2 Hz and so on.

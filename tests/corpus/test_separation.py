@@ -131,7 +131,7 @@ def test_signals_alone_train_the_same_tokenizer(corpora, model, tmp_path):
     settings = tiny_settings()
     job = Job(tmp_path / "work", settings.seed, settings.runtime)
     tokenizer, _ = pretrain_tokenizer(*splits, settings.tokenizer, job)
-    assert weights_hash(tokenizer) == weights_hash(model.tokenizer)
+    assert weights_hash(tokenizer.state_dict()) == weights_hash(model.tokenizer.state_dict())
     assert tokenizer.config == model.tokenizer.config
     with pytest.raises(EegloomError, match=r"labels\.json is missing"):
         Corpus.open(tmp_path / "train")

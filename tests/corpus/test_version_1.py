@@ -1,16 +1,14 @@
 """A corpus that the released code wrote opens as one that is built today."""
 
 import json
-import subprocess
 import sys
 
 import numpy as np
 import pytest
 
 from eegloom.corpus.store import Corpus
-from tests.support import ROOT, corpora_of, run
+from tests.support import corpora_of, run
 
-RELEASE = "b0d4caf"
 SETTINGS = {
     "window_s": 2,
     "stride_s": 1.5,
@@ -32,14 +30,10 @@ build_corpus(DataSettings(path=sys.argv[1]), settings, SplitSettings(), **places
 
 
 @pytest.fixture
-def released(annotated, tmp_path):
+def released(release, annotated, tmp_path):
     """The training split, as the released code writes it."""
-    if subprocess.run(["git", "cat-file", "-e", RELEASE], cwd=ROOT, capture_output=True).returncode:
-        pytest.skip(f"this copy's git history lacks {RELEASE}")
-    run(ROOT, "git", "archive", "--output", tmp_path / "code.tar", RELEASE, "src")
-    run(tmp_path, "tar", "-xf", "code.tar")
     arguments = "-c", BUILD, annotated, json.dumps(SETTINGS)
-    run(tmp_path, sys.executable, *arguments, PYTHONPATH=str(tmp_path / "src"))
+    run(tmp_path, sys.executable, *arguments, PYTHONPATH=str(release / "src"))
     return tmp_path / "corpus/train"
 
 

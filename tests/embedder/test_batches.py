@@ -3,12 +3,12 @@ import pytest
 import torch
 
 from eegloom import EegloomError
-from eegloom.corpus.settings import PreprocessSettings
-from eegloom.embedder.augment import augmented
-from eegloom.embedder.sampling import BalancedBatches, hardest, kept_ranks
+from eegloom.embedder.augment import augment
+from eegloom.embedder.sampling import BalancedBatches, choose_ranks, sort_by_hardness
 from eegloom.embedder.settings import AugmentSettings, EmbedderSettings
+from eegloom.embedder.start import new_embedder
 from eegloom.embedder.task import MetricLearning
-from eegloom.embedder.train import new_embedder
+from eegloom.nn.signal import SignalInfo
 from tests.support import tiny_settings
 
 
@@ -36,7 +36,7 @@ def test_a_label_with_one_window_is_left_out_and_few_labels_still_fill_a_batch(c
 def test_the_hard_subset_is_each_labels_windows_nearest_the_other():
     degrees, labels = torch.tensor([0, 40, 5, 30, 90, 95, 50, 60]), np.repeat([7, 3], 4)
     vectors = torch.stack([degrees.deg2rad().cos(), degrees.deg2rad().sin()], 1)
-    chosen = hardest(vectors, torch.from_numpy(labels))[kept_ranks(labels, 4)]
+    chosen = sort_by_hardness(vectors, torch.from_numpy(labels))[choose_ranks(labels, 4)]
     assert degrees[chosen].tolist() == [50, 60, 40, 30]
 
 
@@ -45,7 +45,7 @@ def test_a_pool_is_seen_without_gradients_or_batch_norm_and_a_batch_of_it_is_tra
 ):
     settings, corpus, passes = tiny_settings("embedder.hard_pool=3").embedder, corpora["train"], []
     task = MetricLearning(
-        new_embedder(model.tokenizer, settings, corpus, {}), corpus, corpus, settings, 0
+        new_embedder(corpus, corpus, model.tokenizer, settings, {}), corpus, corpus, settings, 0
     )
     task.trunks["time"].register_forward_hook(
         lambda trunk, _, output: passes.append((len(output), output.requires_grad, trunk.training))
@@ -57,7 +57,8 @@ def test_a_pool_is_seen_without_gradients_or_batch_norm_and_a_batch_of_it_is_tra
 def changed(**settings):
     seeds = [[0, place] for place in range(200)]
     ones, labels = np.ones((200, 4, 800), np.float32), np.arange(200) // 2
-    return augmented(ones, labels, seeds, AugmentSettings(**settings), PreprocessSettings())
+    augment(ones, labels, seeds, AugmentSettings(**settings), SignalInfo(200, 800, tuple("abcd")))
+    return ones
 
 
 def test_each_augmentation_has_its_stated_strength():

@@ -2,7 +2,6 @@
 
 import shutil
 from copy import deepcopy
-from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -14,9 +13,11 @@ import eegloom
 from eegloom import EegloomError
 from eegloom.embedder.int8 import fake_int8, observing
 from eegloom.embedder.onnx import Runtime, export_onnx
+from eegloom.embedder.start import new_embedder
 from eegloom.embedder.task import Int8Learning, MetricLearning
-from eegloom.embedder.train import new_embedder, train_embedder
-from eegloom.embedder.trunks import Encoded
+from eegloom.embedder.train import train_embedder
+from eegloom.embedder.trunks import SignalInfo
+from eegloom.embedder.trunks.tokenizer import EncoderConfig, TokenizerEncoder
 from eegloom.model import Model
 from eegloom.tokenizer.settings import TokenizerShape
 from eegloom.tokenizer.start import new_tokenizer
@@ -57,20 +58,17 @@ def test_observers_freeze_after_a_third_and_batch_norm_after_two(quantized):
 
 def test_no_observer_or_batch_norm_learns_from_validation_windows(corpora, model):
     settings, training, states = tiny_settings().embedder, corpora["train"], []
-    loud = replace(
-        corpora["validation"], signal=lambda file: 50 * corpora["validation"].signal(file)
-    )
-    for validation in (corpora["validation"], loud):
+    for validation in (corpora["validation"], corpora["test"]):
         torch.manual_seed(0)
         parts = (
-            new_embedder(model.tokenizer, settings, training, {}),
+            new_embedder(training, validation, model.tokenizer, settings, {}),
             training,
             validation,
             settings,
             0,
         )
         (task := Int8Learning(*parts)).start_from(MetricLearning(*parts))
-        states.append(task.state_dict() | task.eval().fused()[0].whitenings.state_dict())
+        states.append(task.state_dict() | task.eval().fit_readout()[0].whitenings.state_dict())
     assert same_weights(*states)
 
 
@@ -143,11 +141,13 @@ def test_a_model_in_use_can_be_copied_and_saving_over_it_leaves_no_old_file(
 
 def test_labrams_encoder_exports_for_any_number_of_windows_and_a_fixed_one_is_refused(corpora):
     shape = TokenizerShape(architecture="labram", width=200, codes=8)
-    view = Encoded(new_tokenizer(corpora["train"], shape).config, ("C3", "C4"), 2).eval()
+    config, channels = new_tokenizer(corpora["train"], shape).config, ("C3", "C4")
+    encoder = EncoderConfig(tokenizer=config, recorded_names=channels)
+    trunk = TokenizerEncoder(SignalInfo(200, 400, channels), encoder, outputs=2).eval()
     signals = torch.randn(5, 2, 400)
-    values = Runtime(export_onnx(view, 2, 400, "values"))(signals.numpy())
-    np.testing.assert_allclose(values, view(signals).detach(), atol=1e-4)
-    view = nn.Identity()
-    view.forward = lambda signals: signals.view(len(signals), -1)
+    values = Runtime(export_onnx(trunk, 2, 400, "values"))(signals.numpy())
+    np.testing.assert_allclose(values, trunk(signals).detach(), atol=1e-4)
+    trunk = nn.Identity()
+    trunk.forward = lambda signals: signals.view(len(signals), -1)
     with pytest.raises(EegloomError, match="fixes the number of windows"):
-        export_onnx(view, 2, 400, "values")
+        export_onnx(trunk, 2, 400, "values")

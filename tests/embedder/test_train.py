@@ -1,5 +1,3 @@
-import copy
-
 import numpy as np
 import pytest
 import torch
@@ -8,18 +6,21 @@ from torch import nn
 import eegloom
 from eegloom import EegloomError
 from eegloom.datasets.simulator import simulate_cohort
-from eegloom.embedder.scoring import Embedded
-from eegloom.embedder.selection import choose_channels
-from eegloom.embedder.train import Own
+from eegloom.embedder.channels import choose_channels
+from eegloom.embedder.fitting import ReadoutData
+from eegloom.embedder.train import CustomParts, train_embedder
+from eegloom.embedder.trunks import Trunk
 from eegloom.model import Model
-from tests.support import corpora_of, noise, vectors_of
+from eegloom.targets.base import WindowVectors
+from eegloom.training.loop import Job
+from tests.support import corpora_of, noise, tiny_settings, validated, vectors_of
 from tests.training.toy import Spy, same_weights
 
 
 def judged(embedder, corpus):
-    own = Embedded(corpus, vectors_of(embedder, corpus))
-    figures, losses = embedder.protocol.judge(own, own)
-    return figures | {"loss": losses.mean()}
+    vectors = WindowVectors(corpus, vectors_of(embedder, corpus))
+    metrics, losses = embedder.config.target.validate(vectors, vectors)
+    return metrics | {"loss": losses.mean()}
 
 
 def test_on_simulated_people_training_beats_an_untrained_twin_with_the_same_whitening(
@@ -53,7 +54,7 @@ def test_patience_stops_training_early(trained):
     assert trained("steps=50", "validate_every=1", "patience=2", "best_by=top1")[1].step < 20
 
 
-@pytest.mark.parametrize("trunk", ["time", "spectrum", "tokenizer"])
+@pytest.mark.parametrize("trunk", ["time", "spectrum", "tokenizer", "covariance"])
 def test_each_trunk_works_alone(trained, corpora, trunk):
     embedder, _ = trained(f"trunks=[{trunk}]")
     np.testing.assert_allclose(
@@ -61,13 +62,13 @@ def test_each_trunk_works_alone(trained, corpora, trunk):
     )
 
 
-def test_the_phase_view_ignores_amplitude_but_not_timing(trained):
-    view = trained("phase=true")[0].trunks["phase"]
-    signals = torch.from_numpy(noise(view.filters.shape[1], 4)).float()[None]
+def test_the_phase_trunk_ignores_amplitude_but_not_timing(trained):
+    trunk = trained("phase=true")[0].trunks["phase"]
+    signals = torch.from_numpy(noise(trunk.filters.shape[1], 4)).float()[None]
     louder, later = signals.clone(), signals.clone()
     louder[:, 0], later[:, 0] = 5 * signals[:, 0], signals[:, 0].roll(7)
-    torch.testing.assert_close(view(louder), view(signals), atol=1e-3, rtol=0)
-    assert (view(later) - view(signals)).abs().max() > 0.05
+    torch.testing.assert_close(trunk(louder), trunk(signals), atol=1e-3, rtol=0)
+    assert (trunk(later) - trunk(signals)).abs().max() > 0.05
 
 
 @pytest.mark.parametrize("pretrained", [True, False])
@@ -105,7 +106,7 @@ class Spread(nn.Module):
 
 
 def test_a_python_user_brings_a_trunk_a_loss_a_sampler_and_a_hook(trained, model, cohort, tmp_path):
-    own = Own({"loudness": Loudness}, Spread(), FirstAndLast)
+    own = CustomParts({"loudness": Loudness}, Spread(), FirstAndLast)
     embedder, state = trained("trunks=[]", "steps=30", own=own, hooks=[spy := Spy()])
     assert state.training[-1]["loss"] < state.training[0]["loss"]
     assert ("step", 30) in spy.calls
@@ -122,6 +123,8 @@ def test_a_python_user_brings_a_trunk_a_loss_a_sampler_and_a_hook(trained, model
         ("label=stat", "Did you mean 'state'"),
         ("enrol_by=sesion", "Did you mean 'session'"),
         ("best_by=kappa", "which 'subject' is not scored by"),
+        ("trunks=[spectra]", "Did you mean 'spectrum'"),
+        ("target=class", "embedder.target"),
         ("trunks=[]", "embedder.trunks is empty"),
         ("losses={ArcFace: {}}", "Did you mean 'ArcFaceLoss'"),
         ("losses={ArcFaceLoss: {arguments: {margn: 1}}}", "Did you mean 'margin'"),
@@ -136,15 +139,75 @@ def test_a_mistake_is_named(trained, assignment, message):
 
 def test_the_channels_are_those_that_both_montages_have(corpora):
     shared = set.intersection(*(set(entry.channels) for entry in corpora["train"].entries))
-    assert choose_channels(corpora["train"], "subject") == tuple(sorted(shared))
+    assert choose_channels(corpora["train"].entries) == tuple(sorted(shared))
 
 
-def test_a_second_look_computes_only_the_views_that_learn(model, corpora):
-    trunks, corpus = copy.deepcopy(model.embedder.trunks), corpora["validation"]
-    first = trunks.see(corpus)
-    with torch.no_grad():
-        trunks["spectrum"].filters *= 2
-    second, afresh = trunks.see(corpus, first), trunks.see(corpus)
-    torch.testing.assert_close(second.views, afresh.views)
-    assert second.views["amplitude"] is first.views["amplitude"]
-    assert not torch.allclose(second.views["spectrum"], first.views["spectrum"])
+def test_the_fixed_trunks_features_are_computed_once_however_often_training_validates(
+    trained, monkeypatch
+):
+    asked, extract = [], ReadoutData.extract
+
+    def noting_names(self, trunks, names, device):
+        asked.extend(names)
+        return extract(self, trunks, names, device)
+
+    monkeypatch.setattr(ReadoutData, "extract", noting_names)
+    trained("validate_every=2")
+    assert (asked.count("amplitude"), asked.count("spectrum") > 3) == (1, True)
+
+
+class LineLength(Trunk):
+    def forward(self, signals):
+        return (signals.diff().abs().mean(-1) * self.signal.rate_hz + 1e-3).log()
+
+
+def test_a_trunk_from_outside_joins_the_others_and_earns_its_share(trained, corpora, tmp_path):
+    custom = CustomParts({"line_length": LineLength})
+    embedder, state = trained("trunks=[time]", own=custom)
+    assert list(embedder.trunks) == ["time", "dynamics", "line_length"]
+    assert state.validation[-1]["line_length_share"] > 0
+    embedder.save(tmp_path / "embedder")
+    loaded = eegloom.load(tmp_path / "embedder", trunks=custom.trunks).embedder
+    np.testing.assert_array_equal(*(vectors_of(e, corpora["test"]) for e in (embedder, loaded)))
+
+
+def test_an_embedder_without_the_tokenizer_trunk_is_trained_saved_and_used_with_no_tokenizer(
+    corpora, cohort, tmp_path
+):
+    settings = tiny_settings("embedder.trunks=[time, spectrum]")
+    job = Job(tmp_path / "work", 0, settings.runtime)
+    splits = corpora["train"], corpora["validation"]
+    embedder, _ = train_embedder(*splits, None, settings.embedder, job)
+    Model.bundle(None, embedder).save(tmp_path / "model")
+
+    assert not list((tmp_path / "model").rglob("tokenizer*"))
+    assert '"tokenizer"' not in (tmp_path / "model/embedder/embedder.json").read_text()
+    recording = cohort / "sim000_session1_rest.edf"
+    for folder in ("model", "model/embedder"):
+        model = eegloom.load(tmp_path / folder)
+        assert model.embed(recording).embeddings.shape == (3, embedder.readout.dimensions)
+        with pytest.raises(EegloomError, match="no tokenizer"):
+            model.tokenize(recording)
+    with pytest.raises(EegloomError, match="names tokenizer, but none was given"):
+        train_embedder(*splits, None, tiny_settings().embedder, job)
+
+
+def test_windows_shorter_than_a_second_are_learnt_from_and_scored(trained, model, cohort, tmp_path):
+    corpora = corpora_of(cohort, tmp_path / "corpus", {"window_s": 0.8})
+    embedder, _ = trained("label=state", on=corpora)
+    assert embedder.config.signal.samples == 160
+    assert validated(model, embedder, corpora).metrics["model"]["auroc"] > 0.6
+    embedded = Model.bundle(model.tokenizer, embedder).embed(cohort / "sim000_session1_rest.edf")
+    assert embedded.probabilities.shape == (15, 2)
+
+
+def test_the_target_is_inferred_from_the_label_unless_it_is_named(
+    trained, cohort, tmp_path, caplog
+):
+    by_session = corpora_of(cohort, tmp_path / "corpus", by="recording")
+    with caplog.at_level("INFO", logger="eegloom"):
+        inferred, _ = trained("steps=0", on=by_session)
+    named, _ = trained("steps=0", "target=classes", on=by_session)
+    assert "'subject' is taken as a target of identity" in caplog.text
+    assert inferred.decision.classifier is None
+    assert len(named.decision.classifier.classes) == 10

@@ -8,13 +8,15 @@ from sklearn.metrics import balanced_accuracy_score
 import eegloom
 from eegloom import EegloomError
 from eegloom.datasets.simulator import simulate_cohort
-from eegloom.embedder.scoring import Protocol
+from eegloom.embedder.fitting import ReadoutData
 from eegloom.evaluation import wording
-from eegloom.evaluation.estimates import difference, estimates
-from eegloom.evaluation.outcomes import Classification, Recognition
-from eegloom.metrics import Trials
+from eegloom.evaluation.estimates import estimate_difference, estimate_metrics
+from eegloom.evaluation.systems import fit_baseline, score_system
 from eegloom.model import Model
+from eegloom.nn.signal import SignalInfo
 from eegloom.recordings.manifest import read_manifest, write_manifest
+from eegloom.targets.classes import Classes, Classification
+from eegloom.targets.identity import Identity, Recognition
 from tests.support import corpora_of, validated
 
 
@@ -38,35 +40,41 @@ def larger(tmp_path_factory):
     return corpora_of(folder / "data", folder / "corpus")
 
 
-def test_people_get_every_figure_with_an_interval_beside_three_baselines(trained, model, larger):
+def test_people_get_every_metric_with_an_interval_beside_three_baselines(trained, model, larger):
     result = validated(model, trained(on=larger)[0], larger)
-    systems, groups = result.details["systems"], result.details["groups"]
+    details = result.documents["validation.json"]
+    systems, groups = details["systems"], details["groups"]
     assert list(systems) == ["model", "baseline", "tangent_space", "untrained"]
     assert set(systems["model"]) - set(systems["baseline"]) == {"false_accepts", "false_rejects"}
-    for figures in systems.values():
-        assert all(own["low"] <= own["value"] <= own["high"] for own in figures.values())
-        assert figures["auroc"]["high"] > figures["auroc"]["low"] > 0.6
+    for estimates in systems.values():
+        assert all(one["low"] <= one["value"] <= one["high"] for one in estimates.values())
+        assert estimates["auroc"]["high"] > estimates["auroc"]["low"] > 0.6
     assert (len(groups["subject"]), len(groups["dataset"])) == (16, 2)
-    hits = result.answers["true"] == result.answers["predicted"]
+    rows = result.tables["predictions.csv"]
+    true, predicted = (np.array([row[key] for row in rows]) for key in ("true", "predicted"))
+    hits = true == predicted
     assert hits.mean() == pytest.approx(result.metrics["model"]["top1"])
-    person = result.answers["true"][-1]
+    person = true[-1]
     own = groups["subject"][person]["figures"]["top1"]["value"]
-    assert own == pytest.approx(hits[result.answers["true"] == person].mean())
+    assert own == pytest.approx(hits[true == person].mean())
 
 
-def test_the_saved_probe_gives_the_predictions_that_were_scored(trained, model, larger, tmp_path):
+def test_the_saved_classifier_gives_the_predictions_that_were_scored(
+    trained, model, larger, tmp_path
+):
     embedder = trained("label=state", on=larger)[0]
     result = validated(model, embedder, larger, "calibration_trials=2")
-    result.save(tmp_path, simulated=True)
+    result.save(tmp_path)
     with (tmp_path / "predictions.csv").open() as file:
         rows = list(csv.DictReader(file))
     accuracy = balanced_accuracy_score(
         *([row[key] for row in rows] for key in ("true", "predicted"))
     )
     assert accuracy == pytest.approx(result.metrics["model"]["balanced_accuracy"])
-    assert result.details["systems"]["model"]["balanced_accuracy"]["low"] > 0.5
-    assert np.sum(result.details["confusion"]["counts"]) == len(rows) == len(larger["test"])
-    assert result.details["calibration"]["trials"] == 2
+    details = result.documents["validation.json"]
+    assert details["systems"]["model"]["balanced_accuracy"]["low"] > 0.5
+    assert np.sum(details["confusion"]["counts"]) == len(rows) == len(larger["test"])
+    assert details["calibration"]["trials"] == 2
 
     Model.bundle(model.tokenizer, embedder).save(tmp_path / "model")
     path = larger["test"].folder.parents[1] / "data" / rows[0]["recording"]
@@ -77,9 +85,19 @@ def test_the_saved_probe_gives_the_predictions_that_were_scored(trained, model, 
     )
 
 
+@pytest.mark.parametrize("target", [Identity("subject"), Classes("state")], ids=repr)
+def test_a_baseline_is_fitted_and_scored_with_no_embedder(target, larger):
+    signal = SignalInfo(200, 800, ("C3", "O1", "O2"))
+    data = ReadoutData(target, larger["train"], larger["validation"])
+    for baseline in target.baselines.values():
+        system = fit_baseline(baseline, signal, data)
+        outcome, _ = score_system(system, signal.channels, data, larger["test"])
+        assert estimate_metrics(outcome, 0)["auroc"]["value"] > 0.6
+
+
 def test_shuffled_classes_score_at_chance(trained, model, larger):
     metrics = validated(model, trained("label=shuffled", on=larger)[0], larger).metrics
-    for system in ("model", *wording.BASELINES):
+    for system in ("model", "baseline", "tangent_space", "untrained"):
         assert metrics[system]["balanced_accuracy"] == pytest.approx(0.5, abs=0.13)
 
 
@@ -90,8 +108,8 @@ def test_shuffled_people_score_at_chance(model, larger):
         e.model_copy(update={"row": entries[n].row}) for e, n in zip(entries, owners, strict=True)
     ]
     corpora = larger | {"test": replace(larger["test"], entries=mixed)}
-    figures = validated(model, model.embedder, corpora).metrics["model"]
-    assert figures["equal_error_rate"] == pytest.approx(0.5, abs=0.1)
+    metrics = validated(model, model.embedder, corpora).metrics["model"]
+    assert metrics["equal_error_rate"] == pytest.approx(0.5, abs=0.1)
 
 
 def test_with_recordings_held_out_people_are_enrolled_from_training(
@@ -104,17 +122,21 @@ def test_with_recordings_held_out_people_are_enrolled_from_training(
 
 
 def test_enrolment_is_by_the_column_else_by_recording_else_by_separated_stretches(corpora):
-    corpus, enrol = corpora["test"], Protocol("subject").enrolment
+    corpus, enrol = corpora["test"], Identity("subject").enrol
     backwards = corpus.subset(np.arange(len(corpus))[::-1])
-    np.testing.assert_array_equal(enrol(backwards).enrols, backwards.labels("session") == "1")
-    by_state = Protocol("subject", "state").enrolment(corpus)
-    np.testing.assert_array_equal(by_state.probes, corpus.labels("state") == "task")
-    assert (enrol(corpus).by_recording, by_state.by_recording) == (0, 2)
+    np.testing.assert_array_equal(enrol(backwards).enrolled, backwards.labels("session") == "1")
+    by_state = Identity("subject", "state").enrol(corpus)
+    np.testing.assert_array_equal(by_state.queries, corpus.labels("state") == "task")
+    assert (enrol(corpus).people_with_one_session, by_state.people_with_one_session) == (0, 2)
     first = corpus.subset(corpus.labels("session") == "1")
-    np.testing.assert_array_equal(enrol(first).enrols, first.labels("state") == "rest")
-    assert (enrol(first).by_recording, enrol(first).by_stretch) == (2, 0)
+    np.testing.assert_array_equal(enrol(first).enrolled, first.labels("state") == "rest")
+    assert (enrol(first).people_with_one_session, enrol(first).people_with_one_recording) == (2, 0)
     single = enrol(first.subset(np.arange(3)))
-    assert (single.enrols.tolist(), single.probes.tolist(), single.by_stretch) == (
+    assert (
+        single.enrolled.tolist(),
+        single.queries.tolist(),
+        single.people_with_one_recording,
+    ) == (
         [1, 0, 0],
         [0, 0, 1],
         1,
@@ -129,16 +151,16 @@ def classified(corpus, chance_of_task):
 
 def test_calibration_removes_a_persons_bias_and_is_scored_on_later_trials_only(corpora):
     corpus = corpora["test"]
-    before, after = classified(corpus, 0.7 + 0.2 * (corpus.labels("state") == "task")).calibrated(2)
-    assert len(after.probes) == len(corpus) - 2 * 2 * 2
-    assert difference(after, before, "balanced_accuracy", 20)["value"] == 0.5
+    before, after = classified(corpus, 0.7 + 0.2 * (corpus.labels("state") == "task")).calibrate(2)
+    assert len(after.windows) == len(corpus) - 2 * 2 * 2
+    assert estimate_difference(after, before, "balanced_accuracy", 20)["value"] == 0.5
 
 
 def test_intervals_resample_people_and_not_windows(corpora):
     corpus = corpora["train"]
     fails = np.isin(people := corpus.labels("subject"), np.unique(people)[:3])
     outcome = classified(corpus, ((corpus.labels("state") == "task") ^ fails).astype(float))
-    own = estimates(outcome, 400)["balanced_accuracy"]
+    own = estimate_metrics(outcome, 400)["balanced_accuracy"]
     assert (own["value"], own["low"], own["high"]) == pytest.approx((0.5, 1 / 6, 5 / 6))
 
 
@@ -151,7 +173,9 @@ def test_intervals_resample_people_and_not_windows(corpora):
 )
 def test_the_verdict_names_a_baseline_that_wins(label, metric, said):
     values = {"model": 0.2, "baseline": 0.2, "tangent_space": 0.1, "untrained": 0.3}
-    wins, sentence = wording.verdict({"label": label} | {s: {metric: v} for s, v in values.items()})
+    wins, sentence = wording.give_verdict(
+        {"label": label} | {s: {metric: v} for s, v in values.items()}
+    )
     assert (wins, sentence.startswith(said)) == (False, True)
 
 
@@ -159,7 +183,7 @@ def test_the_verdict_names_a_baseline_that_wins(label, metric, said):
 def test_a_lead_that_may_be_chance_is_no_win_and_the_classical_baseline_is_named(by_chance):
     rates = {"model": 0.179, "baseline": 0.273, "tangent_space": 0.232, "untrained": 0.18}
     test = {system: {"equal_error_rate": rate} for system, rate in rates.items()}
-    wins, words = wording.verdict(
+    wins, words = wording.give_verdict(
         test | {"label": "subject", "within_chance": {"untrained": by_chance}}
     )
     assert wins != by_chance
@@ -172,10 +196,9 @@ def test_people_who_are_never_enrolled_are_refused_before_training(trained, corp
         trained(on=by_site)
 
 
-def test_an_interval_from_a_sample_of_the_probes_keeps_every_impostor(corpora):
+def test_an_interval_from_a_sample_of_the_queries_keeps_every_impostor(corpora):
     genuine = np.eye(72, 10_000, dtype=bool)
     scores = np.random.default_rng(0).normal(size=genuine.shape) + 3.5 * genuine
-    outcome = Recognition(
-        corpora["train"], np.arange(10_000), Trials(scores, genuine), np.ones(72), None
-    )
-    assert estimates(outcome, 20)["top1"]["low"] < 0.6
+    people = np.arange(10_000)
+    outcome = Recognition(corpora["train"], people, people[:72], scores, np.ones(72), None)
+    assert estimate_metrics(outcome, 20)["top1"]["low"] < 0.6

@@ -17,8 +17,9 @@ from typer.main import get_command
 
 import eegloom
 from eegloom.cli import app
+from eegloom.corpus.store import Corpus
 from tests.cluster.servers import answers, started
-from tests.support import ROOT, TINY, free_port, noise, run, set_flags, wait_for
+from tests.support import ROOT, TINY, code_blocks, free_port, noise, run, set_flags, wait_for
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SMALL = f"""\
@@ -29,13 +30,8 @@ eegloom() {{
 """
 
 
-def blocks(page, *languages):
-    found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    return [(language, code) for language, code in found if language in languages]
-
-
 def follow(page, folder):
-    for language, code in blocks(page, "sh", "python"):
+    for language, code in code_blocks(page, "sh", "python"):
         command = (
             ["bash", "-ec", SMALL + code] if language == "sh" else [sys.executable, "-c", code]
         )
@@ -61,7 +57,7 @@ def test_the_readme_leads_to_a_vector_file_for_each_recording(study):
 def test_the_served_champion_gives_the_librarys_vectors(study):
     model, port = eegloom.load(study / "outputs/model"), free_port()
     windows = noise(2 * len(model.channels), 4, 250).reshape(2, -1, 1000).astype(np.float32)
-    (command,) = (code for _, code in blocks(ROOT / "docs/using.md", "console"))
+    (command,) = (code for _, code in code_blocks(ROOT / "docs/using.md", "console"))
     store, *words = shlex.split(command.splitlines()[0].replace("5002", str(port)))
     with started(study, *words, **dict([store.split("=")])):
         wait_for(lambda: answers(f"http://127.0.0.1:{port}/ping"), "the model's server")
@@ -88,8 +84,8 @@ def test_cross_validation_tests_everyone_once_and_a_rerun_trains_nothing(study):
     assert "Running stage" not in said, "the manual's example has run it"
     assert re.search(r"Fold 0 +Fold 1 +Mean.*\n +eegloom( +[\d.]+%){3}", said)
     tested = [
-        {entry["row"]["subject"] for entry in json.loads(index.read_text())["entries"]}
-        for index in study.glob("crossvalidation/*/study/outputs/corpus/test/corpus.json")
+        set(Corpus.open(folder).labels("subject"))
+        for folder in study.glob("crossvalidation/*/study/outputs/corpus/test")
     ]
     assert (list(map(len, tested)), len(set.union(*tested))) == ([5, 5], 10)
     result = json.loads((study / "crossvalidation/crossvalidation.json").read_text())

@@ -108,7 +108,8 @@ def test_a_missing_or_flat_channel_is_interpolated_with_a_warning(model, cohort,
     names[names.index("P3")] = "P3" if flat else "ECG"
     mended = model.embed(signal, rate_hz=250, channels=names).embeddings
     assert "interpolated: P3" in caplog.text
-    assert (mended * whole).sum(1).min() > 0.4
+    others = [model.embed(path).embeddings for path in cohort.glob("sim00[1-9]_session1_rest.*")]
+    assert (mended * whole).sum(1).min() > (mended @ np.concatenate(others).T).max()
 
 
 def test_a_saved_model_repeats_every_step_of_its_study(cohort, tmp_path):

@@ -70,7 +70,6 @@ def test_another_models_vectors_are_refused(gallery, model, cohort):
             use(replace(vectors_at(0), model="another"))
 
 
-def test_a_strangers_chance_grows_with_the_gallery(gallery, model):
-    error = model.decision.error_rate
-    assert 0 < error <= 0.5
-    assert gallery.stranger_rate == pytest.approx(2 * error - error**2)
+def test_a_strangers_chance_grows_with_the_gallery(gallery, model, monkeypatch):
+    monkeypatch.setattr(model.embedder, "decision", replace(model.decision, error_rate=0.1))
+    assert gallery.stranger_rate == pytest.approx(0.19)

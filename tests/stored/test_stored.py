@@ -1,28 +1,23 @@
 """What an earlier release stored still opens, and means the same.
 
-A model's files do not hold the views that have no weights, so only this notices a change to them.
+A model's files do not hold the trunks that have no weights, so only this notices a change there.
 """
 
-import subprocess
 import sys
 
 import numpy as np
 import pytest
 
 import eegloom
-from tests.support import ROOT, run
+from tests.support import run, unpack_commit
 
-COMMITS = {"v1": "33b214738f989750bee7a91b9ea67ea346b0cb51"}
+COMMITS = {"v1": "b0d4caf"}
 
 
 @pytest.fixture(scope="module", params=COMMITS)
 def written(request, tmp_path_factory):
-    """By the code of a format version's own commit."""
-    commit, old = COMMITS[request.param], tmp_path_factory.mktemp(request.param)
-    if subprocess.run(["git", "cat-file", "-e", commit], cwd=ROOT, capture_output=True).returncode:
-        pytest.skip(f"this copy's git history lacks {commit}")
-    run(ROOT, "git", "archive", "--output", old / "code.tar", commit, "src", "tests")
-    run(old, "tar", "-xf", "code.tar")
+    """The files that the code of a format version's own commit writes."""
+    old = unpack_commit(COMMITS[request.param], tmp_path_factory.mktemp(request.param))
     run(old, sys.executable, "-m", "tests.stored.write", "written", PYTHONPATH=str(old / "src"))
     return old / "written"
 

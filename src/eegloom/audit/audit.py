@@ -29,7 +29,7 @@ class Audit:
     counts: Array
     """How many patches took each code, as (level, code)."""
 
-    def tell(self) -> None:
+    def log_verdict(self) -> None:
         """Log the verdict, as a warning with advice if the codebook has collapsed."""
         if self.verdict.collapsed:
             self.verdict.enforce(allow_collapsed=True)

@@ -70,7 +70,7 @@ def measure_fidelity(tokenizer: Tokenizer, corpus: Corpus, baselines: Baselines)
 
         true = config.amplitude(signals)
         predictions = {
-            "tokenizer": tokenizer.amplitude(tokens, electrodes, None).cpu(),
+            "tokenizer": tokenizer.decode_amplitude(tokens, electrodes, None).cpu(),
             "kmeans": two_sided(baselines.quantize(true)),
             "mean_spectrum": two_sided(torch.from_numpy(baselines.mean)),
         }
@@ -81,7 +81,7 @@ def measure_fidelity(tokenizer: Tokenizer, corpus: Corpus, baselines: Baselines)
         phase_vectors = tokenizer.decoder.phase_vectors(phase).cpu()
         phase_errors += phase_error(phase_vectors, config.spectra(signals)).sum().item()
 
-        decoded = tokenizer.signals(tokens, electrodes)
+        decoded = tokenizer.decode_signals(tokens, electrodes)
         if decoded is not None:
             error_energy += (decoded - signals).square().sum().item()
             signal_energy += signals.square().sum().item()

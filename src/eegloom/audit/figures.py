@@ -68,8 +68,8 @@ def draw_reconstructions(tokenizer: Tokenizer, corpus: Corpus) -> Figure:
         electrodes = config.electrode_rows(channels).to(device)
         tokens = tokenizer.tokenize(signals.to(device), electrodes)
         true = config.amplitude(signals)
-        predicted = tokenizer.amplitude(tokens, electrodes, None).cpu()
-        decoded = tokenizer.signals(tokens, electrodes)
+        predicted = tokenizer.decode_amplitude(tokens, electrodes, None).cpu()
+        decoded = tokenizer.decode_signals(tokens, electrodes)
         for index, window in enumerate(windows):
             channel = window * len(channels) // _COLUMNS
             axes = figure.add_subplot(rows, _COLUMNS, window + 1, xlabel="Hz")

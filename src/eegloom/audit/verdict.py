@@ -34,7 +34,8 @@ class Verdict(Stored):
         message = f"{bullet_list('The codebook has collapsed:', self.reasons)}\n{_ADVICE}"
         if not allow_collapsed:
             raise EegloomError(
-                f"{message} To train on it anyway, set embedder.allow_collapsed_codebook to true."
+                f"{message} To train on it anyway, set embedder.allow_collapsed_codebook to true. "
+                "To do without it, leave tokenizer out of embedder.trunks."
             )
         log.warning(message)
 

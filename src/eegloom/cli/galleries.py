@@ -107,7 +107,7 @@ def identify(
 
     loaded = load_model(model, device, int8=int8)
     enrolled = eegloom.Gallery.load(gallery, loaded) if gallery else None
-    if enrolled is None and not loaded.decision.probe:
+    if enrolled is None and not loaded.decision.classifier:
         raise EegloomError("A model of people needs --gallery. `eegloom enroll` makes one.")
     model_for = configure_per_file(loaded, dataset, assignments)
     identities: dict[Path, Identity] = {}
@@ -132,7 +132,7 @@ def identify(
             if gallery or threshold:
                 details += f", threshold {identity.threshold:.2f}"
             typer.echo(f"{path}: {identity.name or 'unknown'} ({details})")
-    if enrolled and threshold is None and not loaded.decision.probe:
+    if enrolled and threshold is None and not loaded.decision.classifier:
         log.info(
             "Going by validation, about %.0f%% of a stranger's windows pass this threshold for one "
             "of %s. --threshold raises it.",

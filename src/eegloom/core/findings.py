@@ -33,7 +33,7 @@ class Findings:
             write_csv(folder / name, [dict(row) | self._simulated_field for row in rows])
         for name, figure in self.figures.items():
             if self.provenance.simulated:
-                figure.suptitle("Simulated data", color="firebrick", fontsize="medium")
+                mark_as_simulated(figure)
             with atomic_write(folder / name) as draft:
                 figure.savefig(draft, dpi=110)
 
@@ -43,3 +43,7 @@ class Findings:
     @property
     def _simulated_field(self) -> dict[str, Any]:
         return {"simulated": self.provenance.simulated}
+
+
+def mark_as_simulated(figure: "Figure") -> None:
+    figure.suptitle("Simulated data", color="firebrick", fontsize="medium")

@@ -41,7 +41,7 @@ def process_tree(command: Sequence[str], **options: Any) -> Iterator["subprocess
             process.wait()
 
 
-def end_with(others: Sequence[psutil.Process]) -> None:
+def exit_when_any_ends(others: Sequence[psutil.Process]) -> None:
     """Send this process SIGTERM once any of `others` is gone, so that it is never an orphan."""
 
     def watch() -> None:

@@ -28,7 +28,7 @@ def review_build(build: Build) -> Findings:
         data_provenance(*build.corpora.values()),
         metrics={"held_out": held_out} | counts,
         documents={"quality.json": lost},
-        figures={"spectra.png": plots.spectra(_mean_spectra(build))},
+        figures={"spectra.png": plots.plot_spectra(_mean_spectra(build))},
     )
 
 

@@ -142,9 +142,9 @@ def _filter_blocks(
     recording: Recording, settings: PreprocessSettings, filtered: bool
 ) -> Iterator[_Block]:
     streams = recording.streams
-    samples_per_s = sum(len(s.positions) * max(s.rate_hz, settings.rate_hz) for s in streams)
+    samples_per_s = sum(len(s.channel_indices) * max(s.rate_hz, settings.rate_hz) for s in streams)
     block_s = int(np.clip(BLOCK_SAMPLES / samples_per_s, 30, 600))
-    order = np.argsort([position for stream in streams for position in stream.positions])
+    order = np.argsort([position for stream in streams for position in stream.channel_indices])
     for segment in recording.segments:
         length_s = _stored_seconds(segment)
         for first_s in range(0, length_s, block_s):
@@ -263,7 +263,7 @@ def _drop_references(montage: Montage, settings: PreprocessSettings) -> Montage:
         kept -= references
     if not kept:
         raise EegloomError("it has no channel but the reference")
-    return montage.only(kept, "the reference")
+    return montage.select(kept, "the reference")
 
 
 def _scale_each_channel(file: Path, deviations_uv: Array) -> None:

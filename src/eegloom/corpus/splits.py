@@ -15,7 +15,7 @@ from eegloom.core.errors import EegloomError, bullet_list, suggest_spelling
 from eegloom.core.storage import write_csv
 from eegloom.corpus.settings import SplitSettings
 from eegloom.recordings.manifest import SPLITS, Row, Split, column_names
-from eegloom.recordings.table import read_table, with_any_of
+from eegloom.recordings.table import has_any_column, read_table
 
 SPLITS_FILE = "splits.csv"
 
@@ -194,7 +194,7 @@ def _read_ledger(ledger: Path) -> dict[Unit, Split]:
         return {}
     splits: dict[str, Split] = {split: split for split in SPLITS}
     try:
-        lines = read_table(ledger, with_any_of("split"), "split").rows()
+        lines = read_table(ledger, has_any_column("split"), "split").rows()
         return {Unit(by, dataset, value): splits[s] for _, (by, dataset, value, s) in lines}
     except (EegloomError, ValueError, KeyError) as error:
         raise EegloomError(

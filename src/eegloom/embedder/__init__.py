@@ -1,1 +1,1 @@
-"""Each window becomes a vector; windows with the same label lie close."""
+"""The embedder turns each window into a vector, from which a person or a class is read."""

@@ -3,31 +3,33 @@
 import numpy as np
 
 from eegloom.core.arrays import Array
-from eegloom.corpus.settings import PreprocessSettings
 from eegloom.embedder.settings import AugmentSettings
+from eegloom.nn.signal import SignalInfo
 
 
-def augmented(
+def augment(
     signals: Array,
     labels: Array,
     seeds: list[list[int]],
     settings: AugmentSettings,
-    preprocess: PreprocessSettings,
-) -> Array:
-    """Change (window, channel, sample) in place. Each seed is a batch's, then a window's place."""
+    signal: SignalInfo,
+) -> None:
+    """Change (window, channel, sample) in place.
+
+    Each window's seed is that of its batch, followed by its position there.
+    """
     if settings == AugmentSettings():
-        return signals
+        return
     channels, samples = signals.shape[1:]
-    masked = min(round(settings.mask_s * preprocess.rate_hz), samples)
-    for window, label, (*batch, place) in zip(signals, labels, seeds, strict=True):
-        if settings.mixing:  # The same for a label's windows, so that they make a new person.
+    masked = min(round(settings.mask_s * signal.rate_hz), samples)
+    for window, label, (*batch, position) in zip(signals, labels, seeds, strict=True):
+        if settings.mixing:  # It is the same for a label's windows, so that they make a new person.
             mixture = np.random.default_rng([*batch, 0, label]).normal(size=(channels, channels))
             window += (settings.mixing * mixture / channels**0.5).astype(np.float32) @ window
-        random = np.random.default_rng([*batch, 1, place])
+        random = np.random.default_rng([*batch, 1, position])
         window *= 10 ** (random.normal(0, settings.gain_db, (channels, 1)) / 20)
         if settings.noise_uv:
-            window += random.normal(0, settings.noise_uv / preprocess.scale_uv, window.shape)
+            window += random.normal(0, settings.noise_uv / signal.scale_uv, window.shape)
         window[random.random(channels) < settings.channel_dropout] = 0
         start = random.integers(samples - masked + 1)
         window[:, start : start + masked] = 0
-    return signals

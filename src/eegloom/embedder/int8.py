@@ -21,7 +21,7 @@ _MOMENTUM = 0.05
 
 
 class Observer(nn.Module):
-    """Rounds to int8. It learns its step from what it sees, but only while `observing`."""
+    """It rounds values to int8, and learns its step from them while it is `observing`."""
 
     step: Tensor
 
@@ -32,11 +32,13 @@ class Observer(nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         if self.observing:
-            seen = values.detach().float()
-            peak, power = all_gather(torch.stack([seen.abs().max(), seen.square().mean()])[None]).T
+            observed = values.detach().float()
+            peak, power = all_gather(
+                torch.stack([observed.abs().max(), observed.square().mean()])[None]
+            ).T
             step = peak.max().minimum(_RANGE_RMS * power.mean().sqrt()).clamp(min=1e-8) / _LEVELS
             self.step.copy_(torch.where(self.step > 0, self.step.lerp(step, _MOMENTUM), step))
-        return _rounded(values.float(), self.step.clone())
+        return _round(values.float(), self.step.clone())
 
 
 class FakeInt8(nn.Module):
@@ -48,17 +50,17 @@ class FakeInt8(nn.Module):
         self.outputs = Observer() if isinstance(layer, nn.Conv1d) else nn.Identity()
 
     def weight_steps(self) -> Tensor:
-        """One for each output, shaped to divide the weight."""
+        """Return the rounding step of each output, shaped to divide the weight."""
         weight = self.layer.weight.detach()
         return weight.abs().amax(tuple(range(1, weight.ndim)), True).clamp(min=1e-12) / _LEVELS
 
     def forward(self, values: Tensor) -> Tensor:
         layer, values = self.layer, self.inputs.forward(values)
-        weight = _rounded(layer.weight, self.weight_steps())
+        weight = _round(layer.weight, self.weight_steps())
         if isinstance(layer, nn.Linear):
             return F.linear(values, weight, layer.bias)
-        shape: Any = layer.stride, layer.padding, layer.dilation, layer.groups
-        values = self.outputs.forward(F.conv1d(values, weight, None, *shape))
+        geometry: Any = layer.stride, layer.padding, layer.dilation, layer.groups
+        values = self.outputs.forward(F.conv1d(values, weight, None, *geometry))
         return values if layer.bias is None else values + layer.bias[:, None]
 
 
@@ -92,23 +94,27 @@ class RealInt8(nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         zero, weight, shape = self.zero, self.weight, values.shape
-        whole = _operator("QuantizeLinear", [values, self.input_step, zero], torch.uint8, shape)
+        integers = _onnx_operator(
+            "QuantizeLinear", [values, self.input_step, zero], torch.uint8, shape
+        )
         if not self.convolution:
             shape = torch.Size([*shape[:-1], weight.shape[1]])
-            sums = _operator("MatMulInteger", [whole, weight, zero, zero], torch.int32, shape)
+            sums = _onnx_operator(
+                "MatMulInteger", [integers, weight, zero, zero], torch.int32, shape
+            )
             values = sums.float() * (self.input_step * self.weight_steps)
             return values if self.bias is None else values + self.bias
         (stride,), (pad, _), (dilation,), _ = self.convolution.values()
         length = (shape[2] + 2 * pad - dilation * (weight.shape[2] - 1) - 1) // stride + 1
         shape, steps = torch.Size([shape[0], len(weight), length]), [self.output_step, zero]
-        operands = [whole, self.input_step, zero, weight, self.weight_steps, zero, *steps]
-        whole = _operator("QLinearConv", operands, torch.uint8, shape, self.convolution)
-        values = _operator("DequantizeLinear", [whole, *steps], torch.float32, shape)
+        operands = [integers, self.input_step, zero, weight, self.weight_steps, zero, *steps]
+        integers = _onnx_operator("QLinearConv", operands, torch.uint8, shape, self.convolution)
+        values = _onnx_operator("DequantizeLinear", [integers, *steps], torch.float32, shape)
         return values if self.bias is None else values + self.bias[:, None]
 
 
 def fake_int8(network: nn.Module) -> None:
-    """In place. The layers must observe some data before their first use."""
+    """Wrap layers in `FakeInt8`, in place. They must observe some data before their first use."""
     for name, child in network.named_children():
         plain_padding = (
             isinstance(child, nn.Conv1d)
@@ -123,7 +129,7 @@ def fake_int8(network: nn.Module) -> None:
 
 
 def real_int8(network: nn.Module) -> None:
-    """In place."""
+    """Replace each `FakeInt8` by a `RealInt8`, in place."""
     for name, child in network.named_children():
         if isinstance(child, FakeInt8):
             setattr(network, name, RealInt8(child))
@@ -133,6 +139,7 @@ def real_int8(network: nn.Module) -> None:
 
 @contextmanager
 def observing(network: nn.Module, *, enabled: bool = True) -> Iterator[None]:
+    """Let the network's observers learn their steps within the block."""
     observers = [module for module in network.modules() if isinstance(module, Observer)]
     for observer in observers:
         observer.observing = enabled
@@ -143,13 +150,13 @@ def observing(network: nn.Module, *, enabled: bool = True) -> Iterator[None]:
             observer.observing = False
 
 
-def _rounded(values: Tensor, step: Tensor) -> Tensor:
-    """Gradients pass straight through the rounding."""
+def _round(values: Tensor, step: Tensor) -> Tensor:
+    """Round to whole steps. Gradients pass straight through."""
     levels = (values / step).clamp(-_ZERO, _LEVELS)
     return (levels + (levels.round() - levels).detach()) * step
 
 
-def _operator(
+def _onnx_operator(
     name: str,
     operands: list[Tensor],
     dtype: torch.dtype,

@@ -20,9 +20,10 @@ _FILE = "embedder.onnx"
 
 
 def export_onnx(network: nn.Module, channels: int, samples: int, output: str) -> bytes:
-    """Its input is `signals`: float32 (window, channel, sample), with any number of windows."""
+    """Export a network whose input, `signals`, is any number of (channel, sample) windows."""
     log.info("Exporting to ONNX, which takes up to half a minute.")
-    real_int8(network := copy.deepcopy(network).cpu().eval())
+    network = copy.deepcopy(network).cpu()
+    real_int8(network)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
@@ -38,7 +39,7 @@ def export_onnx(network: nn.Module, channels: int, samples: int, output: str) ->
     model = program.model_proto
     if model.graph.input[0].type.tensor_type.shape.dim[0].dim_value:
         raise EegloomError("A trunk fixes the number of windows. Use x.shape[0] in it, not len(x).")
-    _state_casts(model.graph)
+    _make_casts_explicit(model.graph)
     # The exporter notes each node's source, with the paths of this installation.
     del model.graph.value_info[:]
     graph = model.graph
@@ -48,8 +49,8 @@ def export_onnx(network: nn.Module, channels: int, samples: int, output: str) ->
     return bytes(model.SerializeToString())
 
 
-def _state_casts(graph: Any) -> None:
-    """ONNX Runtime cannot fold a constant's CastLike, and warns of each one."""
+def _make_casts_explicit(graph: Any) -> None:
+    """Replace CastLike by Cast, since ONNX Runtime cannot fold the former and warns of each."""
     kinds = {v.name: v.type.tensor_type.elem_type for v in (*graph.input, *graph.value_info)}
     for node in graph.node:
         if node.op_type == "CastLike" and kinds.get(node.input[1]):
@@ -74,7 +75,7 @@ def load(folder: Path) -> bytes:
 
 
 class Runtime:
-    """Runs an exported network on the CPU, with as many threads as torch has."""
+    """It runs an exported network on the CPU, with as many threads as torch has."""
 
     def __init__(self, content: bytes) -> None:
         import onnxruntime  # Most uses of a model never need it.
@@ -91,7 +92,7 @@ class Runtime:
             ) from error
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        """A session cannot be copied, and scikit-learn copies models."""
+        """Copy the file and not the session, which cannot be copied when scikit-learn clones."""
         return type(self), (self._content,)
 
     def __call__(self, signals: Array) -> Array:

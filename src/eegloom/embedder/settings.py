@@ -1,6 +1,6 @@
 """Settings of the train_embedder stage."""
 
-from typing import Literal, Self, get_args
+from typing import Literal, Self
 
 from pydantic import (
     Field,
@@ -14,64 +14,59 @@ from pydantic import (
 
 from eegloom.core.errors import suggest_spelling
 from eegloom.core.section import Section
+from eegloom.metrics import METRICS
+from eegloom.targets import TARGETS, TargetKind, infer_kind
 from eegloom.training.settings import PartSettings, Precision, TrainingSettings
 
-TrunkName = Literal["time", "spectrum", "tokenizer"]
-PARTS = (*get_args(TrunkName), "phase", "encoder", "head", "loss")
-
-_LOWER_IS_BETTER = ("loss", "error", "equal_error_rate", "false_rejects_at_1_percent")
-_OF_PEOPLE = ("equal_error_rate", "false_rejects_at_1_percent", "top1")
-_OF_CLASSES = ("balanced_accuracy", "kappa")
+PARTS = ("time", "spectrum", "tokenizer", "phase", "encoder", "head", "loss")
+"""What `embedder.parts` may name, whichever trunks are in use."""
 
 
 class LossSettings(Section):
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
-    """Of the loss's class. num_classes and embedding_size are filled in."""
+    """Arguments for the loss, such as {temperature: 0.1}. The sizes it needs are filled in."""
     weight: NonNegativeFloat = 1.0
-    """The loss's weight at the first step."""
+    """The loss has this weight at the first step."""
     final_weight: NonNegativeFloat | None = None
-    """If set, the weight moves evenly to this value by the end."""
+    """If this is set, the weight moves evenly to it by the last step."""
 
-    def at(self, progress: float) -> float:
+    def weight_at(self, progress: float) -> float:
+        """Return the weight once the share `progress` of the steps is done."""
         last = self.weight if self.final_weight is None else self.final_weight
         return self.weight + progress * (last - self.weight)
 
 
 class AugmentSettings(Section):
-    """Random changes to training windows."""
+    """Training windows can be changed at random. A value of 0 switches that change off."""
 
     noise_uv: NonNegativeFloat = 0.0
-    """Standard deviation of added white noise."""
+    """White noise with this standard deviation is added."""
     gain_db: NonNegativeFloat = 0.0
-    """Standard deviation of each channel's gain."""
+    """Each channel gets a random gain with this standard deviation."""
     channel_dropout: float = Field(0.0, ge=0, lt=1)
-    """Chance that a channel is zeroed."""
+    """Each channel is zeroed with this probability."""
     mask_s: NonNegativeFloat = 0.0
-    """Length of a stretch that is zeroed."""
+    """A stretch of this length is zeroed."""
     mixing: NonNegativeFloat = 0.0
-    """Strength of a mixing of channels that a label's windows share, which makes up new people."""
+    """Channels are mixed this strongly, alike for a label's windows, which makes up new people."""
 
 
-class EmbedderShape(Section):
-    trunks: tuple[TrunkName, ...] = ("time", "spectrum", "tokenizer")
-    """Which trunks are fused."""
+class TrunkSizes(Section):
     highest_hz: int = Field(75, ge=4, le=100)
-    """The spectrum trunk reads from 1 Hz to here."""
+    """Trunks that read spectra do so from 1 Hz up to this frequency."""
     bands: PositiveInt = 40
-    """Frequency bands for amplitude, narrow at first and then ever wider."""
+    """Spectra are pooled into this many bands, narrow at first and then ever wider."""
     correlation_bands: PositiveInt = 4
-    """Frequency bands for the correlation between electrodes."""
+    """The correlation trunk compares channels in this many bands."""
     spatial_filters: PositiveInt = 16
-    """Learned mixtures of electrodes, in the spectrum trunk."""
-    phase: bool = False
-    """Give the spectrum trunk the Fourier phase too, as the phase locking of learned mixtures."""
+    """The spectrum trunk learns this many mixtures of channels."""
     time_filters: PositiveInt = 64
-    """Outputs of the time trunk."""
+    """The time trunk learns this many filters."""
     tokenizer_outputs: PositiveInt = 8
-    """Outputs of the tokenizer trunk, for each channel."""
+    """The tokenizer trunk gives this many features for each channel."""
 
 
-class EmbedderSettings(TrainingSettings, EmbedderShape):
+class EmbedderSettings(TrainingSettings, TrunkSizes):
     steps: int = Field(400, ge=0)
     batch_size: int = Field(48, ge=4)
     validate_every: PositiveInt = 100
@@ -84,53 +79,56 @@ class EmbedderSettings(TrainingSettings, EmbedderShape):
         }
     )
     label: str = "subject"
-    """The column of recordings.csv whose values should lie close, or event for trials."""
+    """The model learns to tell this column of recordings.csv. For trials, write event."""
+    target: Literal["auto"] | TargetKind = "auto"
+    """Is the label an identity, which new people enrol for, or a fixed set of classes? With auto,
+    subject is an identity and any other label is classes."""
     enrol_by: str = "session"
-    """A person enrols by their first value in this column, and is probed on the others."""
+    """A person is enrolled by their first value in this column, and recognised in the others."""
+    trunks: tuple[str, ...] = ("time", "spectrum", "tokenizer")
+    """These trunks give the features. time brings dynamics along, and spectrum brings amplitude,
+    covariance and correlation. Those can also be named alone."""
+    phase: bool = False
+    """If true, spectrum also brings the phase trunk: the phase locking of learned mixtures."""
     pretrained: bool = True
-    """Start the tokenizer trunk from the pretrained encoder, and not from random weights."""
+    """If false, the tokenizer trunk starts from random weights and not the pretrained ones."""
     windows_per_label: int = Field(4, ge=2)
-    """Windows of each label in a batch. More are taken if there are too few labels to fill it."""
+    """A batch has this many windows of each label, or more if there are too few labels."""
     losses: dict[str, LossSettings] = Field(
         default_factory=lambda: {"SupConLoss": LossSettings(arguments={"temperature": 0.1})},
         min_length=1,
     )
-    """Losses of pytorch-metric-learning, by name. Their weighted sum is minimised."""
+    """Training minimises the weighted sum of these losses of pytorch-metric-learning."""
     miner: str | None = None
-    """A tuple miner of that library, such as MultiSimilarityMiner."""
+    """This miner of that library, such as MultiSimilarityMiner, picks the tuples to learn from."""
     miner_arguments: dict[str, JsonValue] = Field(default_factory=dict)
-    """Of the miner's class."""
+    """Arguments for the miner, such as {epsilon: 0.1}."""
     hard_pool: PositiveInt = 1
-    """Draw so many times a batch, and train on each label's hardest windows."""
+    """Each step draws this many batches, and trains on each label's hardest windows among them."""
     best_by: str = "loss"
-    """The validation metric that picks the checkpoint. The loss is the least noisy."""
+    """This validation metric picks the checkpoint that is kept. The loss is the least noisy."""
     best_is: Literal["highest", "lowest"] | None = None
-    """Which way best_by is better. Else: as usual for that metric."""
+    """Write highest or lowest to overrule the usual direction of that metric."""
     patience: PositiveInt | None = None
-    """Stop after so many validations with no better score."""
+    """Training stops after this many validations with no better score."""
     int8: bool = False
-    """Also fine-tune an int8 model, and export both as ONNX."""
+    """If true, an int8 model is fine-tuned too, and both are exported as ONNX."""
     int8_steps: PositiveInt = 60
-    """Steps of that fine-tuning, at a tenth of the rate."""
+    """That fine-tuning takes this many steps, at a tenth of the learning rate."""
     whitening_windows: int = Field(4000, ge=10)
-    """At most this many training windows, evenly spread, fit the whitening."""
+    """The readout is fitted on at most this many training windows, evenly spread."""
     allow_collapsed_codebook: bool = False
-    """Train even if the audit's verdict is collapsed."""
+    """If true, the tokenizer trunk is used even if the audit found the codebook collapsed."""
     augment: AugmentSettings = AugmentSettings()
 
     @field_validator("label", "enrol_by")
     @classmethod
-    def _as_columns_are_read(cls, value: str) -> str:
+    def _lower_case_as_columns_are(cls, value: str) -> str:
         return value.lower()
 
     @model_validator(mode="after")
-    def _validation_has_the_metric(self) -> Self:
-        known = [
-            "loss",
-            "error",
-            "auroc",
-            *(_OF_PEOPLE if self.label == "subject" else _OF_CLASSES),
-        ]
+    def _check_best_by(self) -> Self:
+        known = ["loss", "error", *TARGETS[self.target_kind].validation_metrics]
         if self.best_by not in known:
             advice = suggest_spelling(self.best_by, known).rstrip(".")
             raise ValueError(
@@ -139,5 +137,11 @@ class EmbedderSettings(TrainingSettings, EmbedderShape):
         return self
 
     @property
+    def target_kind(self) -> TargetKind:
+        return infer_kind(self.label) if self.target == "auto" else self.target
+
+    @property
     def highest_is_best(self) -> bool:
-        return self.best_is == "highest" if self.best_is else self.best_by not in _LOWER_IS_BETTER
+        if self.best_is:
+            return self.best_is == "highest"
+        return self.best_by in METRICS and METRICS[self.best_by].higher_is_better

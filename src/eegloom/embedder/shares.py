@@ -1,63 +1,99 @@
-"""How much each view counts."""
+"""How much each trunk counts, from its scores on windows that it was not fitted on."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.optimize import nnls
 
 from eegloom.core.arrays import Array
-from eegloom.metrics import Trials
 
-# A few people say little about how views overlap, so that is only half believed.
-_OVERLAP_TRUST = 0.5
-_FEWEST_PEOPLE = 3
-_MOST_FOLDS = 10
+# A few people say little about how trunks' errors correlate, so that is mostly shrunk to zero.
+_CORRELATION_SHRINKAGE = 0.75
+_FEWEST_GROUPS = 3
+_MAX_PIECES = 10
 
 
-def weighed(trials: Sequence[Trials], people: Array, usual: Array, doubt: float) -> Array:
-    """From the `usual` shares towards Fisher's, as far as those surely help people left out.
+@dataclass(frozen=True)
+class Evidence:
+    """Held-out comparisons of a window with a label. All but `scores` are (comparison,)."""
 
-    Each view has its `trials`, and `people` says whose each probe is. The shares sum to 1. They
-    move only if the square of the gain is over `doubt` times that of its standard error.
+    scores: Array
+    """The (comparison, trunk) scores."""
+    genuine: Array
+    weights: Array
+    """They make each label count alike, however rare it is."""
+    groups: Array
+    """The number of the group, such as the person, that each window belongs to."""
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
+
+    def subset(self, which: Array) -> Self:
+        return type(self)(*(column[which] for column in vars(self).values()))
+
+    @property
+    def has_both_kinds(self) -> bool:
+        return bool(min(self.genuine.sum(), (~self.genuine).sum()) > 1)
+
+    def moments(self) -> tuple[Array, Array]:
+        """Return the gap between genuine and impostor means, and the sum of their covariances."""
+        means, covariances = [], []
+        for which in (self.genuine, ~self.genuine):
+            scores, weights = self.scores[which], self.weights[which]
+            means.append(np.average(scores, axis=0, weights=weights))
+            covariances.append(np.atleast_2d(np.cov(scores.T, aweights=weights)))
+        return means[0] - means[1], covariances[0] + covariances[1]
+
+
+def fit_shares(evidence: Evidence, fallback: Array) -> Array:
+    """Return Fisher's discriminant of genuine against impostor scores, with no negative share.
+
+    The shares w minimise w'Cw / 2 - w'd, for the gap d and the shrunk covariance C, and are then
+    scaled to sum to 1. If the evidence favours no trunk, `fallback` is returned.
     """
-    scores, genuine = np.stack([own.scores for own in trials], -1), trials[0].genuine
-    folds, usual, gains = _folds(people), usual / usual.sum(), []
-    for left_out in (folds == fold for fold in np.unique(folds)):
-        fitted = _fisher(scores[~left_out], genuine[~left_out], usual)
-        if _has_both(own := genuine[left_out]):
-            before, after = (_separation(scores[left_out] @ w, own) for w in (usual, fitted))
-            gains.append(after - before)
-    if len(gains) < _FEWEST_PEOPLE or np.mean(gains) <= 0:
-        return np.asarray(usual)
-    noise_share = np.var(gains, ddof=1) / len(gains) / np.mean(gains) ** 2
-    trust = max(0.0, 1 - doubt * float(noise_share))
-    return np.asarray(usual + trust * (_fisher(scores, genuine, usual) - usual))
+    if not evidence.has_both_kinds:
+        return fallback
+    gap, covariance = evidence.moments()
+    variances = np.diag(covariance.diagonal() + 1e-9)
+    root = np.linalg.cholesky(covariance + _CORRELATION_SHRINKAGE * (variances - covariance))
+    shares = nnls(root.T, np.linalg.solve(root, gap))[0]
+    return np.asarray(shares / shares.sum()) if shares.any() else fallback
 
 
-def _folds(people: Array) -> Array:
-    """With too few people, stretches of time stand in for them."""
-    names, numbers = np.unique(people, return_inverse=True)
-    if len(names) >= _FEWEST_PEOPLE:
-        return np.asarray(numbers % _MOST_FOLDS)
-    return np.arange(len(people)) * _MOST_FOLDS // len(people)
+def update_shares(prior: Array, evidence: Evidence, least_step: float) -> Array:
+    """Move from the `prior` shares towards those that a small amount of `evidence` favours.
+
+    Each group is left out in turn, to measure what refitting on the others gains it. For a mean
+    gain g with the standard error e, the step is 1 - 2 (e / g)^2, and never under `least_step`.
+    """
+    gains = []
+    for left_out in _pieces(evidence.groups):
+        held_out = evidence.subset(left_out)
+        if held_out.has_both_kinds:
+            refitted = fit_shares(evidence.subset(~left_out), prior)
+            gains.append(_separation(held_out, refitted) - _separation(held_out, prior))
+    step = least_step
+    if len(gains) >= _FEWEST_GROUPS and np.mean(gains) > 0:
+        error = np.std(gains, ddof=1) / len(gains) ** 0.5
+        step = max(step, float(1 - 2 * (error / np.mean(gains)) ** 2))
+    return np.asarray(prior + step * (fit_shares(evidence, prior) - prior))
 
 
-def _fisher(scores: Array, genuine: Array, otherwise: Array) -> Array:
-    """The weights, none negative, that best part genuine trials from the others."""
-    if not _has_both(genuine):
-        return otherwise
-    gap = scores[genuine].mean(0) - scores[~genuine].mean(0)
-    spread = np.atleast_2d(np.cov(scores[genuine].T) + np.cov(scores[~genuine].T))
-    spread = _OVERLAP_TRUST * spread + np.diag((1 - _OVERLAP_TRUST) * spread.diagonal() + 1e-9)
-    root = np.linalg.cholesky(spread)
-    weights = nnls(root.T, np.linalg.solve(root, gap))[0]
-    return np.asarray(weights / weights.sum()) if weights.any() else otherwise
+def _pieces(groups: Array) -> list[Array]:
+    """Return masks of whole groups or, where those are too few, of stretches of time."""
+    names, ids = np.unique(groups, return_inverse=True)
+    if len(names) >= _FEWEST_GROUPS:
+        pieces = ids % _MAX_PIECES
+    else:
+        pieces = np.arange(len(groups)) * _MAX_PIECES // len(groups)
+    return [pieces == piece for piece in np.unique(pieces)]
 
 
-def _separation(scores: Array, genuine: Array) -> float:
-    true, false = scores[genuine], scores[~genuine]
-    return float((true.mean() - false.mean()) / np.sqrt(true.var() + false.var() + 1e-12))
-
-
-def _has_both(genuine: Array) -> bool:
-    return bool(min(genuine.sum(), (~genuine).sum()) > 1)
+def _separation(evidence: Evidence, shares: Array) -> float:
+    """Return the gap between the two kinds of combined score, in units of their deviation."""
+    gap, covariance = evidence.moments()
+    return float(shares @ gap / np.sqrt(shares @ covariance @ shares + 1e-12))

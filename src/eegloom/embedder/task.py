@@ -1,7 +1,10 @@
 """Metric learning as a task for the training loop, in float and with int8 in view."""
 
-from collections.abc import Iterator, Sequence
+import copy
+import math
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -10,24 +13,34 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
-from eegloom.embedder.augment import augmented
-from eegloom.embedder.fusion import Fusion, Seen, new_fusion
+from eegloom.embedder.augment import augment
+from eegloom.embedder.fitting import ReadoutData, window_selector
 from eegloom.embedder.int8 import fake_int8, observing
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.objective import Head, Objective
-from eegloom.embedder.sampling import BalancedBatches, Sampler, hardest, kept_ranks
-from eegloom.embedder.scoring import Embedded
+from eegloom.embedder.readout import Readout
+from eegloom.embedder.sampling import BalancedBatches, Sampler, choose_ranks, sort_by_hardness
 from eegloom.embedder.settings import PARTS, EmbedderSettings
-from eegloom.embedder.trunks import Encoded
+from eegloom.embedder.trunks.tokenizer import TokenizerEncoder
+from eegloom.metrics import METRICS
 from eegloom.nn.distributed import all_gather
+from eegloom.targets.base import WindowVectors
 from eegloom.training.ranks import rank_slice
 from eegloom.training.task import Batch, Metrics, State, Task
 
 _CALIBRATION_WINDOWS = 256
 
 
+@dataclass
+class _Fitted:
+    """A readout with its features. It is no module, so checkpoints and optimizers pass it by."""
+
+    readout: Readout
+    features: dict[str, Array] = field(default_factory=dict)
+
+
 class MetricLearning(Task):
-    """The loss sees only views with weights. The fixed ones would solve its task for them."""
+    """The loss sees only the trunks that have weights, or the fixed ones would solve its task."""
 
     def __init__(
         self,
@@ -40,30 +53,31 @@ class MetricLearning(Task):
         sampler: type[Sampler] | None = None,
     ) -> None:
         super().__init__()
-        self.trunks, self.protocol = embedder.trunks, embedder.protocol
-        self.classes = embedder.config.classes
+        selector = window_selector(embedder)
+        self.trunks, self.target = embedder.trunks, embedder.config.target
         self.settings, self.seed, self.progress = settings, seed, 0.0
-        self.corpus = embedder.training_windows(training)
-        self.reference, self.validation = embedder.fitting_windows(training, validation)
+        self.corpus = selector.for_training(training)
+        self.readout_data = ReadoutData(self.target, *selector.for_readout(training, validation))
+        self.fitted = _Fitted(embedder.readout)
         self.batches = (sampler or BalancedBatches)(self.corpus, settings, seed)
-        self.batches_per_pass = -(-len(self.corpus) // settings.batch_size)
-        self.seen: Sequence[Seen | None] = None, None
-        widths = {name: self.trunks.widths[name] for name in self.trunks.learned}
+        self.batches_per_pass = math.ceil(len(self.corpus) / settings.batch_size)
+        widths = {name: self.trunks.widths[name] for name in self.trunks.trained}
         self.head = Head(widths)
-        labels = len(set(self.corpus.labels(settings.label)))
-        self.objective = Objective(settings, labels, sum(widths.values()), loss)
+        self.objective = Objective(settings, embedder.config.classes, sum(widths.values()), loss)
+        self.register_buffer("on_device", torch.empty(0), persistent=False)
 
     def batch(self, index: int) -> Batch:
-        settings, (windows, labels) = self.settings, self.batches.draw(index)
+        settings = self.settings
+        windows, labels = self.batches.draw(index)
         slide = np.random.default_rng([self.seed, index, 1]).random(len(windows))
         # With a pool, any of its windows may become this process's share.
-        own = rank_slice(len(windows)) if settings.hard_pool == 1 else slice(None)
-        signals = self.corpus.read(windows[own], self.trunks.channels, slide[own])
-        seeds = [[self.seed, index, 2, place] for place in range(len(windows))[own]]
-        signals = augmented(signals, labels[own], seeds, settings.augment, self.corpus.settings)
+        rows = rank_slice(len(windows)) if settings.hard_pool == 1 else slice(None)
+        signals = self.corpus.read(windows[rows], self.trunks.signal.channels, slide[rows])
+        seeds = [[self.seed, index, 2, position] for position in range(len(windows))[rows]]
+        augment(signals, labels[rows], seeds, settings.augment, self.trunks.signal)
         batch = {"signals": signals, "labels": labels}
         if settings.hard_pool > 1:
-            batch["kept"] = kept_ranks(labels, settings.batch_size)
+            batch["kept"] = choose_ranks(labels, settings.batch_size)
         return {name: torch.from_numpy(values) for name, values in batch.items()}
 
     def before_step(self, state: State) -> None:
@@ -73,49 +87,54 @@ class MetricLearning(Task):
         signals, labels = batch["signals"], batch["labels"]
         if "kept" in batch:
             with torch.no_grad(), _evaluating(self.trunks):
-                chosen = hardest(self._vectors(signals[rank_slice(len(signals))]), labels)
-            chosen = chosen[batch["kept"]]
+                pool = self._embed_batch(signals[rank_slice(len(signals))])
+            chosen = sort_by_hardness(pool, labels)[batch["kept"]]
             signals, labels = signals[chosen[rank_slice(len(chosen))]], labels[chosen]
-        return self.objective.forward(self._learning(signals), labels, self.progress)
+        return self.objective.forward(self._embed_for_loss(signals), labels, self.progress)
 
-    def fused(self) -> tuple[Fusion, Embedded, Embedded]:
-        """A fusion for the present weights, and the vectors of training and validation."""
-        self.seen = seen = list(map(self.trunks.see, (self.reference, self.validation), self.seen))
-        fusion = self._fusion(*seen)
-        with torch.no_grad():
-            training, validation = (Embedded(s.corpus, fusion(s.views).numpy()) for s in seen)
-        return fusion, training, validation
+    def fit_readout(self) -> tuple[Readout, WindowVectors, WindowVectors]:
+        """Return a readout for the present weights, and its training and validation vectors."""
+        fitted, trained = self.fitted, self.trunks.trained
+        # The fixed trunks cannot change, so their features and fits are made only once.
+        names = trained if fitted.features else list(self.trunks)
+        changed = self.readout_data.extract(self.trunks, names, self.get_buffer("on_device").device)
+        fitted.features |= changed
+        self.readout_data.fit(fitted.readout, changed, trained)
+        readout = self._finish_readout(fitted.readout)
+        return readout, *self.readout_data.predict(readout, fitted.features)
 
     def validate(self) -> tuple[Metrics, Tensor]:
-        fusion, training, validation = self.fused()
-        figures, losses = self.protocol.judge(validation, training)
-        metric, higher_is_better = self.protocol.headline
-        figures["error"] = 1 - figures[metric] if higher_is_better else figures[metric]
-        shares = zip(fusion.whitenings, fusion.shares.tolist(), strict=True)
-        return figures | {f"{n}_share": share for n, share in shares}, torch.from_numpy(losses)
+        readout, training, validation = self.fit_readout()
+        metrics, losses = self.target.validate(validation, training)
+        headline = metrics[self.target.headline]
+        metrics["error"] = (
+            1 - headline if METRICS[self.target.headline].higher_is_better else headline
+        )
+        for name, share in zip(self.trunks, readout.shares.tolist(), strict=True):
+            metrics[f"{name}_share"] = share
+        return metrics, torch.from_numpy(losses)
 
     def validation_labels(self) -> dict[str, Array]:
-        return self.validation.columns()
+        return self.readout_data.validation.columns()
 
     def parts(self) -> dict[str, nn.Module]:
         """A trunk that is switched off is an empty part, so that settings may still name it."""
         parts = dict.fromkeys(PARTS, nn.Module())
-        parts |= {name: self.trunks[name] for name in self.trunks.learned}
-        if isinstance(view := parts["tokenizer"], Encoded):
-            parts["encoder"] = view.encoder
+        parts |= {name: self.trunks[name] for name in self.trunks.trained}
+        if isinstance(parts["tokenizer"], TokenizerEncoder):
+            parts["encoder"] = parts["tokenizer"].encoder
         return parts | {"head": self.head, "loss": self.objective}
 
-    def _vectors(self, signals: Tensor) -> Tensor:
-        """Of the whole batch, however many processes share it."""
-        return self.head.forward(
-            {n: all_gather(self.trunks[n](signals)) for n in self.trunks.learned}
-        )
+    def _embed_batch(self, signals: Tensor) -> Tensor:
+        """Return the head's vectors of the whole batch, however many processes share it."""
+        features = {name: all_gather(self.trunks[name](signals)) for name in self.trunks.trained}
+        return self.head.forward(features)
 
-    def _learning(self, signals: Tensor) -> Tensor:
-        return self._vectors(signals)
+    def _embed_for_loss(self, signals: Tensor) -> Tensor:
+        return self._embed_batch(signals)
 
-    def _fusion(self, training: Seen, validation: Seen) -> Fusion:
-        return new_fusion(self.trunks.widths, self.classes).fit(self.protocol, training, validation)
+    def _finish_readout(self, readout: Readout) -> Readout:
+        return readout
 
 
 class Int8Learning(MetricLearning):
@@ -125,12 +144,14 @@ class Int8Learning(MetricLearning):
 
     def start_from(self, trained: MetricLearning) -> None:
         self.load_state_dict(trained.state_dict())
-        self.seen = trained.seen
+        self.fitted = _Fitted(copy.deepcopy(trained.fitted.readout), dict(trained.fitted.features))
         fake_int8(self.trunks.eval())
-        sample = self.reference.at_most(_CALIBRATION_WINDOWS)
-        signals = torch.from_numpy(sample.read(np.arange(len(sample)), self.trunks.channels))
+        if not self.trunks.trained:
+            return
+        sample = self.readout_data.training.at_most(_CALIBRATION_WINDOWS)
+        signals = sample.read(np.arange(len(sample)), self.trunks.signal.channels)
         with torch.no_grad(), observing(self.trunks):
-            self._vectors(signals)
+            self._embed_batch(torch.from_numpy(signals))
 
     def before_step(self, state: State) -> None:
         super().before_step(state)
@@ -138,15 +159,17 @@ class Int8Learning(MetricLearning):
             if isinstance(module, _BatchNorm) and 3 * state.step >= 2 * state.steps:
                 module.eval()
 
-    def _learning(self, signals: Tensor) -> Tensor:
+    def _embed_for_loss(self, signals: Tensor) -> Tensor:
         with observing(self.trunks, enabled=self.progress < 1 / 3):
-            return self._vectors(signals)
+            return self._embed_batch(signals)
 
-    def _fusion(self, training: Seen, validation: Seen) -> Fusion:
-        fake_int8(fusion := super()._fusion(training, validation))
-        with torch.no_grad(), observing(fusion):
-            fusion(training.views)
-        return fusion
+    def _finish_readout(self, readout: Readout) -> Readout:
+        """Return a rounded copy, whose ranges are those of the training windows."""
+        rounded, count = copy.deepcopy(readout), len(self.readout_data.training)
+        fake_int8(rounded)
+        with observing(rounded):
+            rounded.predict({name: values[:count] for name, values in self.fitted.features.items()})
+        return rounded
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""A new model against the champion, on validation people that neither has trained on."""
+"""Scoring models on validation people that they have not trained on, to choose a champion."""
 
 import hashlib
 from collections.abc import Sequence
@@ -10,10 +10,13 @@ import numpy as np
 from eegloom.core.errors import EegloomError
 from eegloom.corpus.provenance import find_recordings
 from eegloom.corpus.store import Corpus
-from eegloom.embedder.scoring import Embedded
+from eegloom.embedder.fitting import window_selector
+from eegloom.metrics import METRICS
 from eegloom.model import Model
+from eegloom.targets.base import WindowVectors
 
 _MAX_WINDOWS = 4000
+_WINDOW_SETTINGS = {"window_s", "stride_s", "events", "event_offset_s", "event_windows"}
 
 
 class ValidationScore(NamedTuple):
@@ -26,60 +29,71 @@ class ValidationScore(NamedTuple):
 
 
 def score_candidate(model: Model, corpus: Path) -> ValidationScore:
-    """Its headline figure on the validation people it has not trained on, and a hash of them."""
-    training, validation = (Corpus.open(corpus / split) for split in ("train", "validation"))
-    entries = _new_to([model], validation)
-    rows = sorted((validation.entries[n].row.model_dump_json(exclude={"split"})) for n in entries)
-    cut_by = {"window_s", "stride_s", "events", "event_offset_s"}
-    settings = model.embedder.protocol, validation.settings.model_dump(include=cut_by)
-    mark = hashlib.sha256(repr([settings, rows]).encode()).hexdigest()
-    score = _score(model, training, validation, entries)
+    """Measure a model's headline metric on the validation people that it has not trained on."""
+    training, validation = Corpus.open(corpus / "train"), Corpus.open(corpus / "validation")
+    target, recordings = model.embedder.config.target, _unseen_recordings([model], validation)
+    rows = sorted(validation.entries[n].row.model_dump_json(exclude={"split"}) for n in recordings)
+    measured_on = [target, validation.settings.model_dump(include=_WINDOW_SETTINGS), rows]
+    score = _score(model, training, validation, recordings)
     return ValidationScore(
-        *model.embedder.protocol.headline, None if np.isnan(score) else score, mark
+        metric=target.headline,
+        higher_is_better=METRICS[target.headline].higher_is_better,
+        score=None if np.isnan(score) else score,
+        validation_data=hashlib.sha256(repr(measured_on).encode()).hexdigest(),
     )
 
 
 def compare_with_champion(
     new_folder: Path, champion_folder: Path, corpus: Path
 ) -> tuple[float, float]:
-    """Their scores, of which the higher is the better. An error says why they do not compare."""
-    new, champion = models = [Model.load(folder, "cpu") for folder in (new_folder, champion_folder)]
-    protocol = new.embedder.protocol
-    if champion.embedder.config.label != protocol.label:
-        raise EegloomError(f"the champion was trained for '{champion.embedder.config.label}'")
+    """Score both models on the same windows, with a sign that makes the higher score the better.
+
+    Raises:
+        EegloomError: The two do not compare. Its message is a clause that says why.
+    """
+    new, champion = Model.load(new_folder, "cpu"), Model.load(champion_folder, "cpu")
+    ours, theirs = new.embedder.config, champion.embedder.config
+    if (theirs.label, theirs.target_kind) != (ours.label, ours.target_kind):
+        raise EegloomError(f"the champion was trained for '{theirs.label}' as {theirs.target_kind}")
     if not champion.config.preprocess.gives_the_signals_of(new.config.preprocess):
         raise EegloomError("their preprocessing differs, and so do their validation windows")
-    training, validation = (Corpus.open(corpus / split) for split in ("train", "validation"))
+    training, validation = Corpus.open(corpus / "train"), Corpus.open(corpus / "validation")
     if not new.config.preprocess.gives_the_signals_of(validation.settings):
         raise EegloomError("the corpus has changed since the new one was validated")
-    entries, sign = _new_to(models, validation), 1 if protocol.headline[1] else -1
-    ours, theirs = (sign * _score(model, training, validation, entries) for model in models)
-    if np.isnan([ours, theirs]).any():
+
+    recordings = _unseen_recordings([new, champion], validation)
+    new_score = _score(new, training, validation, recordings)
+    champion_score = _score(champion, training, validation, recordings)
+    if np.isnan([new_score, champion_score]).any():
         raise EegloomError("too few validation people are new to both")
-    return ours, theirs
+    if METRICS[ours.target.headline].higher_is_better:
+        return new_score, champion_score
+    return -new_score, -champion_score
 
 
-def _new_to(models: Sequence[Model], validation: Corpus) -> list[int]:
-    """The recordings that every model can score, and none has trained on."""
-    trained_on = {
-        n
-        for m in models
-        for part in (m.tokenizer, m.embedder)
-        for n in find_recordings(validation, part.config.provenance.trained_on)
-    }
-    usable = (model.embedder.windows_of(validation).table["entry"] for model in models)
-    entries = sorted(set.intersection(*(set(np.unique(own).tolist()) for own in usable)))
-    return [n for n in entries if n not in trained_on]
+def _unseen_recordings(models: Sequence[Model], validation: Corpus) -> list[int]:
+    """Return the positions of the recordings that every model can score, and none trained on."""
+    recordings = set(range(len(validation.entries)))
+    for model in models:
+        scorable = window_selector(model.embedder).scorable(validation)
+        recordings &= set(np.unique(scorable.table["entry"]).tolist())
+        recordings -= set(find_recordings(validation, model.provenance.trained_on))
+    return sorted(recordings)
 
 
-def _score(model: Model, training: Corpus, validation: Corpus, entries: list[int]) -> float:
-    embedder, protocol = model.embedder, model.embedder.protocol
-    seen = embedder.fitting_windows(training, validation)[0]
-    own = embedder.windows_of(validation)
-    own = own.subset(np.isin(own.table["entry"], entries)).at_most(_MAX_WINDOWS)
-    if len(set(own.labels(protocol.label))) < 2:
+def _score(model: Model, training: Corpus, validation: Corpus, recordings: list[int]) -> float:
+    """Return the headline metric on some recordings, or NaN if they have only one label."""
+    embedder = model.embedder
+    target, selector = embedder.config.target, window_selector(embedder)
+    scored = selector.scorable(validation)
+    scored = scored.subset(np.isin(scored.table["entry"], recordings)).at_most(_MAX_WINDOWS)
+    if len(set(scored.labels(target.label))) < 2:
         return np.nan
-    sides = (
-        Embedded.by(embedder.vectors, c, model.channels) for c in (own, protocol.needed(seen, own))
+    fitted, _ = selector.for_readout(training, validation)
+    metrics, _ = target.validate(
+        WindowVectors.compute(embedder.embed, scored, model.channels),
+        WindowVectors.compute(
+            embedder.embed, target.reference_windows(fitted, scored), model.channels
+        ),
     )
-    return protocol.judge(*sides)[0][protocol.headline[0]]
+    return metrics[target.headline]

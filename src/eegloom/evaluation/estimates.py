@@ -1,78 +1,77 @@
-"""Figures with intervals from resampling people: overall, by group, and as differences."""
+"""Metrics with intervals from resampling people: overall, by group, and as differences."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from eegloom import metrics
 from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
-from eegloom.evaluation.outcomes import Outcome
+from eegloom.metrics import bootstrap_intervals
+from eegloom.targets.base import Outcome
 
-Estimates = dict[str, dict[str, float]]
-"""By name: `value` and, where there is an interval, `low` and `high`."""
+Estimate = dict[str, float]
+"""A metric's `value` and, where it has an interval, `low` and `high`."""
 
-_MAX_SCORES = 200_000  # Beyond it, intervals come from an even sample of the probes.
+Measure = Callable[[Array], Mapping[str, float]]
+"""From how often each window counts, to metrics by name."""
+
+_MAX_SCORES = 200_000  # Beyond it, intervals come from an even sample of the windows.
 _FEWEST_PEOPLE = 3
 
 
-def estimates(outcome: Outcome, resamples: int) -> Estimates:
-    sample = _thinned(outcome)
-    return _with_intervals(
-        outcome.figures(_once(outcome)), sample.figures, sample.probes, resamples
-    )
+def estimate_metrics(outcome: Outcome, resamples: int) -> dict[str, Estimate]:
+    """Return every metric of an outcome. With 0 `resamples`, they have no intervals."""
+    values, sample = outcome.measure(np.ones(len(outcome.windows))), _thin(outcome)
+    return _add_intervals(values, sample.measure, sample.windows, resamples)
 
 
-def difference(first: Outcome, second: Outcome, metric: str, resamples: int) -> dict[str, float]:
-    """`first` minus `second`, which have the same probes. Both meet each resample."""
+def estimate_difference(first: Outcome, second: Outcome, metric: str, resamples: int) -> Estimate:
+    """Return one outcome's metric minus another's on the same windows, resampled alike."""
 
-    def between(one: Outcome, other: Outcome) -> Callable[[Array], dict[str, float]]:
+    def subtract(one: Outcome, other: Outcome) -> Measure:
         return lambda weights: {
-            metric: one.figures(weights)[metric] - other.figures(weights)[metric]
+            metric: one.measure(weights)[metric] - other.measure(weights)[metric]
         }
 
-    samples = _thinned(first), _thinned(second)
-    value = between(first, second)(_once(first))
-    return _with_intervals(value, between(*samples), samples[0].probes, resamples).get(metric, {})
+    values = subtract(first, second)(np.ones(len(first.windows)))
+    samples = _thin(first), _thin(second)
+    return _add_intervals(values, subtract(*samples), samples[0].windows, resamples).get(metric, {})
 
 
-def by_group(outcome: Outcome, column: str, resamples: int) -> dict[str, dict[str, Any]]:
-    values, groups = outcome.probes.labels(column), {}
-    for value in np.unique(values).tolist():
-        own = outcome.subset(values == value, closed=True)
-        figures = estimates(own, resamples if resampled(own.probes) == "people" else 0)
-        groups[value or "none"] = {"windows": len(own.probes), "figures": figures}
+def estimate_by_group(outcome: Outcome, column: str, resamples: int) -> dict[str, dict[str, Any]]:
+    """Score each value of a column by itself. Only a group of several people gets intervals."""
+    labels, groups = outcome.windows.labels(column), {}
+    for label in np.unique(labels).tolist():
+        group = outcome.group(labels == label)
+        has_enough_people = resampling_unit(group.windows) == "people"
+        estimates = estimate_metrics(group, resamples if has_enough_people else 0)
+        groups[label or "none"] = {"windows": len(group.windows), "figures": estimates}
     return groups
 
 
-def resampled(probes: Corpus) -> str:
-    """Windows are a last resort: they are not independent, so their intervals are too narrow."""
-    return "people" if len(set(probes.labels("subject"))) >= _FEWEST_PEOPLE else "windows"
+def resampling_unit(windows: Corpus) -> str:
+    """Return "people" or, if they are too few, "windows", whose intervals are too narrow."""
+    return "people" if len(set(windows.labels("subject"))) >= _FEWEST_PEOPLE else "windows"
 
 
-def _with_intervals(
-    values: Mapping[str, float],
-    figures: Callable[[Array], Mapping[str, float]],
-    probes: Corpus,
-    resamples: int,
-) -> Estimates:
-    units = probes.labels("subject") if resampled(probes) == "people" else np.arange(len(probes))
-    names, numbers = np.unique(units, return_inverse=True)
-    bounds = {}
-    if resamples:
-        bounds = metrics.intervals(lambda drawn: figures(drawn[numbers]), len(names), resamples)
-    return {
-        name: {"value": value} | dict(zip(("low", "high"), bounds.get(name, ()), strict=False))
-        for name, value in values.items()
-        if np.isfinite(value)
-    }
+def _add_intervals(
+    values: Mapping[str, float], measure: Measure, windows: Corpus, resamples: int
+) -> dict[str, Estimate]:
+    estimates = {name: {"value": value} for name, value in values.items() if np.isfinite(value)}
+    if not resamples:
+        return estimates
+    by_person = resampling_unit(windows) == "people"
+    labels = windows.labels("subject") if by_person else np.arange(len(windows))
+    units, unit_ids = np.unique(labels, return_inverse=True)
+    intervals = bootstrap_intervals(lambda drawn: measure(drawn[unit_ids]), len(units), resamples)
+    for name, (low, high) in intervals.items():
+        if name in estimates:
+            estimates[name] |= {"low": low, "high": high}
+    return estimates
 
 
-def _thinned(outcome: Outcome) -> Outcome:
-    every = -(-outcome.size // _MAX_SCORES)
-    return outcome if every == 1 else outcome.subset(np.arange(len(outcome.probes)) % every == 0)
-
-
-def _once(outcome: Outcome) -> Array:
-    return np.ones(len(outcome.probes))
+def _thin(outcome: Outcome) -> Outcome:
+    step = math.ceil(outcome.comparisons.scores.size / _MAX_SCORES)
+    return outcome if step == 1 else outcome.subset(np.arange(0, len(outcome.windows), step))

@@ -11,10 +11,12 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
-from eegloom import plots
+from eegloom.core.findings import mark_as_simulated
 from eegloom.core.storage import atomic_write
 from eegloom.evaluation import wording
 from eegloom.evaluation.summary import read_json
+from eegloom.metrics import METRICS
+from eegloom.plots import new_figure
 
 _LIBRARIES = (
     "eegloom",
@@ -28,47 +30,59 @@ _LIBRARIES = (
     "onnxruntime",
 )
 
+_CURVES = {
+    "pretrain_tokenizer": ("Tokenizer: amplitude error", "amplitude_loss", "amplitude_error"),
+    "train_embedder": ("Embedder: loss", "loss", "loss"),
+}
+"""For each training stage: the title, and the columns of training.csv and validation.csv."""
+
 
 def write_report(outputs: Path, *, title: str, origin: Mapping[str, str], settings: str) -> Path:
-    """`origin` names the commit and the data, and `settings` is the text of params.yaml."""
+    """Write the report into `outputs`, and return its path.
+
+    `origin` names the commit and the data, and `settings` is the text of params.yaml.
+    """
     metrics = {path.stem: read_json(path) for path in (outputs / "metrics").glob("*.json")}
-    test, folder = metrics["validate"], outputs / "plots"
-    pictures = {p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.glob("*/*.png")}
-    for stage, name, columns in (
-        ("pretrain_tokenizer", "Tokenizer: amplitude error", ("amplitude_loss", "amplitude_error")),
-        ("train_embedder", "Embedder: loss", ("loss", "loss")),
-    ):
-        figure = _curves(folder / stage, name, columns)
-        figure.savefig(png := io.BytesIO(), dpi=110)
-        pictures[f"{stage}/curves.png"] = png.getvalue()
+    plots = outputs / "plots"
+    images = {png.relative_to(plots).as_posix(): png.read_bytes() for png in plots.glob("*/*.png")}
+    for stage, description in _CURVES.items():
+        figure, png = _draw_curves(plots / stage, *description), io.BytesIO()
+        if metrics[stage]["simulated"]:
+            mark_as_simulated(figure)
+        figure.savefig(png, dpi=110)
+        images[f"{stage}/curves.png"] = png.getvalue()
 
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     template = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
     page = environment.from_string(template).render(
         title=title,
         words=wording,
+        METRICS=METRICS,
         metrics=metrics,
-        test=test,
-        details=read_json(folder / "validate/validation.json"),
-        quality=read_json(folder / "preprocess/quality.json"),
-        pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
+        test=metrics["validate"],
+        details=read_json(plots / "validate/validation.json"),
+        quality=read_json(plots / "preprocess/quality.json"),
+        images={name: base64.b64encode(png).decode() for name, png in images.items()},
         origin=origin,
         settings=settings,
         versions={"Python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
     )
-    with atomic_write(path := outputs / "report.html") as draft:
+    path = outputs / "report.html"
+    with atomic_write(path) as draft:
         draft.write_text(page, encoding="utf-8")
     return path
 
 
-def _curves(folder: Path, title: str, columns: tuple[str, str]) -> Figure:
-    figure, axes = plots.new_figure(title, "Step", "")
-    for name, column, style in zip(("training", "validation"), columns, ("-", ".-"), strict=True):
-        with (folder / f"{name}.csv").open(encoding="utf-8") as file:
+def _draw_curves(folder: Path, title: str, training_column: str, validation_column: str) -> Figure:
+    figure, axes = new_figure(title, "Step", "")
+    for split, column, style in (
+        ("training", training_column, "-"),
+        ("validation", validation_column, ".-"),
+    ):
+        with (folder / f"{split}.csv").open(encoding="utf-8") as file:
             rows = list(csv.DictReader(file))
-        axes.plot(
-            *([float(row[key]) for row in rows] for key in ("step", column)), style, label=name
-        )
+        steps = [float(row["step"]) for row in rows]
+        axes.plot(steps, [float(row[column]) for row in rows], style, label=split)
     axes.set_ylim(bottom=0)
     axes.legend()
     return figure

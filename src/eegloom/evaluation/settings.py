@@ -7,8 +7,8 @@ from eegloom.core.section import Section
 
 class EvaluationSettings(Section):
     groups: tuple[str, ...] = ("dataset", "subject")
-    """Columns of recordings.csv whose values each get figures of their own."""
+    """Each value in these columns of recordings.csv is also scored by itself."""
     resamples: int = Field(200, ge=20)
-    """Of the test people, for the 95% intervals."""
+    """The 95% intervals come from this many resamples of the test people."""
     calibration_trials: PositiveInt = 5
-    """Of each class, that a new person gives to adapt the probe to them."""
+    """To adapt the classifier to a new person, the report takes this many trials of each class."""

@@ -6,10 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from eegloom.core.errors import EegloomError
-from eegloom.evaluation import wording
-from eegloom.evaluation.wording import METRICS, SYSTEMS, figure
+from eegloom.evaluation.wording import (
+    SYSTEMS,
+    describe_test,
+    format_metric,
+    give_verdict,
+    headline_metric,
+    list_caveats,
+)
+from eegloom.metrics import METRICS
 
-_BRIEF = ("equal_error_rate", "top1", "balanced_accuracy", "kappa")
+_SHOWN_METRICS = ("equal_error_rate", "top1", "balanced_accuracy", "kappa")
 _NEXT = """\
 Next:
   outputs/report.html    the whole result, as one page
@@ -19,34 +26,42 @@ Next:
 
 
 def format_summary(metrics_folder: Path) -> str:
-    test, audit = (read_json(metrics_folder / f"{s}.json") for s in ("validate", "audit_codebook"))
-    errors, shown = audit["sample_error"], [name for name in _BRIEF if name in test["model"]]
-    rows = {s: [figure(m, test[s][m]) for m in shown] for s in SYSTEMS if s in test}
+    """Summarise the run whose stages wrote their metrics into `metrics_folder`."""
+    test = read_json(metrics_folder / "validate.json")
+    audit = read_json(metrics_folder / "audit_codebook.json")
+    shown = [name for name in _SHOWN_METRICS if name in test["model"]]
+    rows = {
+        title: [format_metric(name, test[system][name]) for name in shown]
+        for system, title in SYSTEMS.items()
+        if system in test
+    }
+    errors = audit["sample_error"]
     lines = [
-        f"{wording.setting(test)}:",
-        *_table([METRICS[name] for name in shown], rows),
-        wording.verdict(test)[1].replace(". ", ".\n"),
+        f"{describe_test(test)}:",
+        *_format_table([METRICS[name].title for name in shown], rows),
+        give_verdict(test).text.replace(". ", ".\n"),
         f"Codebook: {audit['used_codes']} of {audit['codes']} codes used, "
         f"perplexity {audit['perplexity']:.0f}, amplitude error {errors['tokenizer']:.3f} "
         f"(k-means: {errors['kmeans']:.3f}).",
     ]
-    return "\n".join([*lines, *wording.caveats(test), "", _NEXT])
+    return "\n".join([*lines, *list_caveats(test), "", _NEXT])
 
 
 def format_folds_summary(result: Mapping[str, Any]) -> str:
+    """Summarise the content of crossvalidation.json."""
     mean, folds = result["mean"], result["folds"]
-    metric, tests = wording.headline(mean), [*folds, mean]
-    rows = {s: [figure(metric, test[s][metric]) for test in tests] for s in SYSTEMS if s in mean}
-    for system, row in rows.items():
-        row.append(figure(metric, result["margins"][system]))
-    lines = [
-        f"{wording.setting(mean)}. {METRICS[metric]}:",
-        *_table([*(f"Fold {number}" for number in range(len(folds))), "Mean", "± (95%)"], rows),
-    ]
-    return "\n".join([*lines, wording.verdict(mean)[1], *wording.caveats(mean)])
+    metric, rows = headline_metric(mean), {}
+    for system, title in SYSTEMS.items():
+        if system in mean:
+            values = [test[system][metric] for test in [*folds, mean]] + [result["margins"][system]]
+            rows[title] = [format_metric(metric, value) for value in values]
+    header = [*(f"Fold {number}" for number in range(len(folds))), "Mean", "± (95%)"]
+    lines = [f"{describe_test(mean)}. {METRICS[metric].title}:", *_format_table(header, rows)]
+    return "\n".join([*lines, give_verdict(mean).text, *list_caveats(mean)])
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    """Read a JSON file that a stage has written, or say how to get it."""
     if not path.is_file():
         raise EegloomError(
             f"There is no {path.resolve()}. Run this in a study's top folder, after `dvc repro` "
@@ -55,10 +70,9 @@ def read_json(path: Path) -> dict[str, Any]:
     return dict(json.loads(path.read_text(encoding="utf-8")))
 
 
-def _table(header: Sequence[str], rows: Mapping[str, Sequence[str]]) -> list[str]:
-    lines = {"": header} | {SYSTEMS[system]: cells for system, cells in rows.items()}
+def _format_table(header: Sequence[str], rows: Mapping[str, Sequence[str]]) -> list[str]:
+    widths = [max(len(title), 6) + 3 for title in header]
     return [
-        f"  {name:20}"
-        + "".join(c.rjust(max(len(h), 6) + 3) for c, h in zip(cells, header, strict=True))
-        for name, cells in lines.items()
+        f"  {name:20}" + "".join(map(str.rjust, cells, widths))
+        for name, cells in {"": header, **rows}.items()
     ]

@@ -1,124 +1,125 @@
 """The validate stage: the one look at the test people."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any
 
-from eegloom.core.arrays import Network
 from eegloom.core.console import log
 from eegloom.core.findings import Findings
 from eegloom.corpus.provenance import data_provenance, find_recordings
 from eegloom.corpus.store import Corpus
-from eegloom.embedder.probe import Decision
-from eegloom.embedder.scoring import Embedded, Protocol
-from eegloom.embedder.selection import warn_of_lacking_channels
-from eegloom.evaluation import baselines, pictures
-from eegloom.evaluation.estimates import by_group, difference, estimates, resampled
-from eegloom.evaluation.outcomes import Classification, Outcome, Recognition
+from eegloom.embedder.fitting import ReadoutData, window_selector
+from eegloom.evaluation.estimates import (
+    estimate_by_group,
+    estimate_difference,
+    estimate_metrics,
+    resampling_unit,
+)
+from eegloom.evaluation.figures import draw_error_curves, draw_map
 from eegloom.evaluation.settings import EvaluationSettings
-from eegloom.evaluation.wording import BASELINES
+from eegloom.evaluation.systems import list_systems, score_system
+from eegloom.evaluation.wording import OUR_SYSTEMS
 from eegloom.model import Model
+from eegloom.targets.base import Outcome
 from eegloom.training.curves import check_columns
 
 
 def validate(
     model: Model, training: Corpus, validation: Corpus, test: Corpus, settings: EvaluationSettings
 ) -> Findings:
-    """Score every test window, noisy ones too. Nothing is fitted on them."""
-    embedder, resamples = model.embedder, settings.resamples
-    protocol, metric = embedder.protocol, embedder.protocol.headline[0]
-    warn_of_lacking_channels(test, protocol.label, model.channels)
-    test = embedder.windows_of(test)
-    log.info("Scoring the model and its baselines on %d test windows.", len(test))
+    """Score the model and its baselines on all test windows, noisy ones too, and fit on none."""
+    target, selector = model.embedder.config.target, window_selector(model.embedder)
+    selector.warn_of_missing_channels(test)
+    test = selector.scorable(test)
     check_columns(settings.groups, test.columns(), "evaluation.groups")
-    training, validation = embedder.fitting_windows(training, validation)
-    needed = protocol.needed(training, test)
+    log.info("Scoring the model and its baselines on %d test windows.", len(test))
 
-    outcomes, figures = dict[str, Outcome](), {}
-    for name, network, decision in _systems(model, training, validation):
-        own, seen = (Embedded.by(network, corpus, model.channels) for corpus in (test, needed))
-        outcomes[name] = _outcome(protocol, own, seen, decision)
+    data = ReadoutData(target, *selector.for_readout(training, validation))
+    outcomes, figures = {}, {}
+    for name, system in list_systems(model.embedder, data):
+        outcomes[name], vectors = score_system(system, model.channels, data, test)
         if name == "model":
-            figures["map"] = pictures.embedding_map(own, protocol.label)
+            figures["map.png"] = draw_map(vectors, target.label)
+    figures["test.png"] = draw_error_curves(outcomes)
+    figures["scores.png"] = outcomes["model"].draw_scores()
 
-    ours = outcomes["model"]
-    details: dict[str, Any] = {
-        "resampled": resampled(ours.probes),
-        "systems": {name: estimates(outcome, resamples) for name, outcome in outcomes.items()},
-        "model_minus": {n: difference(ours, outcomes[n], metric, resamples) for n in BASELINES},
-        "groups": {column: by_group(ours, column, resamples) for column in settings.groups},
-    }
-    metrics: dict[str, Any] = {
-        name: {key: estimate["value"] for key, estimate in own.items()}
-        for name, own in details["systems"].items()
+    details = _estimate_all(outcomes, target.headline, settings)
+    metrics = _summarise(details) | _describe_test(model, test)
+    metrics["chance_level"] = outcomes["model"].chance_level
+    return Findings(
+        model.provenance | data_provenance(test),
+        metrics,
+        documents={"validation.json": details},
+        tables={"predictions.csv": _list_predictions(outcomes["model"])},
+        figures=figures,
+    )
+
+
+def _estimate_all(
+    outcomes: Mapping[str, Outcome], headline: str, settings: EvaluationSettings
+) -> dict[str, Any]:
+    """Return the content of validation.json, where every metric has its interval."""
+    ours, resamples = outcomes["model"], settings.resamples
+    details = {
+        "resampled": resampling_unit(ours.windows),
+        "systems": {name: estimate_metrics(outcomes[name], resamples) for name in outcomes},
+        "model_minus": {
+            name: estimate_difference(ours, outcome, headline, resamples)
+            for name, outcome in outcomes.items()
+            if name not in OUR_SYSTEMS
+        },
+        "groups": {
+            column: estimate_by_group(ours, column, resamples) for column in settings.groups
+        },
+    } | ours.details()
+    if calibrated := ours.calibrate(settings.calibration_trials):
+        before, after = calibrated
+        details["calibration"] = {
+            "trials": settings.calibration_trials,
+            "before": estimate_metrics(before, resamples)[headline],
+            "after": estimate_metrics(after, resamples)[headline],
+            "gain": estimate_difference(after, before, headline, resamples),
+        }
+    return details
+
+
+def _summarise(details: Mapping[str, Any]) -> dict[str, Any]:
+    """Return each system's plain metrics, and which differences from the model may be chance."""
+    metrics = {
+        system: {name: estimate["value"] for name, estimate in estimates.items()}
+        for system, estimates in details["systems"].items()
     }
     metrics["within_chance"] = {
-        name: own.get("low", 0) <= 0 <= own.get("high", 0)
-        for name, own in details["model_minus"].items()
+        system: difference.get("low", 0) <= 0 <= difference.get("high", 0)
+        for system, difference in details["model_minus"].items()
     }
-    metrics |= _circumstances(model, test)
-    if isinstance(ours, Classification):
-        details["confusion"] = {
-            "classes": ours.classes.tolist(),
-            "counts": ours.confusion().tolist(),
-        }
-        if pair := ours.calibrated(settings.calibration_trials):
-            details["calibration"] = {
-                "trials": settings.calibration_trials,
-                "before": estimates(pair[0], resamples)[metric],
-                "after": estimates(pair[1], resamples)[metric],
-                "gain": difference(pair[1], pair[0], metric, resamples),
-            }
-    where = {name: ours.probes.labels(name) for name in ("subject", "recording")}
-    where |= {"start_s": ours.probes.table["start_s"], "clean": ours.probes.clean}
-    where |= ours.answers()
-    rows = [dict(zip(where, row, strict=True)) for row in zip(*where.values(), strict=True)]
-    plots = {f"{name}.png": figure for name, figure in (figures | pictures.of(outcomes)).items()}
-    provenance = model.tokenizer.config.provenance | data_provenance(test)
-    return Findings(
-        provenance, metrics, {"validation.json": details}, {"predictions.csv": rows}, plots
-    )
+    return metrics
 
 
-def _systems(
-    model: Model, training: Corpus, validation: Corpus
-) -> Iterator[tuple[str, Network, Decision | None]]:
-    """One at a time, so that only one's matrices are in memory."""
+def _describe_test(model: Model, test: Corpus) -> dict[str, Any]:
+    """Return what a reader must know of the test to judge its metrics."""
     embedder = model.embedder
-    yield "model", embedder.vectors, embedder.decision
-    if embedder.int8:
-        yield "int8", embedder.int8.vectors, embedder.int8.decision
-    yield "baseline", baselines.log_spectra(embedder, training), None
-    yield "tangent_space", baselines.tangent_space(embedder, training), None
-    yield "untrained", baselines.untrained(embedder, training, validation), None
-
-
-def _outcome(
-    protocol: Protocol, test: Embedded, training: Embedded, saved: Decision | None
-) -> Outcome:
-    if protocol.of_people:
-        return Recognition.of(protocol, test, training, saved.threshold if saved else None)
-    return Classification.of(protocol, test, (saved and saved.probe) or protocol.probe(training))
-
-
-def _circumstances(model: Model, test: Corpus) -> dict[str, Any]:
-    embedder, seen = (
-        model.embedder,
-        find_recordings(test, model.tokenizer.config.provenance.developed_on),
-    )
-    met = {test.entries[position].row.person for position in seen}
+    seen_before = find_recordings(test, model.provenance.developed_on)
     facts = {
         "label": embedder.config.label,
+        "target": embedder.config.target_kind,
         "held_out": test.held_out,
         "people": len(set(test.labels("subject"))),
         "windows": len(test),
         "clean_windows": int(test.clean.sum()),
         "threshold": embedder.decision.threshold,
-        "people_seen_in_pretraining": len(met),
-    }
-    if embedder.protocol.self_enrolled(test):
-        enrolment = embedder.protocol.enrolment(test)
-        facts["people_with_one_session"] = enrolment.by_recording
-        facts["people_with_one_recording"] = enrolment.by_stretch
+        "people_seen_in_pretraining": len({test.entries[n].row.person for n in seen_before}),
+    } | embedder.config.target.describe(test)
     if embedder.int8:
         facts["onnx_bytes"] = {"float": len(embedder.onnx), "int8": len(embedder.int8.onnx)}
     return facts
+
+
+def _list_predictions(outcome: Outcome) -> list[dict[str, Any]]:
+    windows = outcome.windows
+    columns = {
+        "subject": windows.labels("subject"),
+        "recording": windows.labels("recording"),
+        "start_s": windows.table["start_s"],
+        "clean": windows.clean,
+    } | outcome.answers()
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

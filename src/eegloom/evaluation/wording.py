@@ -1,10 +1,14 @@
-"""The final figures in words, for the terminal and the report alike."""
+"""The final metrics in words, for the terminal and the report alike.
+
+`test` is the content of outputs/metrics/validate.json, or the mean of several folds' files.
+"""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from eegloom.core.errors import format_count
-from eegloom.embedder.scoring import Protocol
+from eegloom.metrics import METRICS
+from eegloom.targets import TARGETS, infer_kind
 
 SYSTEMS = {
     "model": "eegloom",
@@ -13,70 +17,87 @@ SYSTEMS = {
     "tangent_space": "Band covariances",
     "untrained": "Untrained network",
 }
-BASELINES = ("baseline", "tangent_space", "untrained")
-METRICS = {
-    "equal_error_rate": "Equal error rate",
-    "balanced_accuracy": "Balanced accuracy",
-    "kappa": "Kappa",
-    "auroc": "AUROC",
-    "false_rejects_at_1_percent": "False rejects at 1% false accepts",
-    "top1": "Top-1",
-    "map_at_r": "MAP@R",
-}
+"""The title of each system, in the order of a table's rows."""
+
+OUR_SYSTEMS = ("model", "int8")
+"""All other systems are baselines."""
 
 
-def headline(test: Mapping[str, Any]) -> str:
-    return Protocol(test["label"]).headline[0]
+class Verdict(NamedTuple):
+    model_wins: bool
+    """Whether the model beats every baseline, by more than chance."""
+    text: str
 
 
-def figure(metric: str, value: float) -> str:
-    return f"{value:.3f}" if metric in ("kappa", "auroc", "map_at_r") else f"{value:.1%}"
+def headline_metric(test: Mapping[str, Any]) -> str:
+    """Return the name of the metric that judges the model."""
+    kind = test.get("target") or infer_kind(test["label"])  # The first release did not store it.
+    return TARGETS[kind].headline
 
 
-def setting(test: Mapping[str, Any]) -> str:
-    kind = "SIMULATED " * test["simulated"] + ("person" if test["people"] == 1 else "people")
+def format_metric(name: str, value: float) -> str:
+    return f"{value:.1%}" if METRICS[name].is_percentage else f"{value:.3f}"
+
+
+def describe_test(test: Mapping[str, Any]) -> str:
+    people = "person" if test["people"] == 1 else "people"
+    if test["simulated"]:
+        people = f"SIMULATED {people}"
     return (
         f"Telling '{test['label']}' apart, held out by {test['held_out']} "
-        f"({test['windows']} test windows of {test['people']} {kind})"
+        f"({test['windows']} test windows of {test['people']} {people})"
     )
 
 
-def verdict(test: Mapping[str, Any]) -> tuple[bool, str]:
-    """Whether the model beats every baseline by more than chance, and how it stands, in words."""
-    metric, higher_is_better = Protocol(test["label"]).headline
-    ranked = sorted(("model", *BASELINES), key=lambda s: test[s][metric], reverse=higher_is_better)
-    best, second = [system for system in ranked if system != "model"][:2]
-    ours, theirs = (figure(metric, test[system][metric]) for system in ("model", best))
-    name, rival = METRICS[metric].lower(), SYSTEMS[best].lower()
-    if wins := ranked[0] == "model" and ours != theirs:
-        words = (
-            f"The model beats every baseline: its {name} is {ours}, and the best of theirs "
+def give_verdict(test: Mapping[str, Any]) -> Verdict:
+    """Say how the model stands against the best of its baselines."""
+    name = headline_metric(test)
+    title = METRICS[name].title.lower()
+    baselines = [system for system in SYSTEMS if system in test and system not in OUR_SYSTEMS]
+    ranking = sorted(
+        ["model", *baselines],
+        key=lambda system: test[system][name],
+        reverse=METRICS[name].higher_is_better,
+    )
+    best, second_best = [system for system in ranking if system != "model"][:2]
+    ours, theirs = format_metric(name, test["model"][name]), format_metric(name, test[best][name])
+    rival = SYSTEMS[best].lower()
+
+    is_ahead = ranking[0] == "model" and ours != theirs
+    if is_ahead:
+        text = (
+            f"The model beats every baseline: its {title} is {ours}, and the best of theirs "
             f"{theirs} ({rival})."
         )
     else:
-        outcome = "A baseline does as well" if ours == theirs else "A baseline wins"
-        words = f"{outcome} ({rival}): its {name} is {theirs}, and the model's {ours}."
-    if unsure := ours != theirs and test.get("within_chance", {}).get(best, False):
-        words += " That difference may be chance."
-    if best == "untrained" and (unsure or not wins):
-        words += (
-            " Both have fitted whitening, so gradient training shows no gain. The best "
-            f"classical baseline has {figure(metric, test[second][metric])} "
-            f"({SYSTEMS[second].lower()})."
+        standing = "A baseline does as well" if ours == theirs else "A baseline wins"
+        text = f"{standing} ({rival}): its {title} is {theirs}, and the model's {ours}."
+    may_be_chance = ours != theirs and test.get("within_chance", {}).get(best, False)
+    if may_be_chance:
+        text += " That difference may be chance."
+    model_wins = is_ahead and not may_be_chance
+    if best == "untrained" and not model_wins:
+        text += (
+            " Both have a fitted readout, so gradient training shows no gain. The best "
+            f"classical baseline has {format_metric(name, test[second_best][name])} "
+            f"({SYSTEMS[second_best].lower()})."
         )
-    return wins and not unsure, words
+    return Verdict(model_wins, text)
 
 
-def caveats(test: Mapping[str, Any]) -> list[str]:
-    notes = []
+def list_caveats(test: Mapping[str, Any]) -> list[str]:
+    """Return a sentence for each reason why the metrics may be too good."""
+    caveats = []
     for unit in ("recording", "session"):
         if count := test.get(f"people_with_one_{unit}"):
             who = format_count(count, "person was", "people were")
-            notes.append(f"{who} enrolled and probed in one {unit}, which flatters.")
-    if (test["label"], test["held_out"]) == ("subject", "recording"):
-        notes.append("Enrolment and probes may come from one session, which flatters.")
+            caveats.append(f"{who} enrolled and recognised in one {unit}, which flatters.")
+    if test.get("sessions_may_be_shared"):
+        caveats.append("People may be enrolled and recognised in one session, which flatters.")
     if count := test["people_seen_in_pretraining"]:
-        notes.append(f"The tokenizer was pretrained on {count} of the test people, which flatters.")
+        caveats.append(
+            f"The tokenizer was pretrained on {count} of the test people, which flatters."
+        )
     if test["simulated"]:
-        notes.append("The recordings are simulated, so these figures say nothing about real EEG.")
-    return notes
+        caveats.append("The recordings are simulated, so these results say nothing about real EEG.")
+    return caveats

@@ -1,4 +1,4 @@
-"""The saved bundle: preprocessing, tokenizer and embedder, applied to new recordings."""
+"""The saved model: preprocessing, embedder and tokenizer, applied to new recordings."""
 
 import copy
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 from eegloom.core.arrays import apply_to_batches
 from eegloom.core.console import warn_once
 from eegloom.core.errors import EegloomError
+from eegloom.core.provenance import Provenance
 from eegloom.core.section import assign_dotted_keys, validate_settings
 from eegloom.core.storage import Stored
 from eegloom.corpus.open_source import open_source
@@ -16,50 +17,64 @@ from eegloom.corpus.repair import interpolate_channels
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.sources import ArrayInfo, Source
 from eegloom.embedder.network import Embedder
-from eegloom.embedder.probe import Decision
-from eegloom.embedder.trunks import OwnTrunks
-from eegloom.model.decoding import decoded
-from eegloom.model.engines import Engine, Engines
+from eegloom.embedder.trunks import CustomTrunks
+from eegloom.model.decoding import decode_tokens
+from eegloom.model.engines import EmbedderRunner, Engine, TokenizerRunner, check_engine
 from eegloom.model.results import Decoded, Embeddings, Tokens
 from eegloom.recordings.channels import recorded_names
 from eegloom.recordings.options import Unit
+from eegloom.targets.decision import Decision
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.hardware import choose_device
+
+_FIXED_SETTINGS = ("window_s", "rate_hz", "scale_uv")
 
 
 class ModelConfig(Stored):
     FORMAT: ClassVar[str] = "model"
+    VERSION: ClassVar[int] = 2
 
     preprocess: PreprocessSettings
     simulated: bool
+    has_tokenizer: bool = True
 
 
 class Model:
-    """A source is a file, an MNE Raw or Epochs, or an array with `rate_hz`, `channels` and `unit`.
+    """An embedder, a tokenizer or both, with the preprocessing that they were trained with.
 
-    An array is (channel, sample), or (window, channel, sample) with windows of the model's length.
-    With `preprocessed`, it is taken as filtered and resampled already.
+    Get one from `eegloom.load`. Its methods take a `source`, which is one of these:
+
+    - The path of a recording.
+    - An MNE Raw or Epochs.
+    - An array, described by `rate_hz`, `channels` and `unit`. It is (channel, sample), or
+      (window, channel, sample) with windows of the model's length.
     """
 
     def __init__(
         self,
         config: ModelConfig,
-        tokenizer: Tokenizer,
+        tokenizer: Tokenizer | None,
         embedder: Embedder | None,
         engine: Engine = "torch",
     ) -> None:
-        self.config, self.tokenizer, self._embedder = config, tokenizer.eval(), embedder
-        self._engines = Engines(engine, self.tokenizer, embedder)
+        check_engine(engine, embedder)
+        self.config = config
+        self._tokenizer = TokenizerRunner(tokenizer, engine) if tokenizer else None
+        self._embedder = EmbedderRunner(embedder, engine) if embedder else None
         self._may_need_dataset = bool(config.preprocess.datasets)
 
     @classmethod
     def bundle(
-        cls, tokenizer: Tokenizer, embedder: Embedder | None = None, engine: Engine = "torch"
+        cls, tokenizer: Tokenizer | None, embedder: Embedder | None = None, engine: Engine = "torch"
     ) -> Self:
-        trained_on = tokenizer.config
+        """Make a model of freshly trained networks. One of the two may be None."""
+        configs = [network.config for network in (embedder, tokenizer) if network]
+        if not configs:
+            raise EegloomError("A model needs a tokenizer or an embedder, but both are None.")
         config = ModelConfig(
-            preprocess=trained_on.preprocess.back_to_back(),
-            simulated=trained_on.provenance.simulated,
+            preprocess=configs[0].preprocess.back_to_back(),
+            simulated=any(config.provenance.simulated for config in configs),
+            has_tokenizer=tokenizer is not None,
         )
         return cls(config, tokenizer, embedder, engine)
 
@@ -69,40 +84,43 @@ class Model:
         folder: str | PathLike[str],
         device: str = "auto",
         engine: Engine = "torch",
-        trunks: OwnTrunks | None = None,
+        trunks: CustomTrunks | None = None,
     ) -> Self:
-        """A tokenizer's folder gives a model that tokenizes and decodes only."""
+        """Load a model's folder, or that of a tokenizer or an embedder alone."""
         folder, where = Path(folder), choose_device(device)
         if (folder / "tokenizer.json").is_file():
-            return cls.bundle(Tokenizer.load(folder).to(where), engine=engine)
+            return cls.bundle(Tokenizer.load(folder).to(where), None, engine)
+        if (folder / "embedder.json").is_file():
+            return cls.bundle(None, Embedder.load(folder, trunks).to(where), engine)
         config = ModelConfig.load(folder)
-        tokenizer = Tokenizer.load(folder / "tokenizer").to(where)
+        tokenizer = Tokenizer.load(folder / "tokenizer").to(where) if config.has_tokenizer else None
         return cls(config, tokenizer, Embedder.load(folder / "embedder", trunks).to(where), engine)
-
-    def __repr__(self) -> str:
-        shape, embedder = self.tokenizer.config.shape, self._embedder
-        facts = f"window_s={self.config.preprocess.window_s}"
-        facts += f", codes={shape.codes}, levels={shape.levels}"
-        if embedder:
-            facts += f", label={embedder.config.label!r}, dimensions={self.dimensions}"
-            facts += f", channels={self.channels}"
-        return f"Model({facts}, simulated={self.config.simulated})"
 
     def save(self, folder: str | PathLike[str]) -> None:
         folder = Path(folder)
-        self.tokenizer.save(folder / "tokenizer")
         self.embedder.save(folder / "embedder")
+        if self._tokenizer:
+            self.tokenizer.save(folder / "tokenizer")
         self.config.save(folder)
+
+    def __repr__(self) -> str:
+        facts: dict[str, Any] = {"window_s": self.config.preprocess.window_s}
+        if self._tokenizer:
+            shape = self.tokenizer.config.shape
+            facts |= {"codes": shape.codes, "levels": shape.levels}
+        if self._embedder:
+            label = self.embedder.config.label
+            facts |= {"label": label, "dimensions": self.dimensions, "channels": self.channels}
+        facts["simulated"] = self.config.simulated
+        return f"Model({', '.join(f'{name}={value!r}' for name, value in facts.items())})"
 
     @property
     def embedder(self) -> Embedder:
-        if self._embedder is None:
-            raise EegloomError(
-                "This is a tokenizer with no embedder. Train one on it: "
-                "`eegloom init STUDY --data FOLDER --set tokenizer.from=... --set "
-                "tokenizer.steps=0`."
-            )
-        return self._embedder.eval()
+        return self._require_embedder().embedder.eval()
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self._require_tokenizer().tokenizer
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -111,11 +129,13 @@ class Model:
 
     @property
     def dimensions(self) -> int:
-        return self.embedder.fusion.outputs
+        """The length of each vector that `embed` returns."""
+        return self.embedder.readout.dimensions
 
     @property
     def decision(self) -> Decision:
-        return self._engines.decision(self.embedder)
+        """The rules that turn its vectors into answers."""
+        return self._require_embedder().decision
 
     @property
     def threshold(self) -> float:
@@ -123,29 +143,42 @@ class Model:
         return self.decision.threshold
 
     @property
+    def provenance(self) -> Provenance:
+        """Whose EEG shaped any of its networks, and whether that was simulated."""
+        provenance = Provenance()
+        if self._tokenizer:
+            provenance |= self.tokenizer.config.provenance
+        if self._embedder:
+            provenance |= self.embedder.config.provenance
+        return provenance
+
+    @property
     def trained_on(self) -> set[str]:
-        """Hashes of the people and the signals that shaped its weights."""
-        return {
-            *self.tokenizer.config.provenance.trained_on,
-            *self.embedder.config.provenance.trained_on,
-        }
+        """Hashes of the people and the recordings that shaped its weights."""
+        return set(self.provenance.trained_on)
 
     @property
     def fingerprint(self) -> str:
-        """Vectors compare only if their models have the same one."""
-        return self._engines.fingerprint(self.embedder)
+        """A hash of the embedder. Vectors compare only if their models have the same one."""
+        return self._require_embedder().fingerprint
 
     def onnx(self) -> bytes:
-        """The embedder as an ONNX file: the int8 one, if that is the engine."""
-        return self._engines.onnx(self.embedder)
+        """Return the embedder as an ONNX file: the int8 one, if that is the engine."""
+        return self._require_embedder().onnx
 
     def with_settings(self, *, dataset: str | None = None, **changes: Any) -> Self:
-        """The same weights, for files that need a dataset's preprocess settings or other ones."""
+        """Return the same networks with other preprocessing, for files that need it.
+
+        Args:
+            dataset: Apply this dataset's own settings from `preprocess.datasets`.
+            **changes: Settings of the `preprocess` section, such as `notch_hz=60`.
+        """
         settings = self.config.preprocess.for_named_dataset(dataset)
-        for name in changes.keys() & {"window_s", "rate_hz", "scale_uv"}:
-            raise EegloomError(
-                f"preprocess.{name} cannot change, as the model was trained with it."
-            )
+        for name in _FIXED_SETTINGS:
+            if name in changes:
+                raise EegloomError(
+                    f"preprocess.{name} cannot change, as the model was trained with it."
+                )
         values = settings.model_dump(mode="json")
         assign_dotted_keys(values, changes)
         changed = copy.copy(self)
@@ -167,28 +200,38 @@ class Model:
         start_s: Sequence[float] | None = None,
         stride_s: float | None = None,
     ) -> Embeddings:
-        """With `events`, or a file of them, a vector for each trial of the model's classes, or
-        else of any. With `start_s`, one for each of those times.
+        """Return a vector for each window and, from a model of classes, their probabilities.
+
+        Args:
+            source: A file, an MNE Raw or Epochs, or an array.
+            rate_hz: An array's sampling rate.
+            channels: An array's channel names, in order.
+            unit: An array's unit.
+            preprocessed: Whether the signal is already filtered and resampled as the model needs.
+            events: True, or a file of events, gives a window for each trial. Trials are those of
+                the model's classes or, if it has none, of every event.
+            start_s: Cut the windows at these times.
+            stride_s: Start a window this often. By default, windows lie back to back.
         """
-        embedder, settings = self.embedder, self._settings(source, stride_s)
-        described = ArrayInfo(rate_hz, channels, unit)
-        network, covariance = self._engines.embedding(embedder), embedder.covariance.cpu().numpy()
-        with open_source(source, settings, described, preprocessed, events, start_s) as given:
-            clean, windows = given.require(self.channels), given.windows
+        runner, settings = self._require_embedder(), self._settings_for(source, stride_s)
+        array_info = ArrayInfo(rate_hz, channels, unit)
+        covariance = self.embedder.covariance.cpu().numpy()
+        with open_source(source, settings, array_info, preprocessed, events, start_s) as opened:
+            clean, windows = opened.require(self.channels), opened.windows
             batches = (
-                interpolate_channels(batch, covariance) for batch in given.batches(self.channels)
+                interpolate_channels(batch, covariance) for batch in opened.batches(self.channels)
             )
-            vectors = apply_to_batches(network, batches, len(windows))
-        probe = self.decision.probe
+            vectors = apply_to_batches(runner.embed, batches, len(windows))
+        classifier = runner.decision.classifier
         return Embeddings(
             embeddings=vectors,
             start_s=windows.start_s,
             clean=clean,
             labels=windows.classes,
-            simulated=given.simulated or self.config.simulated,
-            classes=tuple(probe.classes.tolist()) if probe else None,
-            probabilities=probe.probabilities(vectors) if probe else None,
-            model=self.fingerprint,
+            simulated=opened.simulated or self.config.simulated,
+            classes=tuple(classifier.classes.tolist()) if classifier else None,
+            probabilities=classifier.probabilities(vectors) if classifier else None,
+            model=runner.fingerprint,
         )
 
     def tokenize(
@@ -201,41 +244,60 @@ class Model:
         preprocessed: bool = False,
         stride_s: float | None = None,
     ) -> Tokens:
-        settings = self._settings(source, stride_s)
-        with open_source(
-            source, settings, ArrayInfo(rate_hz, channels, unit), preprocessed
-        ) as given:
-            montage = given.signal.montage
-            spelt = recorded_names(montage.channels, montage.recorded)
-            names = tuple(map(self.tokenizer.config.name_of, spelt))
-            network, windows = self._engines.tokenizing(names), given.windows
-            tokens = apply_to_batches(network, given.batches(names), len(windows))
-        simulated, made_by = (
-            given.simulated or self.config.simulated,
-            self._engines.tokenizer_fingerprint,
-        )
-        return Tokens(tokens, windows.start_s, names, simulated, made_by)
+        """Return a token for each second of each channel. The arguments are those of `embed`.
+
+        The tokenizer reads whole seconds, so the model's window is rounded up to those.
+        """
+        runner = self._require_tokenizer()
+        settings = self._settings_for(source, stride_s).for_tokenizer()
+        array_info = ArrayInfo(rate_hz, channels, unit)
+        with open_source(source, settings, array_info, preprocessed) as opened:
+            montage, windows = opened.signal.montage, opened.windows
+            recorded = recorded_names(montage.channels, montage.recorded)
+            names = tuple(map(runner.tokenizer.config.electrode_name, recorded))
+            tokenize = runner.for_channels(names)
+            tokens = apply_to_batches(tokenize, opened.batches(names), len(windows))
+        simulated = opened.simulated or self.config.simulated
+        return Tokens(tokens, windows.start_s, names, simulated, runner.fingerprint)
 
     def decode(self, tokens: Tokens | str | PathLike[str]) -> Decoded:
-        """From what `tokenize` returned, or the file that it was saved to."""
+        """Reconstruct EEG from what `tokenize` returned, or from the file that it was saved to."""
+        runner = self._require_tokenizer()
         if isinstance(tokens, str | PathLike):
             tokens = Tokens.load(tokens)
         if not isinstance(tokens, Tokens):
             raise EegloomError(
                 "An array needs its times and channels: Tokens(array, start_s, channels)."
             )
-        if tokens.tokenizer not in (None, self._engines.tokenizer_fingerprint):
+        if tokens.tokenizer not in (None, runner.fingerprint):
             raise EegloomError(
                 "These tokens come from another tokenizer, whose codes mean something else. "
                 "Decode with the model that made them."
             )
-        return decoded(self.tokenizer, tokens)
+        return decode_tokens(runner.tokenizer, tokens)
 
-    def _settings(self, source: Source, stride_s: float | None) -> PreprocessSettings:
+    def _require_embedder(self) -> EmbedderRunner:
+        if self._embedder is None:
+            raise EegloomError(
+                "This is a tokenizer with no embedder. Train one on it: "
+                "`eegloom init STUDY --data FOLDER --set tokenizer.from=... --set "
+                "tokenizer.steps=0`."
+            )
+        return self._embedder
+
+    def _require_tokenizer(self) -> TokenizerRunner:
+        if self._tokenizer is None:
+            raise EegloomError(
+                "This is an embedder with no tokenizer, so it cannot tokenize or decode. "
+                "A study's outputs/model has both."
+            )
+        return self._tokenizer
+
+    def _settings_for(self, source: Source, stride_s: float | None) -> PreprocessSettings:
         if self._may_need_dataset and isinstance(source, str | PathLike):
             warn_once(
                 f"The datasets {', '.join(self.config.preprocess.datasets)} have settings of their "
                 "own. --dataset, or with_settings(dataset=...), applies them."
             )
-        own = self if stride_s is None else self.with_settings(stride_s=stride_s)
-        return own.config.preprocess
+        model = self if stride_s is None else self.with_settings(stride_s=stride_s)
+        return model.config.preprocess

@@ -16,7 +16,7 @@ _SECONDS_PER_DAY = 86400
 
 
 @torch.no_grad()
-def decoded(tokenizer: Tokenizer, tokens: Tokens) -> Decoded:
+def decode_tokens(tokenizer: Tokenizer, tokens: Tokens) -> Decoded:
     """Run the tokenizer's decoder on (window, channel, patch, level) tokens."""
     config, device = tokenizer.config, device_of(tokenizer)
     _check_tokens(tokens, config.shape)
@@ -24,8 +24,8 @@ def decoded(tokenizer: Tokenizer, tokens: Tokens) -> Decoded:
     amplitude, microvolts, phase = [], [], []
     codes = torch.from_numpy(tokens.tokens.astype(np.int64)).to(device)
     for batch in codes.split(_WINDOWS_PER_BATCH):
-        signals = tokenizer.signals(batch, electrodes)
-        amplitude.append(tokenizer.amplitude(batch, electrodes, signals).cpu().numpy())
+        signals = tokenizer.decode_signals(batch, electrodes)
+        amplitude.append(tokenizer.decode_amplitude(batch, electrodes, signals).cpu().numpy())
         if signals is not None:
             microvolts.append(signals.numpy() * config.preprocess.scale_uv)
         if config.shape.architecture == "labram":

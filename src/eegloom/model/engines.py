@@ -9,9 +9,10 @@ from torch import Tensor, nn
 
 from eegloom.core.arrays import Array, Network
 from eegloom.core.errors import EegloomError, suggest_spelling
+from eegloom.core.migrations.models import embedder_weights_as_version_1
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.onnx import Runtime, export_onnx
-from eegloom.embedder.probe import Decision
+from eegloom.targets.decision import Decision
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.hardware import device_of
 from eegloom.training.weights import weights_hash
@@ -19,66 +20,82 @@ from eegloom.training.weights import weights_hash
 Engine = Literal["torch", "onnx", "int8"]
 
 
-class Engines:
-    """Exports each network once, when it is first needed. The tokenizer has no int8 form."""
+def check_engine(engine: Engine, embedder: Embedder | None) -> None:
+    """Refuse an engine that does not exist, or that this embedder was not trained for."""
+    if engine not in get_args(Engine):
+        advice = suggest_spelling(engine, get_args(Engine))
+        raise EegloomError(f"There is no engine '{engine}'. {advice}")
+    if engine == "int8" and not (embedder and embedder.int8):
+        raise EegloomError("This model has no int8 form. Train it with embedder.int8=true.")
 
-    def __init__(self, name: Engine, tokenizer: Tokenizer, embedder: Embedder | None) -> None:
-        if name not in get_args(Engine):
-            raise EegloomError(
-                f"There is no engine '{name}'. {suggest_spelling(name, get_args(Engine))}"
-            )
-        self.name, self._tokenizer = name, tokenizer
-        self._int8 = embedder.int8 if embedder and name == "int8" else None
-        if name == "int8" and not self._int8:
-            raise EegloomError("This model has no int8 form. Train it with embedder.int8=true.")
-        self._float: Runtime | None = None
-        self._fingerprint = ""
-        self._by_montage: dict[tuple[str, ...], Runtime] = {}
 
-    def decision(self, embedder: Embedder) -> Decision:
-        return (self._int8 or embedder).decision
+class EmbedderRunner:
+    """An embedder on one engine. It is exported when that is first needed, and only once."""
 
-    def onnx(self, embedder: Embedder) -> bytes:
-        return (self._int8 or embedder).onnx
+    def __init__(self, embedder: Embedder, engine: Engine) -> None:
+        self.embedder, self._engine = embedder.eval(), engine
+        self._int8 = embedder.int8 if engine == "int8" else None
 
-    def fingerprint(self, embedder: Embedder) -> str:
-        if not self._fingerprint:
-            int8 = self._int8 and hashlib.sha256(self._int8.onnx).hexdigest()
-            self._fingerprint = int8 or weights_hash(embedder)
-        return self._fingerprint
+    @property
+    def decision(self) -> Decision:
+        return (self._int8 or self.embedder).decision
+
+    @property
+    def onnx(self) -> bytes:
+        return (self._int8 or self.embedder).onnx
 
     @cached_property
-    def tokenizer_fingerprint(self) -> str:
-        return weights_hash(self._tokenizer)
+    def fingerprint(self) -> str:
+        if self._int8:
+            return hashlib.sha256(self._int8.onnx).hexdigest()
+        return weights_hash(embedder_weights_as_version_1(self.embedder.state_dict()))
 
-    def embedding(self, embedder: Embedder) -> Network:
-        if self.name != "onnx":
-            return (self._int8 or embedder).vectors
-        self._float = self._float or Runtime(embedder.onnx)
-        return self._float
+    def embed(self, signals: Array) -> Array:
+        """Map (window, channel, sample) to (window, dimension)."""
+        if self._engine == "onnx":
+            return self._runtime(signals)
+        return (self._int8 or self.embedder).embed(signals)
 
-    def tokenizing(self, channels: tuple[str, ...]) -> Network:
-        tokenizer, device = self._tokenizer, device_of(self._tokenizer)
+    @cached_property
+    def _runtime(self) -> Runtime:
+        return Runtime(self.embedder.onnx)
+
+
+class TokenizerRunner:
+    """A tokenizer on one engine. It has no int8 form, so that engine runs it as float ONNX."""
+
+    def __init__(self, tokenizer: Tokenizer, engine: Engine) -> None:
+        self.tokenizer, self._engine = tokenizer.eval(), engine
+        self._runtimes: dict[tuple[str, ...], Runtime] = {}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return weights_hash(self.tokenizer.state_dict())
+
+    def for_channels(self, channels: tuple[str, ...]) -> Network:
+        """Return a function from (window, channel, sample) to (window, channel, patch, level)."""
+        tokenizer, device = self.tokenizer, device_of(self.tokenizer)
         electrodes = tokenizer.config.electrode_rows(channels).to(device)
-        if self.name != "torch" and channels not in self._by_montage:
+        if self._engine != "torch" and channels not in self._runtimes:
+            first_level = _FirstLevel(tokenizer, electrodes)
             samples = tokenizer.config.preprocess.window_samples
-            content = export_onnx(
-                _FirstLevel(tokenizer, electrodes), len(channels), samples, "tokens"
-            )
-            self._by_montage[channels] = Runtime(content)
+            content = export_onnx(first_level, len(channels), samples, "tokens")
+            self._runtimes[channels] = Runtime(content)
 
         @torch.no_grad()
-        def tokens(batch: Array) -> Array:
+        def tokenize(batch: Array) -> Array:
             signals = torch.from_numpy(batch).to(device)
-            if self.name == "torch":
+            if self._engine == "torch":
                 return tokenizer.tokenize(signals, electrodes).cpu().numpy()
-            first = torch.from_numpy(self._by_montage[channels](batch)).to(device)
-            return tokenizer.with_further_levels(first, signals, electrodes).cpu().numpy()
+            first = torch.from_numpy(self._runtimes[channels](batch)).to(device)
+            return tokenizer.add_further_levels(first, signals, electrodes).cpu().numpy()
 
-        return tokens
+        return tokenize
 
 
 class _FirstLevel(nn.Module):
+    """The part of a tokenizer that is exported: from signals to the first level of tokens."""
+
     electrodes: Tensor
 
     def __init__(self, tokenizer: Tokenizer, electrodes: Tensor) -> None:

@@ -12,7 +12,7 @@ from eegloom.core.errors import EegloomError
 from eegloom.core.storage import write_json
 from eegloom.corpus.splits import SPLITS_FILE, assign_splits, natural_order
 from eegloom.evaluation.summary import read_json
-from eegloom.evaluation.wording import SYSTEMS, headline
+from eegloom.evaluation.wording import SYSTEMS, headline_metric
 from eegloom.orchestration.commands import Dvc
 from eegloom.orchestration.lineage import read_stage_definition
 from eegloom.orchestration.repository import start_study
@@ -62,7 +62,7 @@ def crossvalidate(study: Path, folds: int, out: Path) -> dict[str, Any]:
         _run_fold(folder / "study", override_settings(settings, overrides), fold_rows)
         fold_metrics.append(read_json(folder / "study/outputs/metrics/validate.json"))
         systems = read_json(folder / "study/outputs/plots/validate/validation.json")["systems"]
-        metric = headline(fold_metrics[0])
+        metric = headline_metric(fold_metrics[0])
         intervals.append({system: estimates[metric] for system, estimates in systems.items()})
     result = {
         "simulated": fold_metrics[0]["simulated"],
@@ -84,7 +84,7 @@ def _prepare_folder(out: Path) -> None:
 
 
 def _row_in_fold(row: Row, data: Path, *, is_test: bool) -> Row:
-    moved = row.moved(lambda path: str(data / path))
+    moved = row.relocate(lambda path: str(data / path))
     return moved.model_copy(update={"split": "test" if is_test else ""})
 
 
@@ -105,7 +105,8 @@ def _run_fold(study: Path, settings: Settings, rows: Sequence[Row]) -> None:
 def _average_folds(folds: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Average each system's metrics over the folds, and sum the counts."""
     first = folds[0]
-    average = {name: first[name] for name in ("simulated", "label", "held_out")}
+    average = {name: first[name] for name in ("simulated", "label", "target", "held_out")}
+    average["chance_level"] = fmean(fold["chance_level"] for fold in folds)
     for name, value in first.items():
         if type(value) is int:
             average[name] = sum(fold[name] for fold in folds)

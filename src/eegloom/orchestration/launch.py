@@ -45,10 +45,9 @@ def training_process(runtime: RuntimeSettings) -> Iterator[None]:
     if runtime.hosts > 1 and "SLURM_JOB_ID" in os.environ and _RENDEZVOUS not in os.environ:
         sys.exit(_launch_on_hosts(runtime))
     with claim_gpus(runtime.device, runtime.processes) as gpus:
+        processes = 1 if runtime.processes == "all" else runtime.processes
         if gpus:
             processes = len(gpus)
-        else:
-            processes = 1 if runtime.processes == "all" else runtime.processes
         if processes * runtime.hosts > 1:
             sys.exit(_launch_ranks(runtime, processes, gpus))
         if gpus:

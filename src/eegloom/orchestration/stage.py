@@ -12,7 +12,7 @@ from pathlib import Path
 
 from eegloom.core.console import user_console
 from eegloom.core.findings import Findings
-from eegloom.core.processes import end_with, sigterm_interrupts
+from eegloom.core.processes import exit_when_any_ends, sigterm_interrupts
 from eegloom.core.storage import atomic_write
 from eegloom.orchestration.champion import beats_champion
 from eegloom.orchestration.lineage import (
@@ -91,7 +91,9 @@ def run_stage(name: str) -> Iterator[Stage]:
 def stage_process() -> Iterator[Settings]:
     """Set up messages and signals for a stage's process, and yield the study's settings."""
     with user_console(), sigterm_interrupts():
-        end_with(processes_up_to_dvc())  # An orphan could overwrite a later run's outputs.
+        exit_when_any_ends(
+            processes_up_to_dvc()
+        )  # An orphan could overwrite a later run's outputs.
         yield read_params()
 
 

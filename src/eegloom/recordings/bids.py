@@ -8,7 +8,7 @@ from typing import Any
 from eegloom.core.errors import EegloomError
 from eegloom.recordings.manifest import SPLITS, YES, Row
 from eegloom.recordings.source import MARKED_BAD
-from eegloom.recordings.table import read_table, with_any_of
+from eegloom.recordings.table import has_any_column, read_table
 
 DESCRIPTION = "dataset_description.json"
 SIDECARS = ("eeg.json", "channels.tsv", "events.tsv")
@@ -126,7 +126,7 @@ def merge_json(sidecars: list[Path]) -> dict[str, Any]:
 def read_tsv(path: Path, key: str) -> list[dict[str, str]]:
     """Return each row that has a value under `key`, without its empty and n/a cells."""
     try:
-        records = read_table(path, with_any_of(key), f"a column named {key}").records()
+        records = read_table(path, has_any_column(key), f"a column named {key}").records()
     except EegloomError as error:
         raise EegloomError(f"{path.name} cannot be read: {error}") from error
     rows = [

@@ -48,7 +48,7 @@ class Montage:
     standard: bool
     """Whether the channels have standard names. Those of a numbered cap keep their labels."""
 
-    def only(self, wanted: Collection[str], reason: str) -> "Montage":
+    def select(self, wanted: Collection[str], reason: str) -> "Montage":
         """Return a montage of the `wanted` channels, which drops the others for `reason`."""
         kept = [n for n, channel in enumerate(self.channels) if channel in wanted]
         dropped = {label: reason for n, label in enumerate(self.recorded) if n not in kept}

@@ -11,7 +11,7 @@ import numpy as np
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
 from eegloom.recordings.source import Event, Segment
-from eegloom.recordings.table import read_table, with_any_of
+from eegloom.recordings.table import has_any_column, read_table
 
 TRIGGER_LABEL = re.compile(r"^(status|trig|sti\b|stim|marker|event)|trig(ger)?$", re.IGNORECASE)
 
@@ -80,7 +80,7 @@ def _read_mne_events(path: Path, rate_hz: float, first_sample: int) -> list[Even
 def _read_event_table(path: Path) -> list[Event]:
     """Return an event for each row that has an onset and a code."""
     events = []
-    for record in read_table(path, with_any_of("onset"), "a column named onset").records():
+    for record in read_table(path, has_any_column("onset"), "a column named onset").records():
         if record["onset"].lower() in _UNKNOWN:
             continue
         cells = {name: cell for name, cell in record.items() if cell.lower() not in _UNKNOWN}
@@ -143,10 +143,3 @@ def find_events(
                 for (onset_s, label), duration_s in sorted(durations_s.items())
             ]
     return []
-
-
-def find_trials(
-    sources: Iterable[Callable[[], Sequence[Event]]], classes: Mapping[str, str]
-) -> list[tuple[float, str]]:
-    """Return the onset and the label of each event that `find_events` finds."""
-    return [(event.onset_s, event.label) for event in find_events(sources, classes)]

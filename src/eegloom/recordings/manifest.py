@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from eegloom.core.errors import EegloomError, bullet_list, suggest_spelling
 from eegloom.core.section import Section
 from eegloom.core.storage import write_csv
-from eegloom.recordings.table import read_table, with_any_of
+from eegloom.recordings.table import has_any_column, read_table
 
 MANIFEST = "recordings.csv"
 
@@ -47,7 +47,7 @@ class Row(Section):
         pairs = (entry.split("=", 1) for entry in self._event_entries() if "=" in entry)
         return {code.strip(): name.strip() for code, name in pairs}
 
-    def moved(self, place: Callable[[str], str]) -> "Row":
+    def relocate(self, place: Callable[[str], str]) -> "Row":
         """Return a copy in which `place` has mapped the paths of the recording and its events."""
         events = [place(self.events_file)] if self.events_file else []
         events += [f"{code}={name}" for code, name in self.event_classes.items()]
@@ -91,7 +91,7 @@ def read_manifest(folder: Path) -> list[Row]:
             "and a row for each recording."
         )
     try:
-        table = read_table(path, with_any_of(*_REQUIRED), "the columns path and subject")
+        table = read_table(path, has_any_column(*_REQUIRED), "the columns path and subject")
         columns, lines = _parse_header(table.header), table.rows()
     except EegloomError as error:
         raise EegloomError(f"{path}: {error}.") from error

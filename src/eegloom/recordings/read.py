@@ -146,7 +146,7 @@ def _make_streams(source: Source, montage: Montage, options: ReadingOptions) -> 
         rows = [montage.rows[n] for n in indices]
         scales = np.array([_microvolt_scale(source, row, options) for row in rows], np.float32)
         streams.append(Stream(rate_hz, indices, partial(_read_microvolts, source, rows, scales)))
-    return sorted(streams, key=lambda stream: -len(stream.positions))
+    return sorted(streams, key=lambda stream: -len(stream.channel_indices))
 
 
 def _microvolt_scale(source: Source, row: int, options: ReadingOptions) -> float:

@@ -16,7 +16,7 @@ class Stream:
     """The channels that share one sampling rate."""
 
     rate_hz: float
-    positions: list[int]
+    channel_indices: list[int]
     """The index of each of its channels in `Montage.channels`."""
     read: Callable[[int, int], Array] = field(repr=False)
     """`read(start, stop)` gives float32 (channel, sample) microvolts, with NaN where missing."""

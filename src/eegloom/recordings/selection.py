@@ -58,7 +58,9 @@ def select_channels(montage: Montage, options: ReadingOptions) -> Montage:
         raise EegloomError(
             f"it has none of preprocess.channels, but {', '.join(montage.channels):.300}"
         )
-    return montage.only(wanted | set(map(standard_name, references)), "not in preprocess.channels")
+    return montage.select(
+        wanted | set(map(standard_name, references)), "not in preprocess.channels"
+    )
 
 
 def select_positions(

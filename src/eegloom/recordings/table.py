@@ -48,7 +48,7 @@ class Table:
         return [dict(zip(columns, cells, strict=False)) for _, cells in self.rows()]
 
 
-def with_any_of(*columns: str) -> Callable[[list[str]], bool]:
+def has_any_column(*columns: str) -> Callable[[list[str]], bool]:
     """Return a test of whether a header has any of `columns`, in upper or lower case."""
     return lambda header: any(name.lower() in columns for name in header)
 

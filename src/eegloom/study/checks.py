@@ -8,23 +8,25 @@ from eegloom.embedder.settings import PARTS, EmbedderSettings
 from eegloom.recordings.manifest import Row, column_names
 from eegloom.study.listed_settings import lift_restriction
 from eegloom.study.settings import Settings
+from eegloom.targets import TARGETS
 
 _OBJECTIVE_SETTINGS = {"losses", "miner", "miner_arguments"}
 
 
 def check_later_stages(rows: Iterable[Row], settings: Settings) -> None:
-    """Refuse settings that name a column, a part, a loss or a miner that does not exist."""
+    """Refuse settings that name an unknown column, trunk, part, loss or miner."""
     settings = lift_restriction(settings)
     embedder, columns = settings.embedder, {EVENT, *column_names(rows)}
-    _check_columns("embedder.label", [embedder.label], columns)
-    if embedder.label == "subject":
-        _check_columns("embedder.enrol_by", [embedder.enrol_by], columns)
+    target = TARGETS[embedder.target_kind](embedder.label, embedder.enrol_by)
+    for setting, column in target.columns().items():
+        _check_columns(setting, [column], columns)
     for setting, groups in (
         ("tokenizer.validation_groups", settings.tokenizer.validation_groups),
         ("embedder.validation_groups", embedder.validation_groups),
         ("evaluation.groups", settings.evaluation.groups),
     ):
         _check_columns(setting, groups, {*columns, "start_s"})
+    _check_trunks(embedder)
     _check_parts(embedder)
     _check_objective(embedder)
 
@@ -36,6 +38,14 @@ def _check_columns(setting: str, wanted: Iterable[str], columns: Collection[str]
                 f"{setting} names '{name}', but no recording has a value in such a column. "
                 f"{suggest_spelling(name, columns)}"
             )
+
+
+def _check_trunks(embedder: EmbedderSettings) -> None:
+    """Look up the trunks' names, unless they are the defaults. Importing torch is slow."""
+    if not set(embedder.trunks) <= set(EmbedderSettings().trunks):
+        from eegloom.embedder.trunks import check_trunk_names
+
+        check_trunk_names(embedder.trunks)
 
 
 def _check_parts(embedder: EmbedderSettings) -> None:

@@ -75,7 +75,7 @@ def plan_addition(
                 copies[target] = source
             elif not _same_content(source, target):
                 clashes.append(f"{source} and {target}")
-        moved = row.moved(path_in_study).model_copy(update={"dataset": row.dataset or dataset})
+        moved = row.relocate(path_in_study).model_copy(update={"dataset": row.dataset or dataset})
         if rows.setdefault(moved.path, moved) != moved:
             differing.append(moved.path)
     if clashes:

@@ -41,7 +41,7 @@ class TokenizerConfig(Stored):
         """Return the standardised (window, channel, patch, bin) that the decoder should predict."""
         return standardise(self.spectra(signals).abs())
 
-    def name_of(self, channel: str) -> str:
+    def electrode_name(self, channel: str) -> str:
         """Return the name under which the tokenizer knows a channel.
 
         Old names such as T3 become modern ones such as T7, except in LaBraM, which has both.
@@ -51,5 +51,5 @@ class TokenizerConfig(Stored):
     def electrode_rows(self, channels: Sequence[str]) -> Tensor:
         """Return each channel's row in the embedding of electrodes, as (channel,)."""
         rows = {name.upper(): row for row, name in enumerate(self.electrodes, 1)}
-        names = [self.name_of(channel).upper() for channel in channels]
+        names = [self.electrode_name(channel).upper() for channel in channels]
         return torch.tensor([rows.get(name, UNKNOWN_ELECTRODE) for name in names])

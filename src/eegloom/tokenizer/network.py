@@ -55,9 +55,9 @@ class Tokenizer(nn.Module):
 
     def tokenize(self, signals: Tensor, electrodes: Tensor) -> Tensor:
         """Return each patch's codes, as (window, channel, patch, level)."""
-        return self.with_further_levels(self.first_level(signals, electrodes), signals, electrodes)
+        return self.add_further_levels(self.first_level(signals, electrodes), signals, electrodes)
 
-    def with_further_levels(self, first: Tensor, signals: Tensor, electrodes: Tensor) -> Tensor:
+    def add_further_levels(self, first: Tensor, signals: Tensor, electrodes: Tensor) -> Tensor:
         """Extend first-level (window, channel, patch) codes to (window, channel, patch, level)."""
         if self.waveform is None:
             return first[..., None]
@@ -78,14 +78,16 @@ class Tokenizer(nn.Module):
         """Return the amplitude and phase that the decoder predicts from the first level."""
         return self.decoder.forward(self.codebook.codes[tokens[..., 0]], electrodes)
 
-    def signals(self, tokens: Tensor, electrodes: Tensor) -> Tensor | None:
+    def decode_signals(self, tokens: Tensor, electrodes: Tensor) -> Tensor | None:
         """Decode tokens to (window, channel, sample) on the CPU, or None if they have one level."""
         if self.waveform is None or tokens.shape[-1] == 1:
             return None
         patches = self.waveform.decode(_by_second(tokens).cpu().numpy(), electrodes.cpu().numpy())
         return _by_window(torch.from_numpy(patches), len(tokens)).flatten(2)
 
-    def amplitude(self, tokens: Tensor, electrodes: Tensor, signals: Tensor | None) -> Tensor:
+    def decode_amplitude(
+        self, tokens: Tensor, electrodes: Tensor, signals: Tensor | None
+    ) -> Tensor:
         """Return the tokens' standardised spectra, as (window, channel, patch, two-sided bin).
 
         They are measured from the decoded `signals` if there are any, and otherwise predicted from

@@ -42,7 +42,7 @@ def pretrain_tokenizer(
         task.initialise_codebook()
     else:
         # The weights at tokenizer.from may change, and a checkpoint of other ones must not resume.
-        job = replace(job, folder=job.folder / weights_hash(start)[:16])
+        job = replace(job, folder=job.folder / weights_hash(start.state_dict())[:16])
     state = train(task, settings, job, title="Pretraining the tokenizer")
 
     provenance = training_provenance(training, validation)

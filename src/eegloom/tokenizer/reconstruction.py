@@ -92,7 +92,7 @@ def reconstruct(tokenizer: Tokenizer, corpus: Corpus) -> Reconstruction:
             terms, _, first_level = compute_losses(tokenizer, signals, electrodes)
             losses[:, windows[rows]] = torch.stack([terms[name] for name in _TERMS]).cpu()
             first_level = first_level.view(*signals.shape[:2], -1)
-            tokens = tokenizer.with_further_levels(first_level, signals, electrodes)
+            tokens = tokenizer.add_further_levels(first_level, signals, electrodes)
             for level, codes in enumerate(tokens.flatten(0, 2).T.cpu()):
                 counts[level] += codes.bincount(minlength=shape.codes)
     return Reconstruction(

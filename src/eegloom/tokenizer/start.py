@@ -72,6 +72,8 @@ def rebuild_tokenizer(tokenizer: Tokenizer, *, levels: int, **changes: Any) -> T
 
 def _new_electrodes(config: TokenizerConfig, corpus: Corpus) -> tuple[str, ...]:
     """Return the corpus's electrodes that the config lacks, sorted by name."""
-    names = {config.name_of(name) for entry in corpus.entries for name in entry.recorded_names}
+    names = {
+        config.electrode_name(name) for entry in corpus.entries for name in entry.recorded_names
+    }
     known = {name.upper() for name in config.electrodes}
     return tuple(sorted(name for name in names if name.upper() not in known))

@@ -32,7 +32,7 @@ class Stepper:
         self.plan = plan_training(task, settings)
         self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
         self._model: nn.Module = task
-        if world_size() > 1:
+        if world_size() > 1 and self.plan.optimizers:
             # broadcast_buffers is deprecated, but torch 2.11 lacks its replacement.
             with warnings.catch_warnings(action="ignore", category=FutureWarning):
                 self._model = DistributedDataParallel(task, broadcast_buffers=False)

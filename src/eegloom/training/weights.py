@@ -1,7 +1,7 @@
 """A network's weights in a safetensors file."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import torch
@@ -13,8 +13,10 @@ from eegloom.core.storage import atomic_write, damaged_file_error
 
 WEIGHTS = "weights.safetensors"
 
+Weights = Mapping[str, Tensor]
 
-def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+
+def save_tensors(path: Path, tensors: Weights) -> None:
     # safetensors refuses tensors that share memory.
     copies = {name: tensor.cpu().contiguous().clone() for name, tensor in tensors.items()}
     with atomic_write(path) as draft:
@@ -25,17 +27,20 @@ def save_weights(network: nn.Module, folder: Path) -> None:
     save_tensors(folder / WEIGHTS, network.state_dict())
 
 
-def load_weights(network: nn.Module, folder: Path) -> None:
+def load_weights(
+    network: nn.Module, folder: Path, migrate: Callable[[Weights], Weights] = dict
+) -> None:
+    """Load a folder's weights into `network`. `migrate` renames those of an earlier format."""
     try:
-        network.load_state_dict(load_file(folder / WEIGHTS))
+        network.load_state_dict(migrate(load_file(folder / WEIGHTS)))
     except (OSError, SafetensorError, RuntimeError) as error:
         raise damaged_file_error(folder / WEIGHTS) from error
 
 
-def weights_hash(network: nn.Module) -> str:
+def weights_hash(weights: Weights) -> str:
     """Hash the weights' names and values alone, so that no file format affects the result."""
     digest = hashlib.sha256()
-    for name, values in sorted(network.state_dict().items()):
+    for name, values in sorted(weights.items()):
         digest.update(name.encode())
         digest.update(values.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
     return digest.hexdigest()

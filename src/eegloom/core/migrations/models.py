@@ -1,7 +1,22 @@
-"""Migrations of saved tokenizers and embedders."""
+"""Migrations of saved models, tokenizers and embedders."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_COMPANIONS_1 = {
+    "time": ["time", "dynamics"],
+    "spectrum": ["spectrum", "amplitude", "covariance", "phase", "correlation"],
+    "tokenizer": ["tokenizer"],
+}
+"""The trunks that each name stood for, in the order of their features in a vector."""
+
+
+def migrate_model_1(config: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """State what version 1 took for granted."""
+    return config | {"has_tokenizer": True}
 
 
 def migrate_tokenizer_1(config: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -12,3 +27,51 @@ def migrate_tokenizer_1(config: dict[str, Any], folder: Path) -> dict[str, Any]:
         "developed_on": config.pop("seen"),
     }
     return config
+
+
+def migrate_embedder_1(config: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """List each trunk by name, state the target, and keep a tokenizer's config only if used."""
+    sizes, tokenizer = config["shape"], migrate_tokenizer_1(config["tokenizer"], folder)
+    named, has_phase = sizes.pop("trunks"), sizes.pop("phase")
+    names = [name for key, group in _COMPANIONS_1.items() if key in named for name in group]
+    if "spectrum" in named and not has_phase:
+        names.remove("phase")
+    if "spectrum" in named and len(config["channels"]) == 1:
+        names.remove("correlation")
+    trunks = sizes | {"names": names, "custom": config["own_trunks"]}
+    if "tokenizer" in named:
+        trunks["encoder"] = {"tokenizer": tokenizer, "recorded_names": config["spelt"]}
+    limits = ("whitening_windows", "validation_windows", "windows_per_person")
+    return {
+        "preprocess": tokenizer["preprocess"],
+        "channels": config["channels"],
+        "positions": {},
+        "trunks": trunks,
+        "target_kind": "classes" if config["classes"] else "identity",
+        "label": config["label"],
+        "enrol_by": config["enrol_by"],
+        "classes": config["classes"],
+        "limits": {name: config[name] for name in limits},
+        "provenance": {
+            "simulated": tokenizer["provenance"]["simulated"],
+            "trained_on": config["trained_on"],
+            "developed_on": config["trained_on"],
+        },
+    }
+
+
+def rename_embedder_weights_1(weights: Mapping[str, T]) -> dict[str, T]:
+    """Give version 1's weights today's names. Today's weights pass unchanged."""
+    return _replace_prefix(weights, "fusion.", "readout.")
+
+
+def embedder_weights_as_version_1(weights: Mapping[str, T]) -> dict[str, T]:
+    """Name weights as version 1 did. Fingerprints hash those names, and galleries store them."""
+    return _replace_prefix(weights, "readout.", "fusion.")
+
+
+def _replace_prefix(weights: Mapping[str, T], old: str, new: str) -> dict[str, T]:
+    return {
+        new + name.removeprefix(old) if name.startswith(old) else name: values
+        for name, values in weights.items()
+    }

@@ -2,7 +2,7 @@ import numpy as np
 import torch
 from sklearn.covariance import ledoit_wolf
 
-from eegloom.embedder.whitening import Whitening, shrunk_covariance
+from eegloom.nn.whitening import Whitening, shrunk_covariance
 
 
 def test_shrinkage_is_scikit_learns():
@@ -19,7 +19,7 @@ def test_whitening_evens_out_the_spread_within_labels():
         np.random.default_rng(0).normal(size=(4000, 2)) @ [[3, 1], [0, 1]] + 9 * labels[:, None]
     )
     whitening = Whitening(2).fit(torch.from_numpy(features), labels)
-    whitened = whitening.project(whitening.squashed(torch.as_tensor(features).float()))
+    whitened = whitening.project(whitening.squash(torch.as_tensor(features).float()))
     within = np.mean([np.cov(whitened[label::4].T.numpy()) for label in range(4)], axis=0)
     np.testing.assert_allclose(within, np.eye(2), atol=0.1)
 

@@ -10,11 +10,11 @@ from torch.nn import functional as F
 
 from eegloom.core.arrays import Array
 
-_TABLE_TRUST = 0.8
+_KRONECKER_SHARE = 0.8
 
 
 class Whitening(nn.Module):
-    """It first reins in each feature's outliers, so that one loose electrode decides less."""
+    """It first squashes each feature's outliers, so that one loose electrode decides less."""
 
     median: Tensor
     spread: Tensor
@@ -29,10 +29,10 @@ class Whitening(nn.Module):
         nn.init.eye_(self.project.weight)
 
     def forward(self, features: Tensor) -> Tensor:
-        """(window, width) to unit vectors of the same shape."""
-        return F.normalize(self.project(self.squashed(features) - self.centre))
+        """Map (window, width) to unit vectors of the same shape."""
+        return F.normalize(self.project(self.squash(features) - self.centre))
 
-    def squashed(self, features: Tensor) -> Tensor:
+    def squash(self, features: Tensor) -> Tensor:
         return ((features - self.median) / self.spread).asinh() * self.spread
 
     def fit(
@@ -44,34 +44,36 @@ class Whitening(nn.Module):
         ridge: float = 0,
         rows: int = 1,
     ) -> Self:
-        """Whiten by the within-label covariance, shrunk as Ledoit and Wolf do.
+        """Fit to the covariance of (window, width) within labels, shrunk as Ledoit and Wolf do.
 
-        A share of the covariance `between` labels, and a `ridge` in units of the mean variance, may
-        be added to it. Features that make a table of `rows`, such as electrodes by bands, are taken
-        to vary mostly as their row does times their column, which takes far fewer people to learn.
+        Args:
+            between: This multiple of the covariance of the labels' means is whitened too.
+            ridge: This multiple of the mean variance is added to the diagonal.
+            rows: Features may form a table of so many rows, such as electrodes by bands. Their
+                covariance is then shrunk towards the Kronecker product of a covariance of rows
+                and one of columns, which takes far fewer people to estimate.
         """
         self.median.copy_(features.median(0).values)
         self.spread.copy_(features.std(0) + 1e-6)
-        features = self.squashed(features)
-        names, numbers = np.unique(labels, return_inverse=True)
-        owners = torch.from_numpy(numbers)
-        sums = features.new_zeros(len(names), features.shape[1]).index_add_(0, owners, features)
-        means = sums / owners.bincount()[:, None]
-        covariance = shrunk_covariance(features - means[owners])
+        features = self.squash(features)
+        names, ids = np.unique(labels, return_inverse=True)
+        label_ids = torch.from_numpy(ids)
+        sums = features.new_zeros(len(names), features.shape[1]).index_add_(0, label_ids, features)
+        means = sums / label_ids.bincount()[:, None]
+        covariance = shrunk_covariance(features - means[label_ids])
         if rows > 1:
-            table = covariance.view(rows, -1, rows, len(covariance) // rows)
-            factors = (torch.einsum(kept, table).contiguous() for kept in ("ikjk->ij", "kikj->ij"))
-            covariance = covariance.lerp(torch.kron(*factors) / covariance.trace(), _TABLE_TRUST)
+            covariance = covariance.lerp(_nearest_kronecker(covariance, rows), _KRONECKER_SHARE)
         covariance.diagonal().add_(ridge * covariance.diagonal().mean())
         offsets = (means - means.mean(0)).double()
         covariance.addmm_(offsets.T, offsets, alpha=between / len(means))
         self.centre.copy_(means.mean(0))
-        self.project.weight.copy_(torch.linalg.inv(torch.linalg.cholesky(covariance)))
+        cholesky, identity = torch.linalg.cholesky(covariance), torch.eye(len(covariance)).double()
+        self.project.weight.copy_(torch.linalg.solve_triangular(cholesky, identity, upper=False))
         return self
 
 
 def shrunk_covariance(residuals: Tensor) -> Tensor:
-    """Of centred (sample, width). It is invertible, however few or alike the samples are."""
+    """Estimate an invertible covariance of centred (sample, width), however few the samples."""
     pieces = (piece.double() for piece in residuals.split(512))
     covariance = reduce(torch.add, (piece.T @ piece for piece in pieces)) / len(residuals)
     target = torch.eye(len(covariance)).to(covariance) * covariance.diag().mean().clamp(min=1e-12)
@@ -79,3 +81,10 @@ def shrunk_covariance(residuals: Tensor) -> Tensor:
     sampling_error = (fourth_moment - covariance.square().sum()) / len(residuals)
     distance = (covariance - target).square().sum().clamp(min=1e-30)
     return torch.lerp(covariance, target, (sampling_error / distance).clamp(1e-4, 1))
+
+
+def _nearest_kronecker(covariance: Tensor, rows: int) -> Tensor:
+    table = covariance.view(rows, -1, rows, len(covariance) // rows)
+    of_rows = torch.einsum("ikjk->ij", table).contiguous()
+    of_columns = torch.einsum("kikj->ij", table).contiguous()
+    return torch.kron(of_rows, of_columns) / covariance.trace()

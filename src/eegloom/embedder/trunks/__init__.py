@@ -1,0 +1,130 @@
+"""Trunks turn windows into features. To add one, write its file and give it a line in `TRUNKS`."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from eegloom.core.errors import EegloomError, suggest_spelling
+from eegloom.embedder.settings import TrunkSizes
+from eegloom.embedder.trunks.amplitude import Amplitude
+from eegloom.embedder.trunks.base import Trunk
+from eegloom.embedder.trunks.convolution import ConvolutionEnergy
+from eegloom.embedder.trunks.correlation import Correlation
+from eegloom.embedder.trunks.covariance import Covariance
+from eegloom.embedder.trunks.dynamics import Dynamics
+from eegloom.embedder.trunks.spatial_filters import PhaseLocking, SpatialFilters
+from eegloom.embedder.trunks.tokenizer import EncoderConfig, TokenizerEncoder
+from eegloom.nn.signal import SignalInfo
+
+__all__ = ["CustomTrunks", "SignalInfo", "Trunk", "TrunkConfig", "Trunks", "choose_trunks"]
+
+CustomTrunks = Mapping[str, Callable[..., nn.Module]]
+"""A user's trunks by name. A `Trunk` class gets the `SignalInfo`, any other the channel count."""
+
+
+class TrunkConfig(TrunkSizes):
+    """Which trunks an embedder has, and their sizes."""
+
+    names: tuple[str, ...]
+    """Those of `TRUNKS`."""
+    custom: tuple[str, ...] = ()
+    """A Python user's trunks, whose code is not stored."""
+    encoder: EncoderConfig | None = None
+    """Only the tokenizer trunk needs one."""
+
+
+TRUNKS: dict[str, Callable[[SignalInfo, TrunkConfig], Trunk]] = {
+    "time": lambda signal, config: ConvolutionEnergy(signal, config.time_filters),
+    "dynamics": lambda signal, config: Dynamics(signal, config.highest_hz),
+    "spectrum": lambda signal, config: SpatialFilters(
+        signal, config.spatial_filters, config.bands, config.highest_hz
+    ),
+    "amplitude": lambda signal, config: Amplitude(signal, config.bands, config.highest_hz),
+    "covariance": lambda signal, config: Covariance(signal, config.highest_hz),
+    "phase": lambda signal, config: PhaseLocking(
+        signal, config.spatial_filters, config.bands, config.highest_hz
+    ),
+    "correlation": lambda signal, config: Correlation(
+        signal, config.correlation_bands, config.highest_hz
+    ),
+    "tokenizer": lambda signal, config: TokenizerEncoder(
+        signal, config.encoder, config.tokenizer_outputs
+    ),
+}
+
+_COMPANIONS = {"time": ["dynamics"], "spectrum": ["amplitude", "covariance", "correlation"]}
+
+
+def check_trunk_names(names: Sequence[str]) -> None:
+    for name in names:
+        if name not in TRUNKS:
+            advice = suggest_spelling(name, TRUNKS)
+            raise EegloomError(f"embedder.trunks names '{name}', which is no trunk. {advice}")
+
+
+def choose_trunks(named: Sequence[str], *, phase: bool, channels: int) -> tuple[str, ...]:
+    """Return the trunks that `embedder.trunks` names, with those that they bring along."""
+    check_trunk_names(named)
+    chosen = set(named)
+    for name in named:
+        chosen.update(_COMPANIONS.get(name, []))
+    if phase and "spectrum" in chosen:
+        chosen.add("phase")
+    if channels == 1:
+        chosen.discard("correlation")
+    return tuple(name for name in TRUNKS if name in chosen)
+
+
+class Trunks(nn.ModuleDict):
+    """All trunks of one embedder, by name."""
+
+    def __init__(self, signal: SignalInfo, config: TrunkConfig, custom: CustomTrunks) -> None:
+        super().__init__({name: TRUNKS[name](signal, config) for name in config.names})
+        if missing := [name for name in config.custom if name not in custom]:
+            raise EegloomError(
+                f"This model was trained with trunks of its own ({', '.join(missing)}), and a "
+                "model stores no code. Pass them: eegloom.load(MODEL, trunks={NAME: CLASS})."
+            )
+        for name in config.custom:
+            if name in self:
+                raise EegloomError(
+                    f"The embedder has a trunk named '{name}' already. Rename yours."
+                )
+            self[name] = _build_custom(custom[name], signal)
+        if not self:
+            raise EegloomError(f"embedder.trunks is empty. Name some of: {', '.join(TRUNKS)}.")
+        self.signal = signal
+        self.trained = [name for name, trunk in self.items() if list(trunk.parameters())]
+        """The trunks that have weights to train."""
+        self.widths = {name: self._count_features(name) for name in self}
+        self.rows: dict[str, int] = {
+            name: getattr(trunk, "rows", 1) for name, trunk in self.items()
+        }
+
+    def forward(self, signals: Tensor) -> dict[str, Tensor]:
+        """Map (window, channel, sample) to each trunk's (window, feature)."""
+        return {name: trunk(signals) for name, trunk in self.items()}
+
+    @torch.no_grad()
+    def _count_features(self, name: str) -> int:
+        shape = 2, len(self.signal.channels), self.signal.samples
+        try:
+            features = self[name].eval()(torch.zeros(shape))
+        except RuntimeError as error:
+            raise EegloomError(
+                f"The trunk '{name}' cannot read windows of {shape[1]} channels and {shape[2]} "
+                f"samples ({error}). Raise preprocess.window_s, or leave that trunk out."
+            ) from error
+        self[name].train()
+        if features.ndim != 2:
+            raise EegloomError(
+                f"The trunk '{name}' returns the shape {tuple(features.shape)} for 2 windows, "
+                "but must return (window, feature)."
+            )
+        return int(features.shape[1])
+
+
+def _build_custom(build: Callable[..., nn.Module], signal: SignalInfo) -> nn.Module:
+    takes_signal = isinstance(build, type) and issubclass(build, Trunk)
+    return build(signal if takes_signal else len(signal.channels))

@@ -1,0 +1,33 @@
+"""The amplitude trunk: each channel's log spectrum."""
+
+import torch
+from torch import Tensor
+
+from eegloom.embedder.trunks.bands import AMPLITUDE_FLOOR, Bands, channel_pairs
+from eegloom.embedder.trunks.base import Trunk
+from eegloom.nn.signal import SignalInfo
+from eegloom.nn.spectra import magnitude
+
+_MAX_DERIVATIONS = 16
+
+
+class Amplitude(Trunk):
+    """Log amplitude by channel and band. Few channels are topped up with their differences."""
+
+    pairs: Tensor
+
+    def __init__(self, signal: SignalInfo, bands: int, highest_hz: int) -> None:
+        super().__init__(signal)
+        channels = len(signal.channels)
+        self.bands = Bands(signal, bands, highest_hz)
+        pairs = channel_pairs(channels, at_most=_MAX_DERIVATIONS - channels)
+        self.register_buffer("pairs", pairs, persistent=False)
+        self.rows = channels + pairs.shape[1]
+
+    def forward(self, signals: Tensor) -> Tensor:
+        if self.pairs.shape[1]:
+            differences = signals[:, self.pairs[0]] - signals[:, self.pairs[1]]
+            signals = torch.cat([signals, differences], dim=1)
+        # An artefact sways mean amplitude less than mean power.
+        amplitude = magnitude(self.bands.spectra(signals)).mean(2) @ self.bands.pooling
+        return (amplitude + AMPLITUDE_FLOOR).log().flatten(1)

@@ -1,0 +1,25 @@
+"""What every trunk is."""
+
+from collections.abc import Iterable
+
+from torch import Tensor, nn
+
+from eegloom.nn.signal import SignalInfo
+
+
+class Trunk(nn.Module):
+    """A module from (window, channel, sample) to (window, feature).
+
+    Its parameters, if it has any, are trained on the labels. Each window's features must depend
+    on that window alone.
+    """
+
+    rows = 1
+    """If the features are a flattened table, such as channels by bands, its number of rows."""
+
+    def __init__(self, signal: SignalInfo) -> None:
+        super().__init__()
+        self.signal = signal
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        """Set any buffers in closed form, from training windows without their labels."""

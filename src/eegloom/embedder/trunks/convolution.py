@@ -1,0 +1,26 @@
+"""The time trunk: the energy of learned patterns over channels and time."""
+
+from torch import Tensor, nn
+
+from eegloom.embedder.trunks.base import Trunk
+from eegloom.nn.batch_norm import SharedBatchNorm
+from eegloom.nn.signal import SignalInfo
+
+_ENERGY_FLOOR = 1e-4
+
+
+class ConvolutionEnergy(Trunk):
+    """The log energy of each filter's output, over the whole window."""
+
+    def __init__(self, signal: SignalInfo, filters: int) -> None:
+        super().__init__(signal)
+        self.patterns = nn.Sequential(
+            nn.Conv1d(len(signal.channels), filters, 16, stride=4, bias=False),
+            SharedBatchNorm(filters),
+            nn.Conv1d(filters, filters, 3, bias=False),
+        )
+
+    def forward(self, signals: Tensor) -> Tensor:
+        # It reads differences, since slow drift holds most of the energy and says least.
+        patterns: Tensor = self.patterns(signals.diff())
+        return (patterns.float().square().mean(-1) + _ENERGY_FLOOR).log()

@@ -1,0 +1,36 @@
+"""The correlation trunk: how pairs of channels vary together in each band."""
+
+import torch
+from torch import Tensor
+
+from eegloom.embedder.trunks.bands import Bands, channel_pairs
+from eegloom.embedder.trunks.base import Trunk
+from eegloom.nn.signal import SignalInfo
+
+_MAX_PAIRS = 256  # A dense cap has more pairs than a covariance could be estimated for.
+
+
+class Correlation(Trunk):
+    """Fisher's z of the correlation, by pair of channels and band."""
+
+    pairs: Tensor
+
+    def __init__(self, signal: SignalInfo, bands: int, highest_hz: int) -> None:
+        super().__init__(signal)
+        self.bands = Bands(signal, bands, highest_hz)
+        pairs = channel_pairs(len(signal.channels), at_most=_MAX_PAIRS)
+        self.register_buffer("pairs", pairs, persistent=False)
+
+    def forward(self, signals: Tensor) -> Tensor:
+        # (window, hertz, channel, segment x real or imaginary)
+        parts = self.bands.spectra(signals).permute(0, 3, 1, 2, 4).flatten(3)
+        power = parts.square().mean(-1)
+        first, second = self.pairs[0], self.pairs[1]
+        products = (parts @ parts.mT).flatten(2)
+        cross = products[..., first * parts.shape[2] + second] / parts.shape[-1]
+        # Every hertz of a band counts alike, however steeply the spectrum falls.
+        weights = 1 / (power.mean(-1, keepdim=True) + 1e-10)
+        cross = (cross * weights).mT @ self.bands.pooling
+        power = (power * weights).mT @ self.bands.pooling
+        correlation = cross / (power[:, first] * power[:, second] + 1e-12).sqrt()
+        return torch.atanh(0.999 * correlation.clamp(-1, 1)).flatten(1)

@@ -1,0 +1,36 @@
+"""The dynamics trunk: what a mean spectrum leaves out."""
+
+import torch
+from torch import Tensor
+
+from eegloom.embedder.trunks.bands import AMPLITUDE_FLOOR, Bands
+from eegloom.embedder.trunks.base import Trunk
+from eegloom.nn.signal import SignalInfo
+from eegloom.nn.spectra import magnitude
+
+_ENVELOPE_BANDS = 8
+
+
+class Dynamics(Trunk):
+    """How each channel's bands wax and wane, and the skew and kurtosis of its wave and slope."""
+
+    def __init__(self, signal: SignalInfo, highest_hz: int) -> None:
+        super().__init__(signal)
+        self.rows = len(signal.channels)
+        self.bands = Bands(signal, _ENVELOPE_BANDS, highest_hz)
+
+    def forward(self, signals: Tensor) -> Tensor:
+        amplitudes = magnitude(self.bands.spectra(signals)) @ self.bands.pooling
+        envelopes = (amplitudes + AMPLITUDE_FLOOR).log().mT
+        features = [3 * _centre(envelopes).square().mean(-1).sqrt()]
+        for wave in (_centre(signals), _centre(signals.diff())):
+            square = wave.square()
+            power = square.mean(-1, keepdim=True) + 1e-10
+            skew = (square * wave).mean(-1, keepdim=True) / power**1.5
+            kurtosis = (square / power).square().mean(-1, keepdim=True)
+            features += [skew, (kurtosis + 1e-3).log()]
+        return torch.cat(features, dim=-1).flatten(1)
+
+
+def _centre(values: Tensor) -> Tensor:
+    return values - values.mean(-1, keepdim=True)

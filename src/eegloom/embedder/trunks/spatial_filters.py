@@ -1,0 +1,38 @@
+"""The spectrum and phase trunks: the spectra of learned mixtures of channels."""
+
+import torch
+from torch import Tensor, nn
+
+from eegloom.embedder.trunks.bands import AMPLITUDE_FLOOR, Bands
+from eegloom.embedder.trunks.base import Trunk
+from eegloom.nn.signal import SignalInfo
+from eegloom.nn.spectra import magnitude
+
+
+class SpatialFilters(Trunk):
+    """Log power by filter and band. A filter can cancel noise that the channels share."""
+
+    def __init__(self, signal: SignalInfo, filters: int, bands: int, highest_hz: int) -> None:
+        super().__init__(signal)
+        channels = len(signal.channels)
+        self.rows = filters
+        self.bands = Bands(signal, bands, highest_hz)
+        self.filters = nn.Parameter(torch.randn(filters, channels) / channels**0.5)
+
+    def forward(self, signals: Tensor) -> Tensor:
+        # Mixing after the transform spares its gradient. Real and imaginary parts mix alike.
+        parts = self._spectra(signals).movedim(-1, 2).flatten(2, 3)
+        mixed = (self.filters @ parts.flatten(2)).unflatten(2, parts.shape[2:]).float()
+        power = mixed.square().mean(2) @ self.bands.pooling
+        return torch.flatten((power.float() + AMPLITUDE_FLOOR**2).log() / 2, 1)
+
+    def _spectra(self, signals: Tensor) -> Tensor:
+        return self.bands.spectra(signals, overlap=2)
+
+
+class PhaseLocking(SpatialFilters):
+    """Every amplitude is set to 1, so a mixture is strong where its channels keep in phase."""
+
+    def _spectra(self, signals: Tensor) -> Tensor:
+        spectra = super()._spectra(signals)
+        return spectra / (magnitude(spectra)[..., None] + 1e-9)
