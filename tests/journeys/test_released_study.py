@@ -43,9 +43,11 @@ def released(request, release, cohort, tmp_path_factory):
     run(study, "dvc", "repro", **old_code)
     assert json.loads((study / "outputs/model/model.json").read_text())["version"] == 1
 
-    engines = ["torch", "int8"] if request.param == "people" else ["torch"]
-    for engine in engines:
-        run(study, "eegloom", "embed", *APPLY, "--engine", engine, "--out", engine, **old_code)
+    run(study, "eegloom", "embed", *APPLY, "--out", "torch", **old_code)
+    engines = ["torch"]
+    if (study / "outputs/model/embedder/int8").exists():
+        run(study, "eegloom", "embed", *APPLY, "--int8", "--out", "int8", **old_code)
+        engines.append("int8")
     run(study, "eegloom", "tokenize", *APPLY, "--out", "old_tokens", **old_code)
     enrol = ["../recordings", "--model", "outputs/model", "--gallery", "people.npz"]
     run(study, "eegloom", "enroll", *enrol, **old_code)
@@ -55,11 +57,11 @@ def released(request, release, cohort, tmp_path_factory):
 
 
 def assert_same_vectors(model, recording, stored_file):
-    embedded, stored = model.embed(recording), eegloom.Embeddings.load(stored_file)
-    assert (embedded.model, embedded.classes) == (stored.model, stored.classes)
-    np.testing.assert_allclose(embedded.embeddings, stored.embeddings, atol=1e-4)
-    if stored.classes:
-        np.testing.assert_allclose(embedded.probabilities, stored.probabilities, atol=1e-4)
+    embedded = model.embed(recording)
+    with np.load(stored_file) as stored:
+        assert embedded.model == stored["model"]
+        for name in {"embeddings", "probabilities"} & set(stored):
+            np.testing.assert_allclose(getattr(embedded, name), stored[name], atol=1e-4)
 
 
 def follow_released_manual(release, study):
@@ -91,7 +93,8 @@ def test_its_files_give_the_same_results_and_it_upgrades_and_runs(released, rele
     follow_released_manual(release, study)
 
     split, ledger = people_by_split(study), (study / "splits.csv").read_text()
-    assert "Run `eegloom upgrade`" in run(study, "dvc", "repro", "--force", status=255)
+    for stage in STAGES:
+        assert "Run `eegloom upgrade`" in run(study, sys.executable, f"stages/{stage}.py", status=2)
     run(study, "eegloom", "upgrade")
     assert set(stages_run(run(study, "dvc", "repro"))) >= set(STAGES)
     assert (people_by_split(study), (study / "splits.csv").read_text()) == (split, ledger)

@@ -7,8 +7,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from eegloom.embedder.task import MetricLearning
 from eegloom.embedder.start import new_embedder
+from eegloom.embedder.task import MetricLearning
 from eegloom.model import Model
 from eegloom.study.presets import preset
 from eegloom.tokenizer.pretrain import Pretraining

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import sys
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -32,6 +33,12 @@ from eegloom.tracking.recorder import Recorder, now_ms, record_stage
 from eegloom.tracking.settings import study_root
 
 OUTPUTS = Path("outputs")
+
+# Each script imports this module first. One from another release may go on to import names that
+# are gone, so the advice to upgrade cannot wait until its stage starts.
+if Path(sys.argv[0]).parent == Path("stages"):
+    with user_console():
+        check_pins(Path())
 
 
 @dataclass(frozen=True)
@@ -91,18 +98,16 @@ def run_stage(name: str) -> Iterator[Stage]:
 def stage_process() -> Iterator[Settings]:
     """Set up messages and signals for a stage's process, and yield the study's settings."""
     with user_console(), sigterm_interrupts():
-        exit_when_any_ends(
-            processes_up_to_dvc()
-        )  # An orphan could overwrite a later run's outputs.
+        # An orphan could overwrite a later run's outputs.
+        exit_when_any_ends(processes_up_to_dvc())
         yield read_params()
 
 
 @contextmanager
 def open_stage(name: str, settings: Settings) -> Iterator[Stage]:
-    """Check the pinned code, record the block in MLflow, and remove its outputs if it fails."""
+    """Record the block in MLflow, and remove its outputs if it fails."""
     definition = read_stage_definition(name)
     inputs = definition.dependency_hashes
-    check_pins(inputs)
     values = flatten_keys(settings.model_dump(mode="json", by_alias=True))
     params = {key: value for key, value in values.items() if is_listed(key, definition.params)}
     identity = json.dumps([params, inputs, version("torch")])

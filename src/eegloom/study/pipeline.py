@@ -17,7 +17,6 @@ PIPELINE_FILES = ("dvc.yaml", ".dvcignore", "stages", "flows", "pins")
 
 _PACKAGE = Path(__file__).parents[1]
 _SOURCE = re.compile(r"src/eegloom/([\w/.]+)")
-_PIN = re.compile(r"pins/([\w/.]+)\.sha256")
 
 
 def pipeline_folder() -> Path:
@@ -42,13 +41,13 @@ def write_pipeline(study: Path) -> None:
     _write_pins(study / "pins", set(_SOURCE.findall(graph)))
 
 
-def check_pins(dependencies: Iterable[str]) -> None:
+def check_pins(study: Path) -> None:
     """Refuse to make outputs that DVC would credit to other code."""
     changed = []
-    for path in dependencies:
-        pin = _PIN.fullmatch(path)
-        if pin and Path(path).read_text(encoding="utf-8").strip() != _hash_installed(pin[1]):
-            changed.append(pin[1])
+    for pin in sorted((study / "pins").rglob("*.sha256")):
+        code_path = pin.relative_to(study / "pins").with_suffix("").as_posix()
+        if pin.read_text(encoding="utf-8").strip() != _hash_installed(code_path):
+            changed.append(code_path)
     if changed:
         raise EegloomError(
             f"The installed eegloom differs from this study's pins ({', '.join(changed)}). "
