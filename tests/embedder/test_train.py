@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -19,7 +21,7 @@ from tests.training.toy import Spy, same_weights
 
 def judged(embedder, corpus):
     vectors = WindowVectors(corpus, vectors_of(embedder, corpus))
-    metrics, losses = embedder.config.target.validate(vectors, vectors)
+    metrics, losses = embedder.config.target.score_validation(vectors, vectors)
     return metrics | {"loss": losses.mean()}
 
 
@@ -124,6 +126,7 @@ def test_a_python_user_brings_a_trunk_a_loss_a_sampler_and_a_hook(trained, model
         ("enrol_by=sesion", "Did you mean 'session'"),
         ("best_by=kappa", "which 'subject' is not scored by"),
         ("trunks=[spectra]", "Did you mean 'spectrum'"),
+        ("target=classes", "No value of 'subject' .* is in both training and validation"),
         ("target=class", "embedder.target"),
         ("trunks=[]", "embedder.trunks is empty"),
         ("losses={ArcFace: {}}", "Did you mean 'ArcFaceLoss'"),
@@ -190,6 +193,37 @@ def test_an_embedder_without_the_tokenizer_trunk_is_trained_saved_and_used_with_
             model.tokenize(recording)
     with pytest.raises(EegloomError, match="names tokenizer, but none was given"):
         train_embedder(*splits, None, tiny_settings().embedder, job)
+
+
+class Centred(Trunk):
+    def __init__(self, signal, outputs):
+        super().__init__(signal)
+        self.mix = nn.Linear(len(signal.channels), outputs)
+
+    def fit(self, batches):
+        self.centre = torch.cat([signals.std(-1) for signals in batches]).mean(0)
+
+    def forward(self, signals):
+        return self.mix(signals.std(-1) - getattr(self, "centre", torch.nan))
+
+
+def test_the_untrained_twin_is_fitted_as_the_model_is_and_absent_if_nothing_is_trained(
+    trained, model, corpora
+):
+    embedder, _ = trained("trunks=[]", own=CustomParts({"centred": partial(Centred, outputs=4)}))
+    assert validated(model, embedder, corpora).metrics["untrained"]["auroc"] > 0.5
+    assert "untrained" not in validated(model, trained("trunks=[amplitude]")[0], corpora).metrics
+
+
+def test_a_tokenizer_of_other_signals_is_neither_a_trunk_nor_bundled(
+    trained, model, cohort, tmp_path
+):
+    slower = corpora_of(cohort, tmp_path / "corpus", {"rate_hz": 100, "low_pass_hz": 30})
+    with pytest.raises(EegloomError, match="rate_hz is 100, but it was trained with 200"):
+        trained(on=slower)
+    embedder, _ = trained("trunks=[amplitude]", on=slower)
+    with pytest.raises(EegloomError, match="rate_hz is 100, but it was trained with 200"):
+        Model.bundle(model.tokenizer, embedder)
 
 
 def test_windows_shorter_than_a_second_are_learnt_from_and_scored(trained, model, cohort, tmp_path):

@@ -24,6 +24,14 @@ def test_a_trunk_needs_only_the_signals_description_and_treats_each_window_alone
     assert trunk(0 * signals).isfinite().all()
 
 
+@pytest.mark.parametrize("samples", [160, 240, 380])
+def test_the_end_of_a_window_counts_whatever_its_length(samples):
+    trunk = TRUNKS["amplitude"](signal_of(3, samples), TrunkConfig(names=()))
+    quiet, loud = SIGNALS[:, :3, :samples], SIGNALS[:, :3, :samples].clone()
+    loud[..., -25:] *= 100
+    assert (trunk(loud) - trunk(quiet)).mean() > 0.5
+
+
 def test_a_name_brings_its_companions_unless_one_channel_is_too_few_for_them():
     assert choose_trunks(["covariance", "time"], phase=True, channels=3) == (
         "time",

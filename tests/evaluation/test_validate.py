@@ -15,8 +15,8 @@ from eegloom.evaluation.systems import fit_baseline, score_system
 from eegloom.model import Model
 from eegloom.nn.signal import SignalInfo
 from eegloom.recordings.manifest import read_manifest, write_manifest
-from eegloom.targets.classes import Classes, Classification
-from eegloom.targets.identity import Identity, Recognition
+from eegloom.targets.classes import ClassesTarget, Classification
+from eegloom.targets.identity import IdentityTarget, Recognition
 from tests.support import corpora_of, validated
 
 
@@ -85,7 +85,7 @@ def test_the_saved_classifier_gives_the_predictions_that_were_scored(
     )
 
 
-@pytest.mark.parametrize("target", [Identity("subject"), Classes("state")], ids=repr)
+@pytest.mark.parametrize("target", [IdentityTarget("subject"), ClassesTarget("state")], ids=repr)
 def test_a_baseline_is_fitted_and_scored_with_no_embedder(target, larger):
     signal = SignalInfo(200, 800, ("C3", "O1", "O2"))
     data = ReadoutData(target, larger["train"], larger["validation"])
@@ -122,10 +122,10 @@ def test_with_recordings_held_out_people_are_enrolled_from_training(
 
 
 def test_enrolment_is_by_the_column_else_by_recording_else_by_separated_stretches(corpora):
-    corpus, enrol = corpora["test"], Identity("subject").enrol
+    corpus, enrol = corpora["test"], IdentityTarget("subject").enrol
     backwards = corpus.subset(np.arange(len(corpus))[::-1])
     np.testing.assert_array_equal(enrol(backwards).enrolled, backwards.labels("session") == "1")
-    by_state = Identity("subject", "state").enrol(corpus)
+    by_state = IdentityTarget("subject", "state").enrol(corpus)
     np.testing.assert_array_equal(by_state.queries, corpus.labels("state") == "task")
     assert (enrol(corpus).people_with_one_session, by_state.people_with_one_session) == (0, 2)
     first = corpus.subset(corpus.labels("session") == "1")

@@ -22,7 +22,7 @@ SPLITS_FILE = "splits.csv"
 _COLUMNS = ["by", "dataset", "value", "split"]
 
 
-class Unit(NamedTuple):
+class SplitUnit(NamedTuple):
     """A group of recordings that stays in one split, such as those of a person or of a session."""
 
     by: str
@@ -30,13 +30,13 @@ class Unit(NamedTuple):
     value: str
 
 
-def unit_of(row: Row, by: str) -> Unit:
-    return Unit(by, row.dataset, row.subject if by == "subject" else row.label(by))
+def unit_of(row: Row, by: str) -> SplitUnit:
+    return SplitUnit(by, row.dataset, row.subject if by == "subject" else row.label(by))
 
 
 def assign_splits(
     rows: Sequence[Row], settings: SplitSettings, ledger: Path, *, may_move: bool = True
-) -> dict[Unit, Split]:
+) -> dict[SplitUnit, Split]:
     """Give each unit the split in the manifest, else that in the ledger, else a new one.
 
     The ledger is updated. Unless `may_move`, a manifest that contradicts it is an error.
@@ -96,9 +96,9 @@ def natural_order(value: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), value)
 
 
-def _stated_splits(rows: Sequence[Row], by: str) -> dict[Unit, Split]:
+def _stated_splits(rows: Sequence[Row], by: str) -> dict[SplitUnit, Split]:
     """Return the splits that the manifest's `split` column states."""
-    stated: dict[Unit, Split] = {}
+    stated: dict[SplitUnit, Split] = {}
     for row in rows:
         unit = unit_of(row, by)
         if not unit.value:
@@ -113,7 +113,9 @@ def _stated_splits(rows: Sequence[Row], by: str) -> dict[Unit, Split]:
     return stated
 
 
-def _report_moves(stated: dict[Unit, Split], recorded: dict[Unit, Split], may_move: bool) -> None:
+def _report_moves(
+    stated: dict[SplitUnit, Split], recorded: dict[SplitUnit, Split], may_move: bool
+) -> None:
     moves = [
         f"{unit.by} {unit.value}, from {recorded[unit]} to {split}"
         for unit, split in stated.items()
@@ -127,9 +129,9 @@ def _report_moves(stated: dict[Unit, Split], recorded: dict[Unit, Split], may_mo
     log.warning(bullet_list("recordings.csv moves these, so earlier scores do not compare:", moves))
 
 
-def _pool_units(rows: Sequence[Row], by: str) -> list[list[Unit]]:
+def _pool_units(rows: Sequence[Row], by: str) -> list[list[SplitUnit]]:
     """Group the units into pools, each of which is dealt out to all three splits."""
-    pools: dict[tuple[str, ...], list[Unit]] = defaultdict(list)
+    pools: dict[tuple[str, ...], list[SplitUnit]] = defaultdict(list)
     for row in rows:
         if by == "subject":
             pool = pools[()]
@@ -142,10 +144,10 @@ def _pool_units(rows: Sequence[Row], by: str) -> list[list[Unit]]:
 
 
 def _deal_pools(
-    pools: list[list[Unit]], known: dict[Unit, Split], shares: dict[Split, float], by: str
-) -> dict[Unit, Split]:
+    pools: list[list[SplitUnit]], known: dict[SplitUnit, Split], shares: dict[Split, float], by: str
+) -> dict[SplitUnit, Split]:
     """Keep the `known` units where they are, and deal out the others."""
-    splits: dict[Unit, Split] = {}
+    splits: dict[SplitUnit, Split] = {}
     for units in pools:
         kept = {unit: known[unit] for unit in units if unit in known}
         new = [unit for unit in units if unit not in known]
@@ -154,8 +156,8 @@ def _deal_pools(
 
 
 def _deal(
-    units: Collection[Unit], sizes: Counter[Split], shares: dict[Split, float], by: str
-) -> dict[Unit, Split]:
+    units: Collection[SplitUnit], sizes: Counter[Split], shares: dict[Split, float], by: str
+) -> dict[SplitUnit, Split]:
     """Deal new units to splits of these `sizes`, always to the one furthest below its share.
 
     People are shuffled. Anything else goes in order, so that the test comes after training.
@@ -180,22 +182,22 @@ def _fewest_units(by: str) -> int:
     return 2 if by == "subject" else 1
 
 
-def _shuffle_key(unit: Unit) -> tuple[str, bytes]:
+def _shuffle_key(unit: SplitUnit) -> tuple[str, bytes]:
     """Shuffle within each dataset only, so that each dataset gets its share of every split."""
     return unit.dataset, hashlib.sha256(f"{unit.dataset}/{unit.value}".encode()).digest()
 
 
-def _write_ledger(ledger: Path, splits: dict[Unit, Split]) -> None:
+def _write_ledger(ledger: Path, splits: dict[SplitUnit, Split]) -> None:
     write_csv(ledger, [unit._asdict() | {"split": s} for unit, s in splits.items()], _COLUMNS)
 
 
-def _read_ledger(ledger: Path) -> dict[Unit, Split]:
+def _read_ledger(ledger: Path) -> dict[SplitUnit, Split]:
     if not ledger.exists():
         return {}
     splits: dict[str, Split] = {split: split for split in SPLITS}
     try:
         lines = read_table(ledger, has_any_column("split"), "split").rows()
-        return {Unit(by, dataset, value): splits[s] for _, (by, dataset, value, s) in lines}
+        return {SplitUnit(by, dataset, value): splits[s] for _, (by, dataset, value, s) in lines}
     except (EegloomError, ValueError, KeyError) as error:
         raise EegloomError(
             f"{ledger} must have the columns by, dataset, value and split (train, validation or "

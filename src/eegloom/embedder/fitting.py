@@ -12,11 +12,23 @@ from eegloom.corpus.store import Corpus
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.readout import Features, Readout
 from eegloom.embedder.selection import WindowSelector
-from eegloom.embedder.trunks import Trunks
+from eegloom.embedder.trunks import Trunk, Trunks
 from eegloom.nn.distributed import all_reduce_sum
 from eegloom.targets.base import Target, WindowVectors
 from eegloom.targets.folds import Fold
 from eegloom.training.ranks import rank_batches
+
+SAMPLE_WINDOWS = 1000
+"""So many training windows are enough for what is fitted without labels."""
+
+
+@torch.no_grad()
+def fit_trunks(trunks: Trunks, names: Iterable[str], training: Corpus) -> None:
+    """Let the named trunks fit their closed forms."""
+    sample = training.at_most(SAMPLE_WINDOWS)
+    for name in names:
+        if isinstance(trunk := trunks[name], Trunk):
+            trunk.fit(map(torch.from_numpy, sample.batches(trunks.signal.channels)))
 
 
 def window_selector(embedder: Embedder) -> WindowSelector:

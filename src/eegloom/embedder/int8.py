@@ -21,7 +21,7 @@ _MOMENTUM = 0.05
 
 
 class Observer(nn.Module):
-    """It rounds values to int8, and learns its step from them while it is `observing`."""
+    """An observer rounds values to int8, and learns its step from them while it is `observing`."""
 
     step: Tensor
 

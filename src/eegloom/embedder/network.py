@@ -38,7 +38,7 @@ class Int8Embedder:
 
 
 class Embedder(nn.Module):
-    """Its input is (window, channel, sample), filtered and scaled, in `config.channels`' order."""
+    """A network from preprocessed (window, channel, sample) to vectors. See `config.channels`."""
 
     covariance: Tensor
     """The channels' covariance in training, from which missing and flat ones are interpolated."""
@@ -60,7 +60,7 @@ class Embedder(nn.Module):
 
     @torch.no_grad()
     def embed(self, signals: Array) -> Array:
-        """Do as `forward` does, on arrays."""
+        """Map a (window, channel, sample) array to (window, dimension) unit vectors."""
         return self.forward(torch.from_numpy(signals).to(device_of(self))).cpu().numpy()
 
     @cached_property

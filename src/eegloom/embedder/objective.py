@@ -31,7 +31,7 @@ _CUSTOM = "custom"
 
 
 class Head(nn.Module):
-    """It centres and scales each feature, and joins the trunks.
+    """The head centres and scales each feature, and joins the trunks.
 
     A linear layer here would learn the few training people by heart, and leave the trunks nothing
     to learn that holds for new ones.

@@ -75,7 +75,7 @@ def load(folder: Path) -> bytes:
 
 
 class Runtime:
-    """It runs an exported network on the CPU, with as many threads as torch has."""
+    """An exported network that runs on the CPU, with as many threads as torch has."""
 
     def __init__(self, content: bytes) -> None:
         import onnxruntime  # Most uses of a model never need it.

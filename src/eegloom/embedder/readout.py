@@ -30,7 +30,10 @@ _RIDGE_FOR_CLASSES = 3.0
 
 
 class Readout(nn.Module, ABC):
-    """`widths` counts each trunk's features, and `rows` is each one's `Trunk.rows`."""
+    """The layers from the trunks' features to a vector, which are fitted in closed form.
+
+    `widths` counts each trunk's features, and `rows` is each one's `Trunk.rows`.
+    """
 
     shares: Tensor
     """How much each trunk counts. They sum to 1."""
@@ -77,7 +80,7 @@ class Readout(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, features: Mapping[str, Tensor]) -> Tensor:
-        """Do as `predict` does, on tensors."""
+        """Map each trunk's (window, feature) tensor to (window, dimension) unit vectors."""
 
     @abstractmethod
     def _fit_and_score(self, name: str, features: Tensor, labels: Array, fold: Fold) -> Comparisons:

@@ -23,7 +23,7 @@ class WindowLimits(Section):
 
 @dataclass(frozen=True)
 class WindowSelector:
-    """It picks the windows that have a label, and enough of the channels."""
+    """A selector picks the windows that have a label, and enough of the channels."""
 
     label: str
     channels: tuple[str, ...]

@@ -8,14 +8,13 @@ from eegloom.corpus.repair import channel_covariance
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.channels import choose_channels, commonest_names
 from eegloom.embedder.config import EmbedderConfig
+from eegloom.embedder.fitting import SAMPLE_WINDOWS, fit_trunks
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.selection import WindowLimits, WindowSelector, labelled_recordings
 from eegloom.embedder.settings import EmbedderSettings, TrunkSizes
-from eegloom.embedder.trunks import CustomTrunks, Trunk, TrunkConfig, choose_trunks
+from eegloom.embedder.trunks import CustomTrunks, TrunkConfig, choose_trunks
 from eegloom.embedder.trunks.tokenizer import EncoderConfig, TokenizerEncoder
 from eegloom.tokenizer.network import Tokenizer
-
-_SAMPLE_WINDOWS = 1000
 
 
 def new_embedder(
@@ -34,6 +33,7 @@ def new_embedder(
     windows = WindowSelector(settings.label, channels, limits).for_training(training)
     provenance, encoder = training_provenance(training, validation), None
     if tokenizer and "tokenizer" in settings.trunks:
+        tokenizer.config.check_signals(training.settings)
         encoder = EncoderConfig(
             tokenizer=tokenizer.config.model_copy(update={"provenance": Provenance()}),
             recorded_names=commonest_names(training.entries, channels),
@@ -59,12 +59,10 @@ def new_embedder(
         provenance=provenance,
     )
 
-    embedder, sample = Embedder(config, custom_trunks), windows.at_most(_SAMPLE_WINDOWS)
+    embedder, sample = Embedder(config, custom_trunks), windows.at_most(SAMPLE_WINDOWS)
     for trunk in embedder.trunks.values():
         if isinstance(trunk, TokenizerEncoder) and tokenizer and settings.pretrained:
             trunk.encoder.load_state_dict(tokenizer.encoder.state_dict())
-        if isinstance(trunk, Trunk):
-            with torch.no_grad():
-                trunk.fit(map(torch.from_numpy, sample.batches(channels)))
+    fit_trunks(embedder.trunks, embedder.trunks, sample)
     embedder.covariance.copy_(torch.from_numpy(channel_covariance(sample.batches(channels))))
     return embedder

@@ -40,7 +40,7 @@ class _Fitted:
 
 
 class MetricLearning(Task):
-    """The loss sees only the trunks that have weights, or the fixed ones would solve its task."""
+    """Training the trunks with weights. The loss sees no fixed ones, which would do its work."""
 
     def __init__(
         self,
@@ -105,7 +105,7 @@ class MetricLearning(Task):
 
     def validate(self) -> tuple[Metrics, Tensor]:
         readout, training, validation = self.fit_readout()
-        metrics, losses = self.target.validate(validation, training)
+        metrics, losses = self.target.score_validation(validation, training)
         headline = metrics[self.target.headline]
         metrics["error"] = (
             1 - headline if METRICS[self.target.headline].higher_is_better else headline
@@ -118,7 +118,7 @@ class MetricLearning(Task):
         return self.readout_data.validation.columns()
 
     def parts(self) -> dict[str, nn.Module]:
-        """A trunk that is switched off is an empty part, so that settings may still name it."""
+        """Return the parts that settings may name. A trunk that is switched off is empty."""
         parts = dict.fromkeys(PARTS, nn.Module())
         parts |= {name: self.trunks[name] for name in self.trunks.trained}
         if isinstance(parts["tokenizer"], TokenizerEncoder):
@@ -138,7 +138,11 @@ class MetricLearning(Task):
 
 
 class Int8Learning(MetricLearning):
-    """Observers freeze after a third, and batch norms after two. Both see training windows only."""
+    """Fine-tuning with rounded weights and activations.
+
+    Observers freeze after a third of the steps, and batch norms after two. Both see training
+    windows only.
+    """
 
     prefix = "int8/"
 

@@ -90,7 +90,7 @@ def _score(model: Model, training: Corpus, validation: Corpus, recordings: list[
     if len(set(scored.labels(target.label))) < 2:
         return np.nan
     fitted, _ = selector.for_readout(training, validation)
-    metrics, _ = target.validate(
+    metrics, _ = target.score_validation(
         WindowVectors.compute(embedder.embed, scored, model.channels),
         WindowVectors.compute(
             embedder.embed, target.reference_windows(fitted, scored), model.channels

@@ -47,6 +47,7 @@ def estimate_by_group(outcome: Outcome, column: str, resamples: int) -> dict[str
         group = outcome.group(labels == label)
         has_enough_people = resampling_unit(group.windows) == "people"
         estimates = estimate_metrics(group, resamples if has_enough_people else 0)
+        # The first release named this key, and programs read it.
         groups[label or "none"] = {"windows": len(group.windows), "figures": estimates}
     return groups
 

@@ -16,7 +16,7 @@ from eegloom.evaluation.wording import (
 )
 from eegloom.metrics import METRICS
 
-_SHOWN_METRICS = ("equal_error_rate", "top1", "balanced_accuracy", "kappa")
+_FURTHER_METRICS = ("top1", "kappa")
 _NEXT = """\
 Next:
   outputs/report.html    the whole result, as one page
@@ -29,7 +29,7 @@ def format_summary(metrics_folder: Path) -> str:
     """Summarise the run whose stages wrote their metrics into `metrics_folder`."""
     test = read_json(metrics_folder / "validate.json")
     audit = read_json(metrics_folder / "audit_codebook.json")
-    shown = [name for name in _SHOWN_METRICS if name in test["model"]]
+    shown = [headline_metric(test), *(name for name in _FURTHER_METRICS if name in test["model"])]
     rows = {
         title: [format_metric(name, test[system][name]) for name in shown]
         for system, title in SYSTEMS.items()

@@ -8,7 +8,7 @@ import torch
 
 from eegloom.core.arrays import Array, Network
 from eegloom.corpus.store import Corpus
-from eegloom.embedder.fitting import ReadoutData
+from eegloom.embedder.fitting import ReadoutData, fit_trunks
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.readout import READOUTS
 from eegloom.nn.signal import SignalInfo
@@ -32,7 +32,8 @@ def list_systems(embedder: Embedder, data: ReadoutData) -> Iterator[tuple[str, S
         yield "int8", System(embedder.int8.embed, embedder.int8.decision)
     for name, baseline in data.target.baselines.items():
         yield name, fit_baseline(baseline, embedder.config.signal, data)
-    yield "untrained", fit_untrained_twin(embedder, data)
+    if embedder.trunks.trained:
+        yield "untrained", fit_untrained_twin(embedder, data)
 
 
 def score_system(
@@ -42,23 +43,24 @@ def score_system(
     reference = data.target.reference_windows(data.training, test)
     test_vectors = WindowVectors.compute(system.embed, test, channels)
     reference_vectors = WindowVectors.compute(system.embed, reference, channels)
-    return data.target.test(test_vectors, reference_vectors, system.decision), test_vectors
+    return data.target.score_test(test_vectors, reference_vectors, system.decision), test_vectors
 
 
 def fit_baseline(baseline: Baseline, signal: SignalInfo, data: ReadoutData) -> System:
     """Give a baseline's features the model's own readout, fitted on the model's own windows."""
     extract = baseline(signal, data.training)
     splits = data.training, data.validation
-    features = np.concatenate(
+    tables = np.concatenate(
         [WindowVectors.compute(extract, split, signal.channels).vectors for split in splits]
     )
+    features, rows = tables.reshape(len(tables), -1), tables.shape[1]
     classes = len(set(data.training.labels(data.target.label)))
     new_readout = READOUTS[data.target.readout]
-    readout = new_readout({"features": features.shape[1]}, {"features": 1}, classes)
+    readout = new_readout({"features": features.shape[1]}, {"features": rows}, classes)
     data.fit(readout, {"features": features})
 
     def embed(signals: Array) -> Array:
-        return readout.predict({"features": extract(signals)})
+        return readout.predict({"features": extract(signals).reshape(len(signals), -1)})
 
     return System(embed)
 
@@ -69,6 +71,7 @@ def fit_untrained_twin(embedder: Embedder, data: ReadoutData) -> System:
     torch.manual_seed(0)
     twin = Embedder(embedder.config, embedder.custom_trunks).eval()
     trunks = twin.trunks
+    fit_trunks(trunks, trunks.trained, data.training)
     trunks.update({name: embedder.trunks[name] for name in trunks if name not in trunks.trained})
     data.fit(twin.readout, data.extract(trunks.to(device), trunks, device))
     return System(twin.to(device).embed)

@@ -98,7 +98,7 @@ def _summarise(details: Mapping[str, Any]) -> dict[str, Any]:
 def _describe_test(model: Model, test: Corpus) -> dict[str, Any]:
     """Return what a reader must know of the test to judge its metrics."""
     embedder = model.embedder
-    seen_before = find_recordings(test, model.provenance.developed_on)
+    seen_before = find_recordings(test, embedder.config.provenance.developed_on)
     facts = {
         "label": embedder.config.label,
         "target": embedder.config.target_kind,

@@ -23,7 +23,7 @@ OUR_SYSTEMS = ("model", "int8")
 """All other systems are baselines."""
 
 
-class Verdict(NamedTuple):
+class Standing(NamedTuple):
     model_wins: bool
     """Whether the model beats every baseline, by more than chance."""
     text: str
@@ -49,7 +49,7 @@ def describe_test(test: Mapping[str, Any]) -> str:
     )
 
 
-def give_verdict(test: Mapping[str, Any]) -> Verdict:
+def give_verdict(test: Mapping[str, Any]) -> Standing:
     """Say how the model stands against the best of its baselines."""
     name = headline_metric(test)
     title = METRICS[name].title.lower()
@@ -82,7 +82,7 @@ def give_verdict(test: Mapping[str, Any]) -> Verdict:
             f"classical baseline has {format_metric(name, test[second_best][name])} "
             f"({SYSTEMS[second_best].lower()})."
         )
-    return Verdict(model_wins, text)
+    return Standing(model_wins, text)
 
 
 def list_caveats(test: Mapping[str, Any]) -> list[str]:

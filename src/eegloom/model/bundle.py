@@ -71,6 +71,8 @@ class Model:
         configs = [network.config for network in (embedder, tokenizer) if network]
         if not configs:
             raise EegloomError("A model needs a tokenizer or an embedder, but both are None.")
+        if tokenizer and embedder:
+            tokenizer.config.check_signals(embedder.config.preprocess)
         config = ModelConfig(
             preprocess=configs[0].preprocess.back_to_back(),
             simulated=any(config.provenance.simulated for config in configs),

@@ -14,7 +14,7 @@ _KRONECKER_SHARE = 0.8
 
 
 class Whitening(nn.Module):
-    """It first squashes each feature's outliers, so that one loose electrode decides less."""
+    """Whitening that first squashes outliers, so that one loose electrode decides less."""
 
     median: Tensor
     spread: Tensor

@@ -49,11 +49,12 @@ def _check_trunks(embedder: EmbedderSettings) -> None:
 
 
 def _check_parts(embedder: EmbedderSettings) -> None:
+    known = {*PARTS, *embedder.trunks}
     for name in embedder.parts:
-        if name not in PARTS:
+        if name not in known:
             raise EegloomError(
                 f"embedder.parts names '{name}', which the model lacks. "
-                f"{suggest_spelling(name, PARTS)}"
+                f"{suggest_spelling(name, known)}"
             )
 
 

@@ -3,12 +3,12 @@
 from typing import Literal
 
 from eegloom.targets.base import Target
-from eegloom.targets.classes import Classes
-from eegloom.targets.identity import Identity
+from eegloom.targets.classes import ClassesTarget
+from eegloom.targets.identity import IdentityTarget
 
 TargetKind = Literal["identity", "classes"]
 
-TARGETS: dict[TargetKind, type[Target]] = {"identity": Identity, "classes": Classes}
+TARGETS: dict[TargetKind, type[Target]] = {"identity": IdentityTarget, "classes": ClassesTarget}
 
 
 def infer_kind(label: str) -> TargetKind:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -74,7 +74,7 @@ class Outcome(ABC):
         """Return anything more that validation.json should hold."""
         return {}
 
-    def calibrate(self, trials: int) -> tuple[Self, Self] | None:
+    def calibrate(self, per_class: int) -> tuple[Self, Self] | None:
         """Return the outcome without and with adapting to each person, where that applies."""
         return None
 
@@ -91,10 +91,10 @@ class Target(ABC):
     headline: ClassVar[str]
     """The metric that judges a model."""
     validation_metrics: ClassVar[tuple[str, ...]]
-    """The metrics that `validate` returns."""
+    """The metrics that `score_validation` returns."""
     baselines: ClassVar[Mapping[str, Baseline]]
-    readout: ClassVar[Literal["cosine", "class_scores"]]
-    """Which of the embedder's readouts gives the vectors that this target scores."""
+    readout: ClassVar[str]
+    """The name of the embedder's readout that gives the vectors that this target scores."""
 
     @abstractmethod
     def split_training(self, training: Corpus) -> list[Fold]:
@@ -105,13 +105,13 @@ class Target(ABC):
         """Score windows by their cosine with each label's template."""
 
     @abstractmethod
-    def validate(
+    def score_validation(
         self, scored: WindowVectors, training: WindowVectors
     ) -> tuple[dict[str, float], Array]:
         """Return the metrics, and each window's cross-entropy of its own label."""
 
     @abstractmethod
-    def test(
+    def score_test(
         self, scored: WindowVectors, training: WindowVectors, decision: Decision | None
     ) -> Outcome:
         """Answer for each window, by a model's saved `decision` if there is one."""

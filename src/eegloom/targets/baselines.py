@@ -10,7 +10,10 @@ from eegloom.corpus.store import Corpus
 from eegloom.nn.signal import SignalInfo
 
 Baseline = Callable[[SignalInfo, Corpus], Network]
-"""Given training windows, it returns a function from signals to (window, feature)."""
+"""Given training windows, it returns a function from signals to (window, row, feature).
+
+The rows mean what `Trunk.rows` does: there is one for each channel, or else only one.
+"""
 
 _POWER_FLOOR_UV2 = 1e-9
 _BANDS_HZ = ((1, 4), (4, 8), (8, 13), (13, 30), (30, 45))
@@ -28,7 +31,7 @@ def log_spectra(signal: SignalInfo, training: Corpus) -> Network:
             signals * signal.scale_uv, signal.rate_hz, nperseg=length, nfft=signal.rate_hz
         )
         logs = np.log(power[..., 1:45] + _POWER_FLOOR_UV2)
-        return np.asarray(logs.reshape(len(signals), -1), np.float32)
+        return np.asarray(logs, np.float32)
 
     return extract
 
@@ -49,7 +52,7 @@ def tangent_space(signal: SignalInfo, training: Corpus) -> Network:
         centred = whitening @ _band_covariances(components @ signals, signal) @ whitening
         entries = _map_eigenvalues(np.log, centred)[..., rows, columns]
         entries *= np.where(rows == columns, 1, 2**0.5)
-        return np.asarray(entries.reshape(len(signals), -1), np.float32)
+        return np.asarray(entries.reshape(len(signals), 1, -1), np.float32)
 
     return extract
 

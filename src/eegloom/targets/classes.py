@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from eegloom import metrics
 from eegloom.core.arrays import Array
+from eegloom.core.errors import EegloomError
 from eegloom.corpus.store import Corpus
 from eegloom.metrics import Comparisons
 from eegloom.targets.base import Outcome, Target, WindowVectors
@@ -23,7 +24,7 @@ _MAX_NAMED_CLASSES = 12
 
 
 @dataclass(frozen=True)
-class Classes(Target):
+class ClassesTarget(Target):
     """The classes are known in training, and the same for everyone."""
 
     headline = "balanced_accuracy"
@@ -43,20 +44,29 @@ class Classes(Target):
                 folds.append(Fold(fitted, np.flatnonzero(held_out), enrolled=fitted))
         return folds
 
+    def folds(self, training: Corpus, validation: Corpus) -> list[Fold]:
+        if not set(training.labels(self.label)) & set(validation.labels(self.label)):
+            raise EegloomError(
+                f"No value of '{self.label}' (embedder.label) is in both training and validation, "
+                "so there are no classes to tell. Choose another label or another split.by. To "
+                "recognise values that training lacks, set embedder.target to identity."
+            )
+        return super().folds(training, validation)
+
     def compare(self, scored: WindowVectors, training: WindowVectors) -> Comparisons:
         return self._compare_sides(scored, training)
 
-    def validate(
+    def score_validation(
         self, scored: WindowVectors, training: WindowVectors
     ) -> tuple[dict[str, float], Array]:
-        outcome = self.test(scored, training, decision=None)
+        outcome = self.score_test(scored, training, decision=None)
         of_true_class = outcome.probabilities[outcome.comparisons.genuine]
         return outcome.measure(np.ones(len(outcome.true))), -np.log(of_true_class.clip(min=1e-6))
 
-    def test(
+    def score_test(
         self, scored: WindowVectors, training: WindowVectors, decision: Decision | None
     ) -> "Classification":
-        """A class that training lacked is never predicted."""
+        """Classify each window. A class that training lacked is never predicted."""
         saved = decision.classifier if decision else None
         classifier = saved or self.fit_classifier(training)
         labels = scored.windows.labels(self.label)
@@ -73,6 +83,8 @@ class Classes(Target):
 
 @dataclass(frozen=True)
 class Classification(Outcome):
+    """A classifier's answers for some windows."""
+
     classes: Array
     true: Array
     """Each window's position in `classes`."""
@@ -112,10 +124,10 @@ class Classification(Outcome):
         counts = self._count_confusions().tolist()
         return {"confusion": {"classes": self.classes.tolist(), "counts": counts}}
 
-    def calibrate(self, trials: int) -> tuple[Self, Self] | None:
+    def calibrate(self, per_class: int) -> tuple[Self, Self] | None:
         """Return the later windows of each person who has every class, as they are and adapted.
 
-        A person's first `trials` windows of each class shift the classifier's scores, so that
+        A person's first `per_class` windows of each class shift the classifier's scores, so that
         over those windows no class is favoured.
         """
         people = self.windows.labels("subject")
@@ -125,10 +137,10 @@ class Classification(Outcome):
         for person in np.unique(people):
             is_theirs = people == person
             by_class = [np.flatnonzero(is_theirs & (self.true == number)) for number in known]
-            if min(map(len, by_class)) > trials:
-                first = np.concatenate([rows[:trials] for rows in by_class])
+            if min(map(len, by_class)) > per_class:
+                first = np.concatenate([rows[:per_class] for rows in by_class])
                 logits[is_theirs] -= logits[first].mean(0)
-                later[np.concatenate([rows[trials:] for rows in by_class])] = True
+                later[np.concatenate([rows[per_class:] for rows in by_class])] = True
         if not later.any():
             return None
         shifted = np.zeros_like(self.probabilities)
@@ -157,6 +169,6 @@ class Classification(Outcome):
 
     @cached_property
     def _one_against_rest(self) -> list[Comparisons]:
-        """Kept, so that each resample reuses the ranking of the scores."""
+        """Each class's comparisons, which are kept so that resamples reuse their ranking."""
         scores, genuine = self.comparisons.scores, self.comparisons.genuine
         return [Comparisons(scores[:, [n]], genuine[:, [n]]) for n in range(len(self.classes))]

@@ -10,7 +10,7 @@ _MAX_FOLDS = 4
 
 
 class Fold(NamedTuple):
-    """Each field lists positions of windows."""
+    """One fold of cross-validation, as the positions of its windows."""
 
     fitted: Array
     scored: Array

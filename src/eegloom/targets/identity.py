@@ -27,7 +27,7 @@ _MAX_RANKED = 2000  # MAP@R ranks this many enrolled windows for each query.
 
 
 @dataclass(frozen=True)
-class Identity(Target):
+class IdentityTarget(Target):
     """Unseen people enrol themselves. Where sessions are held out, training enrols them."""
 
     headline = "equal_error_rate"
@@ -61,7 +61,7 @@ class Identity(Target):
     def compare(self, scored: WindowVectors, training: WindowVectors) -> Comparisons:
         return self._compare_sides(*self._find_sides(scored, training))
 
-    def validate(
+    def score_validation(
         self, scored: WindowVectors, training: WindowVectors
     ) -> tuple[dict[str, float], Array]:
         comparisons = self.compare(scored, training)
@@ -75,7 +75,7 @@ class Identity(Target):
             losses[~side] = _cross_entropy(self._compare_sides(*sides))
         return measure_recognition(comparisons), losses
 
-    def test(
+    def score_test(
         self, scored: WindowVectors, training: WindowVectors, decision: Decision | None
     ) -> "Recognition":
         queries, enrolled = self._find_sides(scored, training)
@@ -142,7 +142,7 @@ class Identity(Target):
 
 @dataclass(frozen=True)
 class Recognition(Outcome):
-    """Its windows are the queries."""
+    """The scores of some queries, which are its windows, against the enrolled people."""
 
     people: Array
     """The enrolled people."""

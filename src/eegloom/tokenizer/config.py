@@ -6,6 +6,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from eegloom.core.errors import EegloomError, bullet_list
 from eegloom.core.provenance import Provenance
 from eegloom.core.storage import Stored
 from eegloom.corpus.settings import PreprocessSettings
@@ -13,6 +14,8 @@ from eegloom.nn.positions import UNKNOWN_ELECTRODE
 from eegloom.recordings.channels import modern_name
 from eegloom.tokenizer.settings import TokenizerShape
 from eegloom.tokenizer.spectra import patch_spectra, standardise
+
+_MUST_MATCH = ("rate_hz", "high_pass_hz", "low_pass_hz", "scale_uv", "scaling", "reference")
 
 
 class TokenizerConfig(Stored):
@@ -40,6 +43,18 @@ class TokenizerConfig(Stored):
     def amplitude(self, signals: Tensor) -> Tensor:
         """Return the standardised (window, channel, patch, bin) that the decoder should predict."""
         return standardise(self.spectra(signals).abs())
+
+    def check_signals(self, preprocess: PreprocessSettings) -> None:
+        """Refuse signals of another band, rate, reference or scale than those of training."""
+        differences = [
+            f"preprocess.{name} is {getattr(preprocess, name)}, but it was trained with "
+            f"{getattr(self.preprocess, name)}"
+            for name in _MUST_MATCH
+            if getattr(preprocess, name) != getattr(self.preprocess, name)
+        ]
+        if differences:
+            heading = "The tokenizer expects other signals. Use its values, or another tokenizer:"
+            raise EegloomError(bullet_list(heading, differences))
 
     def electrode_name(self, channel: str) -> str:
         """Return the name under which the tokenizer knows a channel.

@@ -6,13 +6,11 @@ from typing import Any
 from torch.nn import functional as F
 
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, bullet_list
+from eegloom.core.errors import EegloomError
 from eegloom.corpus.store import Corpus
 from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.tokenizer.settings import TokenizerShape
-
-_MUST_MATCH = ("rate_hz", "high_pass_hz", "low_pass_hz", "scale_uv", "scaling", "reference")
 
 
 def new_tokenizer(training: Corpus, shape: TokenizerShape) -> Tokenizer:
@@ -35,17 +33,7 @@ def adapt_tokenizer(earlier: Tokenizer, training: Corpus) -> Tokenizer:
     The copy has one level, the corpus's preprocessing, and a zero embedding for each new electrode.
     """
     config, preprocess = earlier.config, training.settings.for_tokenizer()
-    differences = [
-        f"preprocess.{name} is {getattr(preprocess, name)}, but it was trained with "
-        f"{getattr(config.preprocess, name)}"
-        for name in _MUST_MATCH
-        if getattr(preprocess, name) != getattr(config.preprocess, name)
-    ]
-    if differences:
-        heading = (
-            "The tokenizer in tokenizer.from expects other signals. Give this study its values:"
-        )
-        raise EegloomError(bullet_list(heading, differences))
+    config.check_signals(preprocess)
     log.info("Starting from tokenizer.from, whose shape holds: %s.", config.shape)
     return rebuild_tokenizer(
         earlier,

@@ -55,7 +55,7 @@ def migrate_embedder_1(config: dict[str, Any], folder: Path) -> dict[str, Any]:
         "provenance": {
             "simulated": tokenizer["provenance"]["simulated"],
             "trained_on": config["trained_on"],
-            "developed_on": config["trained_on"],
+            "developed_on": [*config["trained_on"], *tokenizer["provenance"]["developed_on"]],
         },
     }
 

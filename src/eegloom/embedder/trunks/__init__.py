@@ -1,6 +1,7 @@
 """Trunks turn windows into features. To add one, write its file and give it a line in `TRUNKS`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -72,6 +73,8 @@ def choose_trunks(named: Sequence[str], *, phase: bool, channels: int) -> tuple[
     if phase and "spectrum" in chosen:
         chosen.add("phase")
     if channels == 1:
+        if "correlation" in named:
+            raise EegloomError("embedder.trunks names correlation, which needs 2 channels or more.")
         chosen.discard("correlation")
     return tuple(name for name in TRUNKS if name in chosen)
 
@@ -126,5 +129,6 @@ class Trunks(nn.ModuleDict):
 
 
 def _build_custom(build: Callable[..., nn.Module], signal: SignalInfo) -> nn.Module:
-    takes_signal = isinstance(build, type) and issubclass(build, Trunk)
+    made = build.func if isinstance(build, partial) else build
+    takes_signal = isinstance(made, type) and issubclass(made, Trunk)
     return build(signal if takes_signal else len(signal.channels))

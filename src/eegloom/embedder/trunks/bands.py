@@ -24,6 +24,7 @@ class Bands(nn.Module):
     def __init__(self, signal: SignalInfo, count: int, highest_hz: int) -> None:
         super().__init__()
         self.rate_hz = signal.rate_hz
+        self.has_part_second = signal.samples % signal.rate_hz > 0
         highest_hz = min(highest_hz, signal.rate_hz // 2)
         edges = np.geomspace(1 + _KNEE_HZ, highest_hz + 1 + _KNEE_HZ, count + 1) - _KNEE_HZ
         edges = np.unique(edges.round())[:, None]
@@ -38,10 +39,13 @@ class Bands(nn.Module):
         """Transform (window, channel, sample) to (window, channel, segment, hertz from 1, 2).
 
         Segments last a second, and `overlap` of them cover each sample. A shorter window is one
-        segment, padded with zeros. The last axis holds the real and the imaginary part.
+        segment, padded with zeros, and a window of 1.2 s gets a last segment that reaches its end.
+        The last axis holds the real and the imaginary part.
         """
         length = len(self.taper)
         segments = signals.float().unfold(-1, length, length // overlap)
+        if self.has_part_second and (signals.shape[-1] - length) % (length // overlap):
+            segments = torch.cat([segments, signals.float()[:, :, None, -length:]], dim=2)
         tapered = (segments - segments.mean(-1, keepdim=True)) * self.taper
         if length < self.rate_hz:
             tapered = F.pad(tapered, (0, self.rate_hz - length))
