@@ -49,7 +49,7 @@ def score_headline(study: Path, embedder: Embedder, system: System) -> float:
     target, selector = embedder.config.target, window_selector(embedder)
     fitted = selector.for_readout(open_split(study, "train"), open_split(study, "validation"))
     test = selector.scorable(open_split(study, "test"))
-    outcome, _ = score_system(system, embedder.config.channels, ReadoutData(target, *fitted), test)
+    outcome, _ = score_system(system, ReadoutData(target, embedder.config.channels, *fitted), test)
     return outcome.measure(np.ones(len(outcome.windows)))[target.headline]
 
 

@@ -88,10 +88,10 @@ def test_the_saved_classifier_gives_the_predictions_that_were_scored(
 @pytest.mark.parametrize("target", [IdentityTarget("subject"), ClassesTarget("state")], ids=repr)
 def test_a_baseline_is_fitted_and_scored_with_no_embedder(target, larger):
     signal = SignalInfo(200, 800, ("C3", "O1", "O2"))
-    data = ReadoutData(target, larger["train"], larger["validation"])
+    data = ReadoutData(target, signal.channels, larger["train"], larger["validation"])
     for baseline in target.baselines.values():
         system = fit_baseline(baseline, signal, data)
-        outcome, _ = score_system(system, signal.channels, data, larger["test"])
+        outcome, _ = score_system(system, data, larger["test"])
         assert estimate_metrics(outcome, 0)["auroc"]["value"] > 0.6
 
 

@@ -57,7 +57,8 @@ class MetricLearning(Task):
         self.trunks, self.target = embedder.trunks, embedder.config.target
         self.settings, self.seed, self.progress = settings, seed, 0.0
         self.corpus = selector.for_training(training)
-        self.readout_data = ReadoutData(self.target, *selector.for_readout(training, validation))
+        samples = selector.for_readout(training, validation)
+        self.readout_data = ReadoutData(self.target, embedder.config.channels, *samples)
         self.fitted = _Fitted(embedder.readout)
         self.batches = (sampler or BalancedBatches)(self.corpus, settings, seed)
         self.batches_per_pass = math.ceil(len(self.corpus) / settings.batch_size)

@@ -1,6 +1,6 @@
 """The systems that are scored side by side: the model, and the baselines that it has to beat."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -36,23 +36,18 @@ def list_systems(embedder: Embedder, data: ReadoutData) -> Iterator[tuple[str, S
         yield "untrained", fit_untrained_twin(embedder, data)
 
 
-def score_system(
-    system: System, channels: Sequence[str], data: ReadoutData, test: Corpus
-) -> tuple[Outcome, WindowVectors]:
+def score_system(system: System, data: ReadoutData, test: Corpus) -> tuple[Outcome, WindowVectors]:
     """Return a system's answers for the test windows, and its vectors of them."""
     reference = data.target.reference_windows(data.training, test)
-    test_vectors = WindowVectors.compute(system.embed, test, channels)
-    reference_vectors = WindowVectors.compute(system.embed, reference, channels)
+    test_vectors = WindowVectors.compute(system.embed, test, data.channels)
+    reference_vectors = WindowVectors.compute(system.embed, reference, data.channels)
     return data.target.score_test(test_vectors, reference_vectors, system.decision), test_vectors
 
 
 def fit_baseline(baseline: Baseline, signal: SignalInfo, data: ReadoutData) -> System:
     """Give a baseline's features the model's own readout, fitted on the model's own windows."""
     extract = baseline(signal, data.training)
-    splits = data.training, data.validation
-    tables = np.concatenate(
-        [WindowVectors.compute(extract, split, signal.channels).vectors for split in splits]
-    )
+    tables = np.concatenate([extract(batch) for batch in data.batches()])
     features, rows = tables.reshape(len(tables), -1), tables.shape[1]
     classes = len(set(data.training.labels(data.target.label)))
     new_readout = READOUTS[data.target.readout]

@@ -33,10 +33,10 @@ def validate(
     check_columns(settings.groups, test.columns(), "evaluation.groups")
     log.info("Scoring the model and its baselines on %d test windows.", len(test))
 
-    data = ReadoutData(target, *selector.for_readout(training, validation))
+    data = ReadoutData(target, model.channels, *selector.for_readout(training, validation))
     outcomes, figures = {}, {}
     for name, system in list_systems(model.embedder, data):
-        outcomes[name], vectors = score_system(system, model.channels, data, test)
+        outcomes[name], vectors = score_system(system, data, test)
         if name == "model":
             figures["map.png"] = draw_map(vectors, target.label)
     figures["test.png"] = draw_error_curves(outcomes)

@@ -95,6 +95,8 @@ class Target(ABC):
     baselines: ClassVar[Mapping[str, Baseline]]
     readout: ClassVar[str]
     """The name of the embedder's readout that gives the vectors that this target scores."""
+    mirror_is_a_new_label: ClassVar[bool] = False
+    """Whether a window with left and right swapped may be fitted on as one of a further label."""
 
     @abstractmethod
     def split_training(self, training: Corpus) -> list[Fold]:

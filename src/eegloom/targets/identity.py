@@ -37,6 +37,7 @@ class IdentityTarget(Target):
         "tangent_space": tangent_space,
     }
     readout = "cosine"
+    mirror_is_a_new_label = True
 
     def split_training(self, training: Corpus) -> list[Fold]:
         """Hold out people, at least two at a time so that there is an impostor."""
