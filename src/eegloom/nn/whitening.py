@@ -60,7 +60,7 @@ class Whitening(nn.Module):
         label_ids = torch.from_numpy(ids)
         sums = features.new_zeros(len(names), features.shape[1]).index_add_(0, label_ids, features)
         means = sums / label_ids.bincount()[:, None]
-        covariance = shrunk_covariance(features - means[label_ids])
+        covariance = shrunk_covariance(features.sub_(means[label_ids]))  # It spares a copy.
         if rows > 1:
             covariance = covariance.lerp(_nearest_kronecker(covariance, rows), _KRONECKER_SHARE)
         covariance.diagonal().add_(ridge * covariance.diagonal().mean())
