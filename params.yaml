@@ -64,9 +64,13 @@ preprocess:
   peak_uv: 500.0
   # A window in which more than this share of the channels is flagged is not trained on.
   max_flagged_share: 0.5
+  # If this is set, each window has the mean of its first so many seconds subtracted. For the 0.2 s
+  # before an event, write 0.2 here and -0.2 in event_offset_s.
+  baseline_s: null
   # With onset, each event gives one trial. With interval, an event that has a duration, such as a
-  # sleep stage, gives a trial for every window inside it.
-  event_windows: onset
+  # sleep stage, gives a trial for every window inside it. With auto, only events of 10 s or more
+  # do.
+  event_windows: auto
   # Samples are stored as this type. With float16, the corpus takes half the disk space.
   store_as: float32
   # This gives a dataset other values of these settings, such as {clinic: {unit: mV}}.
@@ -244,6 +248,13 @@ embedder:
       optimizer: null
       schedule: null
       clip_norm: null
+    compact:
+      rate_scale: 2.0
+      weight_decay_scale: 1.0
+      frozen: false
+      optimizer: null
+      schedule: null
+      clip_norm: null
     encoder:
       rate_scale: 1.0
       weight_decay_scale: 1.0
@@ -266,24 +277,26 @@ embedder:
   validation_groups:
     - dataset
     - subject
-  # Is the label an identity, which new people enrol for, or a fixed set of classes? With auto,
-  # subject is an identity and any other label is classes.
+  # Is the label an identity (which new people enrol for), classes, or a value? With auto, subject
+  # is an identity, numbers such as ages are a value, and anything else is classes.
   target: auto
+  # If true, neighbouring windows inform each other's classes. That suits classes that last, such as
+  # sleep stages.
+  neighbours: false
   # A person is enrolled by their first value in this column, and recognised in the others.
   enrol_by: session
-  # These trunks give the features. time brings dynamics along, and spectrum brings amplitude,
-  # covariance and correlation. Those can also be named alone.
+  # These trunks give the features, and the readout finds which to trust. auto stands for those that
+  # suit the target, and others can be named beside it, as in [auto, tokenizer].
   trunks:
-    - time
-    - spectrum
-    - tokenizer
+    - auto
   # If true, spectrum also brings the phase trunk: the phase locking of learned mixtures.
   phase: false
   # If false, the tokenizer trunk starts from random weights and not the pretrained ones.
   pretrained: true
   # A batch has this many windows of each label, or more if there are too few labels.
   windows_per_label: 4
-  # Training minimises the weighted sum of these losses of pytorch-metric-learning.
+  # The trunks time, spectrum, phase and tokenizer learn from the weighted sum of these losses of
+  # pytorch-metric-learning.
   losses:
     SupConLoss:
       arguments:
@@ -296,8 +309,9 @@ embedder:
   miner_arguments: {}
   # Each step draws this many batches, and trains on each label's hardest windows among them.
   hard_pool: 1
-  # This validation metric picks the checkpoint that is kept. The loss is the least noisy.
-  best_by: loss
+  # This validation metric picks the checkpoint that is kept. With auto, it is the least noisy: loss
+  # for an identity, and otherwise held_out_loss, which takes in all the folds.
+  best_by: auto
   # Write highest or lowest to overrule the usual direction of that metric.
   best_is: null
   # Training stops after this many validations with no better score.
@@ -308,7 +322,8 @@ embedder:
   int8_steps: 60
   # The readout is fitted on at most this many training windows, evenly spread.
   whitening_windows: 4000
-  # If true, the tokenizer trunk is used even if the audit found the codebook collapsed.
+  # If true, the tokenizer trunk is used even if the audit found the codebook collapsed. Otherwise
+  # auto leaves it out, and naming it in trunks is an error.
   allow_collapsed_codebook: false
 
   # Training windows can be changed at random. A value of 0 switches that change off.
@@ -333,6 +348,9 @@ evaluation:
   resamples: 200
   # To adapt the classifier to a new person, the report takes this many trials of each class.
   calibration_trials: 5
+  # For classes and values, braindecode's EEGNet is trained for this many steps as a baseline, if
+  # braindecode is installed. With 0, it is left out.
+  eegnet_steps: 600
 
 # These settings describe the machine. Changing them reruns no stage.
 runtime:

@@ -9,8 +9,10 @@ from eegloom.tokenizer.network import Tokenizer
 
 with training_stage("train_embedder", section="embedder") as stage:
     settings, tokenizer = stage.settings.embedder, None
-    if "tokenizer" in settings.trunks:
-        Verdict.load(OUTPUTS / "audit").enforce(allow_collapsed=settings.allow_collapsed_codebook)
+    if settings.may_use_tokenizer and Verdict.load(OUTPUTS / "audit").permits_trunk(
+        is_required="tokenizer" in settings.trunks,
+        allow_collapsed=settings.allow_collapsed_codebook,
+    ):
         tokenizer = Tokenizer.load(OUTPUTS / "tokenizer")
     training = Corpus.open(OUTPUTS / "corpus/train")
     validation = Corpus.open(OUTPUTS / "corpus/validation")

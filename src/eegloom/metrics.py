@@ -10,6 +10,7 @@ import numpy as np
 from eegloom.core.arrays import Array
 
 _QUERIES_AT_ONCE = 256
+_CALIBRATION_BINS = 10
 
 
 class Metric(NamedTuple):
@@ -18,6 +19,8 @@ class Metric(NamedTuple):
     title: str
     higher_is_better: bool = True
     is_percentage: bool = True
+    has_unit: bool = False
+    """Whether it is in the label's own unit, and so may be of any size."""
 
 
 METRICS = {
@@ -25,6 +28,11 @@ METRICS = {
     "balanced_accuracy": Metric("Balanced accuracy"),
     "kappa": Metric("Kappa", is_percentage=False),
     "auroc": Metric("AUROC", is_percentage=False),
+    "calibration_error": Metric("Calibration error", higher_is_better=False),
+    "mean_absolute_error": Metric(
+        "Mean absolute error", higher_is_better=False, is_percentage=False, has_unit=True
+    ),
+    "r2": Metric("R²", is_percentage=False),
     "false_rejects_at_1_percent": Metric(
         "False rejects at 1% false accepts", higher_is_better=False
     ),
@@ -55,6 +63,11 @@ class Comparisons:
         order = np.argsort(-self.scores, axis=None)
         scores = self.scores.ravel()[order]
         return order, np.append(scores[1:] != scores[:-1], True)
+
+    def by_label(self) -> list["Comparisons"]:
+        """Return each label's own comparisons, which set it against the rest."""
+        labels = range(self.scores.shape[1])
+        return [Comparisons(self.scores[:, [n]], self.genuine[:, [n]]) for n in labels]
 
 
 def normalise(vectors: Array) -> Array:
@@ -172,6 +185,26 @@ def mean_auroc(one_against_rest: list[Comparisons], weights: Array | None = None
     """Return the mean AUROC of the classes that occur, each against the rest."""
     areas = np.array([auroc(error_curve(column, weights)) for column in one_against_rest])
     return weighted_mean(np.nan_to_num(areas), np.isfinite(areas))
+
+
+def calibration_error(probabilities: Array, true: Array, weights: Array) -> float:
+    """Return the mean gap between confidence and accuracy, over ten bins of confidence.
+
+    Each class counts alike, as it does in the (window, class) probabilities.
+    """
+    weights = weights / np.bincount(true, weights).clip(min=1e-12)[true]
+    confidence, hits = probabilities.max(1), probabilities.argmax(1) == true
+    bins = (confidence * _CALIBRATION_BINS).astype(int).clip(max=_CALIBRATION_BINS - 1)
+    gaps = np.abs(np.bincount(bins, weights * (confidence - hits)))
+    return float(gaps.sum() / weights.sum()) if weights.any() else np.nan
+
+
+def r_squared(true: Array, predicted: Array, weights: Array) -> float:
+    """Return the share of the true values' variance that is explained: NaN if they have none."""
+    if len(np.unique(true[weights > 0])) < 2:
+        return np.nan
+    variance = weighted_mean((true - weighted_mean(true, weights)) ** 2, weights)
+    return 1 - weighted_mean((true - predicted) ** 2, weights) / variance
 
 
 def bootstrap_intervals(

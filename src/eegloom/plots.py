@@ -4,8 +4,11 @@ from collections.abc import Mapping
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from eegloom.core.arrays import Array
+
+Curves = Mapping[str, tuple[Array, Array]]
 
 
 def escape_math(text: str) -> str:
@@ -24,6 +27,25 @@ def plot_spectra(datasets: Mapping[str, Array]) -> Figure:
         axes.semilogy(before, color=line.get_color(), linestyle=":")
     axes.set_ylim(bottom=max(axes.get_ylim()[0], 1e-4))
     axes.legend()
+    return figure
+
+
+def plot_systems(curves: Curves, x_label: str, y_label: str) -> tuple[Figure, Axes]:
+    """Draw each system's (x, y) shares, the first in bold, with the legend beside them."""
+    figure, axes = new_figure("Errors on the test split", x_label, y_label)
+    for number, (title, (x, y)) in enumerate(curves.items()):
+        axes.plot(x, y, label=title, linewidth=1.2 if number else 2.5)
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.legend(fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    return figure, axes
+
+
+def plot_error_curves(curves: Curves, limit: float) -> Figure:
+    """Draw each system's false rejects against its false accepts, both up to `limit`."""
+    figure, axes = plot_systems(curves, "False accepts", "False rejects")
+    axes.plot([0, 1], [0, 1], color="grey", linestyle=":")
+    axes.set(xlim=(0, limit), ylim=(0, limit))
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return figure
 
 

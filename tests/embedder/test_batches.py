@@ -7,7 +7,7 @@ from eegloom.embedder.augment import augment
 from eegloom.embedder.sampling import BalancedBatches, choose_ranks, sort_by_hardness
 from eegloom.embedder.settings import AugmentSettings, EmbedderSettings
 from eegloom.embedder.start import new_embedder
-from eegloom.embedder.task import MetricLearning
+from eegloom.embedder.task import TrunkLearning
 from eegloom.nn.signal import SignalInfo
 from tests.support import tiny_settings
 
@@ -44,7 +44,7 @@ def test_a_pool_is_seen_without_gradients_or_batch_norm_and_a_batch_of_it_is_tra
     corpora, model
 ):
     settings, corpus, passes = tiny_settings("embedder.hard_pool=3").embedder, corpora["train"], []
-    task = MetricLearning(
+    task = TrunkLearning(
         new_embedder(corpus, corpus, model.tokenizer, settings, {}), corpus, corpus, settings, 0
     )
     task.trunks["time"].register_forward_hook(

@@ -14,7 +14,7 @@ from eegloom import EegloomError
 from eegloom.embedder.int8 import fake_int8, observing
 from eegloom.embedder.onnx import Runtime, export_onnx
 from eegloom.embedder.start import new_embedder
-from eegloom.embedder.task import Int8Learning, MetricLearning
+from eegloom.embedder.task import Int8Learning, TrunkLearning
 from eegloom.embedder.train import train_embedder
 from eegloom.embedder.trunks import SignalInfo
 from eegloom.embedder.trunks.tokenizer import EncoderConfig, TokenizerEncoder
@@ -67,7 +67,7 @@ def test_no_observer_or_batch_norm_learns_from_validation_windows(corpora, model
             settings,
             0,
         )
-        (task := Int8Learning(*parts)).start_from(MetricLearning(*parts))
+        (task := Int8Learning(*parts)).start_from(TrunkLearning(*parts))
         states.append(task.state_dict() | task.eval().fit_readout()[0].whitenings.state_dict())
     assert same_weights(*states)
 

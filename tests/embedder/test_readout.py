@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-
 from eegloom.embedder.readout import ClassScoreReadout, CosineReadout
 from eegloom.embedder.shares import Evidence, fit_shares, update_shares
+
 from eegloom.targets.folds import Fold, hold_out_groups
 
 PEOPLE = np.repeat(np.arange(12), 40)

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 from eegloom.corpus.store import Corpus
-from eegloom.embedder.task import MetricLearning
+from eegloom.embedder.task import TrunkLearning
 from eegloom.embedder.train import train_embedder
 from eegloom.model import Model
 from eegloom.nn.distributed import rank
@@ -34,7 +34,7 @@ def outcome(corpus_folder, model_folder, folder):
     tokenizer, first = pretrain_tokenizer(training, validation, settings.tokenizer, job)
     embedder, second = train_embedder(training, validation, model.tokenizer, settings.embedder, job)
     # The training people's 72 windows make two batches, so that both processes have one.
-    task = MetricLearning(model.embedder, training, training, settings.embedder, seed=0)
+    task = TrunkLearning(model.embedder, training, training, settings.embedder, seed=0)
     one_montage = training.subset(torch.arange(130).numpy() % 12)
     counted = reconstruct(model.tokenizer, one_montage)
     return {

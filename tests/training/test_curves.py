@@ -4,7 +4,7 @@ import torch
 
 from eegloom import EegloomError
 from eegloom.core.provenance import Provenance
-from eegloom.embedder.task import MetricLearning
+from eegloom.embedder.task import TrunkLearning
 from eegloom.tokenizer.pretrain import Pretraining
 from eegloom.training import ranks
 from eegloom.training.curves import History
@@ -24,7 +24,7 @@ def test_a_windows_loss_depends_on_neither_batch_size_nor_order(model, corpora, 
         task = (
             Pretraining(model.tokenizer, *own)
             if name == "tokenizer"
-            else MetricLearning(model.embedder, *own)
+            else TrunkLearning(model.embedder, *own)
         )
         with torch.no_grad():
             return task.eval().validate()[1]

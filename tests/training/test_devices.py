@@ -8,7 +8,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from eegloom.embedder.start import new_embedder
-from eegloom.embedder.task import MetricLearning
+from eegloom.embedder.task import TrunkLearning
 from eegloom.model import Model
 from eegloom.study.presets import preset
 from eegloom.tokenizer.pretrain import Pretraining
@@ -26,7 +26,7 @@ def task_of(name, settings, corpus):
         return Pretraining(tokenizer, corpus, corpus, settings.tokenizer, seed=0)
     own = settings.embedder.model_copy(update={"hard_pool": 2, "batch_size": 16})
     embedder = new_embedder(corpus, corpus, tokenizer, own, {})
-    return MetricLearning(embedder, corpus, corpus, own, seed=0)
+    return TrunkLearning(embedder, corpus, corpus, own, seed=0)
 
 
 class OneDevice(TorchDispatchMode):

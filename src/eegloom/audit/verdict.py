@@ -39,6 +39,16 @@ class Verdict(Stored):
             )
         log.warning(message)
 
+    def permits_trunk(self, *, is_required: bool, allow_collapsed: bool) -> bool:
+        """Return whether the tokenizer may be a trunk. If it may not and must be, say why."""
+        self.enforce(allow_collapsed=allow_collapsed or not is_required)
+        if self.collapsed and not allow_collapsed:
+            log.warning(
+                "The embedder does without the tokenizer trunk. To train on it anyway, set "
+                "embedder.allow_collapsed_codebook to true."
+            )
+        return allow_collapsed or not self.collapsed
+
 
 def judge(counts: Array, settings: AuditSettings, provenance: Provenance) -> Verdict:
     """Decide from the (code,) counts whether a codebook has collapsed.

@@ -1,6 +1,7 @@
 """Commands that make a study, run it and look at it."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -234,15 +235,29 @@ def upgrade() -> None:
 def simulate(
     folder: Annotated[Path, typer.Argument(help="A new folder.")],
     people: Annotated[
-        int, typer.Option(min=1, help="Number of people, with four recordings each.")
-    ] = 60,
-    seconds: Annotated[int, typer.Option(min=1, help="Length of each recording, in seconds.")] = 32,
+        int | None, typer.Option(min=1, help="Number of people: 60, or 12 in an experiment.")
+    ] = None,
+    seconds: Annotated[
+        int | None, typer.Option(min=1, help="Length of each recording: 32, or the experiment's.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other people.")] = 0,
+    experiment: Annotated[
+        Literal["evoked", "flicker", "imagery", "stages", "age"] | None,
+        typer.Option(help="Simulate this experiment, in place of two sessions in two states."),
+    ] = None,
 ) -> None:
     """Write a simulated cohort as EDF files, with its recordings.csv."""
+    from eegloom.datasets.experiments import EXPERIMENTS, simulate_experiment
     from eegloom.datasets.simulator import simulate_cohort
 
     if folder.exists() and any(folder.iterdir()):
         raise EegloomError(f"{folder} is not empty. Name a new folder.")
-    simulate_cohort(folder, people=people, seconds=seconds, seed=seed)
+    people = people or (12 if experiment else 60)
+    if experiment:
+        simulate_experiment(folder, experiment, people=people, seconds=seconds, seed=seed)
+    else:
+        simulate_cohort(folder, people=people, seconds=seconds or 32, seed=seed)
     log.info("Wrote %d simulated people to %s.", people, folder)
+    if experiment:
+        flags = (f"--set={assignment}" for assignment in EXPERIMENTS[experiment].settings)
+        log.info("These options of `eegloom init` describe it: %s", shlex.join(flags))

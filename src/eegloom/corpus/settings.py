@@ -14,8 +14,16 @@ from eegloom.recordings.options import ReadingOptions
 MIN_WINDOW_S = 0.1
 MAX_WINDOW_S = 60
 
-_SAME_FOR_ALL = ("window_s", "rate_hz", "scale_uv", "store_as", "max_flagged_share", "datasets")
-_EVENT_SETTINGS = ("events", "event_offset_s", "event_windows")
+_SAME_FOR_ALL = (
+    "window_s",
+    "baseline_s",
+    "rate_hz",
+    "scale_uv",
+    "store_as",
+    "max_flagged_share",
+    "datasets",
+)
+_EVENT_SETTINGS = ("events", "event_offset_s", "event_windows", "baseline_s")
 _WINDOW_SETTINGS = ("window_s", "stride_s", "max_flagged_share")
 
 
@@ -60,9 +68,13 @@ class PreprocessSettings(ReadingOptions):
     event to train on those classes."""
     event_offset_s: float = 0.0
     """A trial starts this many seconds after its event, or before it if the value is negative."""
-    event_windows: Literal["onset", "interval"] = "onset"
+    baseline_s: PositiveFloat | None = None
+    """If this is set, each window has the mean of its first so many seconds subtracted. For the
+    0.2 s before an event, write 0.2 here and -0.2 in event_offset_s."""
+    event_windows: Literal["auto", "onset", "interval"] = "auto"
     """With onset, each event gives one trial. With interval, an event that has a duration, such as
-    a sleep stage, gives a trial for every window inside it."""
+    a sleep stage, gives a trial for every window inside it. With auto, only events of 10 s or more
+    do."""
     store_as: Literal["float32", "float16"] = "float32"
     """Samples are stored as this type. With float16, the corpus takes half the disk space."""
     datasets: dict[str, dict[str, Any]] = Field(default_factory=dict)
@@ -96,6 +108,15 @@ class PreprocessSettings(ReadingOptions):
         return self
 
     @model_validator(mode="after")
+    def _check_baseline(self) -> Self:
+        if self.baseline_s and not 0 < self.baseline_samples < self.window_samples:
+            raise ValueError(
+                f"baseline_s ({self.baseline_s:g}) must last at least a sample, and less than "
+                f"window_s ({self.window_s:g})"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _check_datasets(self) -> Self:
         allowed = type(self).model_fields.keys() - _SAME_FOR_ALL
         for dataset, overrides in self.datasets.items():
@@ -115,6 +136,10 @@ class PreprocessSettings(ReadingOptions):
     @property
     def stride_samples(self) -> int:
         return round((self.stride_s or self.window_s) * self.rate_hz)
+
+    @property
+    def baseline_samples(self) -> int:
+        return round((self.baseline_s or 0) * self.rate_hz)
 
     def for_dataset(self, name: str) -> Self:
         """Return the settings that apply to the recordings of one dataset."""

@@ -18,7 +18,7 @@ from eegloom.corpus.label_types import LabelType, find_non_number, parse_number
 from eegloom.corpus.repair import interpolate_channels
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.tables import TRIAL_ROW
-from eegloom.corpus.windows import channel_indices
+from eegloom.corpus.windows import channel_indices, subtract_baseline
 from eegloom.recordings.channels import electrodes_of, modern_name, recorded_names
 from eegloom.recordings.head_frame import Position
 from eegloom.recordings.manifest import Row, column_names
@@ -226,6 +226,7 @@ class Corpus:
             samples = read_samples(f"{folder}/{entry.file}", offset, shape, dtype)
             present, columns = channel_indices(wanted, entry.channels)
             signal[present] = samples.T[columns]
+        subtract_baseline(signals, self.settings)
         if self.covariance is None:
             return signals
         return interpolate_channels(signals, self.covariance)

@@ -15,6 +15,8 @@ from eegloom.recordings.source import Event
 
 EventSources = Sequence[Callable[[], Sequence[Event]]]
 
+_SHORTEST_STATE_S = 10  # A shorter duration is that of a cue, whose one trial is locked to it.
+
 
 @dataclass(frozen=True)
 class Trials:
@@ -98,6 +100,9 @@ def _trial_starts(
 
 
 def _is_interval(event: LabelledEvent, settings: PreprocessSettings) -> bool:
+    if settings.event_windows == "auto":
+        is_long = event.duration_s >= _SHORTEST_STATE_S
+        return is_long and _count_windows_inside(event, settings) > 0
     return settings.event_windows == "interval" and event.duration_s > 0
 
 

@@ -73,6 +73,13 @@ def windows_at(
     return _flag_windows(timeline, settings, np.array(offsets, int), np.array(start_s, float)), kept
 
 
+def subtract_baseline(signals: Array, settings: PreprocessSettings) -> Array:
+    """Apply `baseline_s`, if it is set, to (window, channel, sample) in place."""
+    if settings.baseline_s:
+        signals -= signals[..., : settings.baseline_samples].mean(-1, keepdims=True)
+    return signals
+
+
 @lru_cache(maxsize=4096)
 def channel_indices(wanted: tuple[str, ...], stored: tuple[str, ...]) -> tuple[Array, Array]:
     """Return the positions in `wanted` and in `stored` of the channels that both have."""

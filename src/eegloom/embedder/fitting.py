@@ -1,19 +1,23 @@
 """From a corpus to the arrays that a readout is fitted on."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.mirror import mirror_order
 from eegloom.embedder.network import Embedder
-from eegloom.embedder.readout import Features, Readout
+from eegloom.embedder.readouts import Features, Readout
+from eegloom.embedder.readouts.problem import problem_of
 from eegloom.embedder.selection import WindowSelector
-from eegloom.embedder.trunks import Trunk, Trunks
+from eegloom.embedder.trunks import SupervisedTrunk, Trunk, Trunks
+from eegloom.embedder.trunks.compact import Compact
 from eegloom.nn.distributed import all_reduce_sum
 from eegloom.targets.base import Target, WindowVectors
 from eegloom.targets.folds import Fold
@@ -55,35 +59,126 @@ class ReadoutData:
 
     @torch.no_grad()
     def extract(
-        self, trunks: Trunks, names: Iterable[str], device: torch.device
+        self,
+        trunks: Trunks,
+        names: Collection[str],
+        device: torch.device,
+        fitted: Sequence[Array] | None = None,
     ) -> dict[str, Array]:
-        """Compute the named trunks' features. Several processes share the work."""
-        count = sum(len(corpus) for corpus, _ in self._parts)
-        features = {name: torch.zeros(count, trunks.widths[name]) for name in names}
+        """Compute the named trunks' features. Several processes share the work.
+
+        A supervised trunk is fitted on each of `fitted` in turn, which by default are the folds'
+        fitted windows. It keeps the last of those fits.
+        """
+        supervised = [name for name in names if name in trunks.supervised]
+        features = self._run(trunks, [name for name in names if name not in supervised], device)
+        by_fold = []
+        if supervised:
+            for positions in fitted or [fold.fitted for fold in self.folds]:
+                for name in supervised:
+                    trunk = cast(SupervisedTrunk, trunks[name])
+                    trunk.fit_contrasts(self._contrast_batches(positions, device))
+                by_fold.append(self._run(trunks, supervised, device))
+        return features | {name: np.stack([fold[name] for fold in by_fold]) for name in supervised}
+
+    def batches(self, positions: Array | None = None) -> Iterator[Array]:
+        """Read the windows, or those at rising `positions`, as (window, channel, sample)."""
         first = 0
         for corpus, channel_order in self._parts:
-            for rows, batch in rank_batches(corpus, self.channels):
-                signals = batch[:, channel_order].to(device)
-                for name, values in features.items():
-                    values[first:][rows] = trunks[name](signals).cpu()
-            first += len(corpus)
-        return {name: all_reduce_sum(values).numpy() for name, values in features.items()}
-
-    def batches(self) -> Iterator[Array]:
-        """Read the same windows that `extract` does, as (window, channel, sample)."""
-        for corpus, channel_order in self._parts:
-            for batch in corpus.batches(self.channels):
+            own = first + np.arange(len(corpus))
+            chosen = corpus if positions is None else corpus.subset(np.isin(own, positions))
+            for batch in chosen.batches(self.channels):
                 yield batch[:, channel_order]
+            first += len(corpus)
 
     def fit(self, readout: Readout, features: Features, trained: Collection[str] = ()) -> None:
-        labels, people = self._number(self.target.label), self._number("subject")
-        readout.fit(features, labels, people, self._folds, trained)
+        groups = [self.target.groups(corpus) for corpus in self.splits]
+        numbers = np.unique(np.concatenate(groups), return_inverse=True)[1]
+        readout.fit(features, self.labels, self._add_mirror_images(numbers), self.folds, trained)
+
+    def refit(
+        self, readout: Readout, trunks: Trunks, features: dict[str, Array], device: torch.device
+    ) -> None:
+        """Fit the supervised trunks and the readout on validation too, and update `features`."""
+        features |= self.extract(trunks, trunks.supervised, device, [self.refitted])
+        readout.refit(features, self.labels, self.refitted)
 
     def predict(self, readout: Readout, features: Features) -> tuple[WindowVectors, WindowVectors]:
         """Return the vectors of the training windows, and those of the validation windows."""
-        real = {name: values[: self._real_windows] for name, values in features.items()}
+        real = {name: values[..., : self._real_windows, :] for name, values in features.items()}
         training, validation = np.split(readout.predict(real), [len(self.training)])
         return WindowVectors(self.training, training), WindowVectors(self.validation, validation)
+
+    def encode(self, windows: Corpus) -> Array:
+        return self.target.encode(windows, self.training, self.validation)
+
+    def fold_numbers(self, windows: Corpus) -> Array:
+        """Return the fold within training that scores each window, or -1 if none does.
+
+        A window that the readout's sample lacks takes the fold of the one before it in its
+        recording, or else of the one after.
+        """
+        numbers = np.full(len(self.training), -1)
+        for number, fold in enumerate(self.folds[:-1]):
+            numbers[fold.scored] = number
+        ours, theirs = self.training.table, windows.table
+        after = np.searchsorted(_places(ours), _places(theirs), side="right")
+        before, after = (after - 1).clip(min=0), after.clip(max=len(ours) - 1)
+        nearest = np.where(ours["entry"][before] == theirs["entry"], before, after)
+        return np.asarray(numbers[nearest])
+
+    @cached_property
+    def labels(self) -> Array:
+        encoded = [self.encode(corpus) for corpus in self.splits]
+        return self._add_mirror_images(np.concatenate(encoded))
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        """The target's folds. A mirror image is fitted on wherever its original is."""
+        folds = self.target.folds(self.training, self.validation)
+        if not self._mirror_order:
+            return folds
+        return [
+            fold._replace(fitted=np.append(fold.fitted, fold.fitted + self._real_windows))
+            for fold in folds
+        ]
+
+    @property
+    def splits(self) -> tuple[Corpus, Corpus]:
+        return self.training, self.validation
+
+    @property
+    def refitted(self) -> Array:
+        """The positions of the training and validation windows, on which a readout is refitted."""
+        return np.append(self.folds[-1].fitted, self.folds[-1].scored)
+
+    def _run(self, trunks: Trunks, names: Sequence[str], device: torch.device) -> dict[str, Array]:
+        """Return each trunk's features. A compact one's are from the member blind to the window."""
+        count = sum(len(corpus) for corpus, _ in self._parts)
+        features = {name: torch.zeros(count, trunks.widths[name]) for name in names}
+        folds = torch.full((count,), -1)
+        folds[: len(self.training)] = torch.from_numpy(self.fold_numbers(self.training))
+        first = 0
+        for corpus, channel_order in self._parts if names else []:
+            for rows, batch in rank_batches(corpus, self.channels):
+                signals = batch[:, channel_order].to(device)
+                for name, values in features.items():
+                    if isinstance(trunk := trunks[name], Compact):
+                        computed = trunk.score_held_out(signals, folds[first:][rows].to(device))
+                    else:
+                        computed = trunk(signals)
+                    values[first:][rows] = computed.cpu()
+            first += len(corpus)
+        return {name: all_reduce_sum(values).numpy() for name, values in features.items()}
+
+    def _contrast_batches(
+        self, positions: Array, device: torch.device
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        contrasts, first = problem_of(self.labels[positions]).contrasts, 0
+        for signals in self.batches(positions):
+            weights = contrasts[first : first + len(signals)]
+            yield torch.from_numpy(signals).to(device), torch.from_numpy(weights).to(device)
+            first += len(signals)
 
     @property
     def _real_windows(self) -> int:
@@ -102,21 +197,13 @@ class ReadoutData:
             parts.append((self.training, self._mirror_order))
         return parts
 
-    @cached_property
-    def _folds(self) -> list[Fold]:
-        """The target's folds. A mirror image is fitted on wherever its original is."""
-        folds = self.target.folds(self.training, self.validation)
-        if not self._mirror_order:
-            return folds
-        return [
-            fold._replace(fitted=np.append(fold.fitted, fold.fitted + self._real_windows))
-            for fold in folds
-        ]
-
-    def _number(self, column: str) -> Array:
-        """Number the windows by their value in a column. Mirror images get new numbers."""
-        values = np.concatenate([self.training.labels(column), self.validation.labels(column)])
-        distinct, numbers = np.unique(values, return_inverse=True)
+    def _add_mirror_images(self, numbers: Array) -> Array:
+        """Extend the real windows' numbers to the mirror images, which get new ones."""
         if not self._mirror_order:
             return numbers
-        return np.append(numbers, numbers[: len(self.training)] + len(distinct))
+        return np.append(numbers, numbers[: len(self.training)] + numbers.max() + 1)
+
+
+def _places(table: Array) -> Array:
+    """Return numbers that sort windows by their recording, and then by their place in it."""
+    return np.asarray(table["entry"].astype(np.int64) * 2**40 + table["offset"])

@@ -141,13 +141,14 @@ def real_int8(network: nn.Module) -> None:
 def observing(network: nn.Module, *, enabled: bool = True) -> Iterator[None]:
     """Let the network's observers learn their steps within the block."""
     observers = [module for module in network.modules() if isinstance(module, Observer)]
+    before = [observer.observing for observer in observers]
     for observer in observers:
         observer.observing = enabled
     try:
         yield
     finally:
-        for observer in observers:
-            observer.observing = False
+        for observer, was_observing in zip(observers, before, strict=True):
+            observer.observing = was_observing
 
 
 def _round(values: Tensor, step: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """The embedder: trunks turn a window into features, and the readout joins those into a vector.
 
-A few dozen people are too few to learn from raw samples, so the trunks pool amplitude or
-correlation over time, and most of the work is done in closed form.
+A few dozen people are too few to learn much from raw samples, so most trunks are classical
+features, and most of the work is done in closed form.
 """
 
 import shutil
@@ -18,11 +18,13 @@ from eegloom.core.migrations.models import rename_embedder_weights_1
 from eegloom.core.storage import check_checksums, write_checksums
 from eegloom.embedder import onnx
 from eegloom.embedder.config import EmbedderConfig
-from eegloom.embedder.readout import READOUTS
+from eegloom.embedder.readouts import READOUTS
 from eegloom.embedder.trunks import CustomTrunks, Trunks
 from eegloom.targets.decision import Decision
 from eegloom.training.hardware import device_of
-from eegloom.training.weights import load_weights, save_weights
+from eegloom.training.weights import load_tensors, load_weights, save_tensors, save_weights
+
+_BEFORE_REFIT = "before_refit.safetensors"
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,12 @@ class Embedder(nn.Module):
         self.config = config
         self.custom_trunks = custom_trunks or {}
         self.trunks = Trunks(config.signal, config.trunks, self.custom_trunks)
-        new_readout = READOUTS[config.target.readout]
-        self.readout = new_readout(self.trunks.widths, self.trunks.rows, config.classes)
+        new_readout = READOUTS[config.readout]
+        self.readout = new_readout(self.trunks.widths, self.trunks.rows, config.trunks.outputs)
         self.register_buffer("covariance", torch.eye(len(config.channels)))
         self.int8: Int8Embedder | None = None
+        self.replaced_by_refit: dict[str, Tensor] = {}
+        """The earlier values of the weights that were fitted again with the validation people."""
 
     def forward(self, signals: Tensor) -> Tensor:
         """Return the (window, dimension) unit vectors."""
@@ -69,12 +73,26 @@ class Embedder(nn.Module):
         signal = self.config.signal
         return onnx.export_onnx(self, len(signal.channels), signal.samples, "embeddings")
 
+    def before_refit(self) -> Self:
+        """Return the embedder that validation scored, which no validation window has shaped."""
+        provenance = self.config.provenance_before_refit
+        if provenance is None:
+            return self
+        changes = {"provenance": provenance, "provenance_before_refit": None}
+        earlier = type(self)(self.config.model_copy(update=changes), self.custom_trunks)
+        earlier.load_state_dict(self.state_dict() | self.replaced_by_refit)
+        earlier.decision = self.decision
+        return earlier.to(device_of(self)).eval()
+
     def save(self, folder: Path) -> None:
         self.config.save(folder)
         save_weights(self, folder)
         self.decision.save(folder, self.config.provenance)
         onnx.remove(folder)  # Another model may have been saved here before.
         shutil.rmtree(folder / "int8", ignore_errors=True)
+        (folder / _BEFORE_REFIT).unlink(missing_ok=True)
+        if self.config.provenance_before_refit:
+            save_tensors(folder / _BEFORE_REFIT, self.replaced_by_refit)
         if self.int8:
             onnx.save(self.onnx, folder)
             onnx.save(self.int8.onnx, folder / "int8")
@@ -87,6 +105,8 @@ class Embedder(nn.Module):
         check_checksums(folder)
         load_weights(embedder, folder, migrate=rename_embedder_weights_1)
         embedder.decision = Decision.load(folder)
+        if embedder.config.provenance_before_refit:
+            embedder.replaced_by_refit = load_tensors(folder / _BEFORE_REFIT)
         if (folder / "int8").exists():
             embedder.onnx = onnx.load(folder)
             embedder.int8 = Int8Embedder(onnx.load(folder / "int8"), Decision.load(folder / "int8"))

@@ -12,6 +12,7 @@ from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.settings import EmbedderSettings
+from eegloom.targets import TARGETS
 
 
 class Sampler(Protocol):
@@ -29,7 +30,8 @@ class BalancedBatches:
     def __init__(self, corpus: Corpus, settings: EmbedderSettings, seed: int) -> None:
         self._size, self._pool, self._seed = settings.batch_size, settings.hard_pool, seed
         label = settings.label
-        by_label = _group_by_label_and_recording(corpus.labels(label), corpus.table["entry"])
+        strata = TARGETS[settings.possible_kinds[0]](label).strata(corpus)
+        by_label = _group_by_label_and_recording(strata, corpus.table["entry"])
         self._by_label = [recordings for recordings in by_label if sum(map(len, recordings)) > 1]
         if len(self._by_label) < 2:
             raise EegloomError(

@@ -9,7 +9,7 @@ from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.core.section import Section
 from eegloom.corpus.repair import MAX_INTERPOLATED_SHARE
-from eegloom.corpus.store import EVENT, Corpus, Entry
+from eegloom.corpus.store import EVENT, Corpus
 from eegloom.recordings.manifest import column_names
 
 
@@ -74,11 +74,11 @@ class WindowSelector:
         return corpus.per_window(lambda entry: len(wanted - set(entry.channels)) / len(wanted))
 
 
-def labelled_recordings(training: Corpus, label: str) -> list[Entry]:
-    """Return the recordings that have a window with a value of `label`, or say why none has."""
+def labelled_windows(training: Corpus, label: str) -> Corpus:
+    """Return the windows that have a value of `label`, or say why none has."""
     labelled = _with_label(training, label)
     if len(labelled):
-        return [labelled.entries[number] for number in np.unique(labelled.table["entry"])]
+        return labelled
     if label == EVENT:
         raise EegloomError(
             "embedder.label is 'event', but no training recording has a trial. Give codes their "

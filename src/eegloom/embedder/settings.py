@@ -1,5 +1,6 @@
 """Settings of the train_embedder stage."""
 
+from collections.abc import Sequence
 from typing import Literal, Self
 
 from pydantic import (
@@ -15,10 +16,10 @@ from pydantic import (
 from eegloom.core.errors import suggest_spelling
 from eegloom.core.section import Section
 from eegloom.metrics import METRICS
-from eegloom.targets import TARGETS, TargetKind, infer_kind
+from eegloom.targets import TARGETS, TargetKind, possible_kinds
 from eegloom.training.settings import PartSettings, Precision, TrainingSettings
 
-PARTS = ("time", "spectrum", "tokenizer", "phase", "encoder", "head", "loss")
+PARTS = ("time", "spectrum", "tokenizer", "phase", "compact", "encoder", "head", "loss")
 """What `embedder.parts` may name, whichever trunks are in use."""
 
 
@@ -75,19 +76,23 @@ class EmbedderSettings(TrainingSettings, TrunkSizes):
     parts: dict[str, PartSettings] = Field(
         default_factory=lambda: {
             "spectrum": PartSettings(rate_scale=6),
+            "compact": PartSettings(rate_scale=2),
             "encoder": PartSettings(frozen=True),
         }
     )
     label: str = "subject"
     """The model learns to tell this column of recordings.csv. For trials, write event."""
     target: Literal["auto"] | TargetKind = "auto"
-    """Is the label an identity, which new people enrol for, or a fixed set of classes? With auto,
-    subject is an identity and any other label is classes."""
+    """Is the label an identity (which new people enrol for), classes, or a value? With auto,
+    subject is an identity, numbers such as ages are a value, and anything else is classes."""
+    neighbours: bool = False
+    """If true, neighbouring windows inform each other's classes. That suits classes that last,
+    such as sleep stages."""
     enrol_by: str = "session"
     """A person is enrolled by their first value in this column, and recognised in the others."""
-    trunks: tuple[str, ...] = ("time", "spectrum", "tokenizer")
-    """These trunks give the features. time brings dynamics along, and spectrum brings amplitude,
-    covariance and correlation. Those can also be named alone."""
+    trunks: tuple[str, ...] = ("auto",)
+    """These trunks give the features, and the readout finds which to trust. auto stands for those
+    that suit the target, and others can be named beside it, as in [auto, tokenizer]."""
     phase: bool = False
     """If true, spectrum also brings the phase trunk: the phase locking of learned mixtures."""
     pretrained: bool = True
@@ -98,15 +103,17 @@ class EmbedderSettings(TrainingSettings, TrunkSizes):
         default_factory=lambda: {"SupConLoss": LossSettings(arguments={"temperature": 0.1})},
         min_length=1,
     )
-    """Training minimises the weighted sum of these losses of pytorch-metric-learning."""
+    """The trunks time, spectrum, phase and tokenizer learn from the weighted sum of these losses of
+    pytorch-metric-learning."""
     miner: str | None = None
     """This miner of that library, such as MultiSimilarityMiner, picks the tuples to learn from."""
     miner_arguments: dict[str, JsonValue] = Field(default_factory=dict)
     """Arguments for the miner, such as {epsilon: 0.1}."""
     hard_pool: PositiveInt = 1
     """Each step draws this many batches, and trains on each label's hardest windows among them."""
-    best_by: str = "loss"
-    """This validation metric picks the checkpoint that is kept. The loss is the least noisy."""
+    best_by: str = "auto"
+    """This validation metric picks the checkpoint that is kept. With auto, it is the least noisy:
+    loss for an identity, and otherwise held_out_loss, which takes in all the folds."""
     best_is: Literal["highest", "lowest"] | None = None
     """Write highest or lowest to overrule the usual direction of that metric."""
     patience: PositiveInt | None = None
@@ -118,7 +125,8 @@ class EmbedderSettings(TrainingSettings, TrunkSizes):
     whitening_windows: int = Field(4000, ge=10)
     """The readout is fitted on at most this many training windows, evenly spread."""
     allow_collapsed_codebook: bool = False
-    """If true, the tokenizer trunk is used even if the audit found the codebook collapsed."""
+    """If true, the tokenizer trunk is used even if the audit found the codebook collapsed.
+    Otherwise auto leaves it out, and naming it in trunks is an error."""
     augment: AugmentSettings = AugmentSettings()
 
     @field_validator("label", "enrol_by")
@@ -128,7 +136,9 @@ class EmbedderSettings(TrainingSettings, TrunkSizes):
 
     @model_validator(mode="after")
     def _check_best_by(self) -> Self:
-        known = ["loss", "error", *TARGETS[self.target_kind].validation_metrics]
+        known = {"auto", "loss", "error"}
+        for kind in self.possible_kinds:
+            known |= {TARGETS[kind].best_by, *TARGETS[kind].validation_metrics}
         if self.best_by not in known:
             advice = suggest_spelling(self.best_by, known).rstrip(".")
             raise ValueError(
@@ -136,9 +146,27 @@ class EmbedderSettings(TrainingSettings, TrunkSizes):
             )
         return self
 
+    @model_validator(mode="after")
+    def _check_neighbours(self) -> Self:
+        if self.neighbours and "classes" not in self.possible_kinds:
+            raise ValueError(f"neighbours is for classes, which '{self.label}' is not taken as")
+        return self
+
     @property
-    def target_kind(self) -> TargetKind:
-        return infer_kind(self.label) if self.target == "auto" else self.target
+    def possible_kinds(self) -> Sequence[TargetKind]:
+        """The kinds of target that these settings allow. Of several, the labels decide."""
+        return possible_kinds(self.label) if self.target == "auto" else [self.target]
+
+    @property
+    def may_use_tokenizer(self) -> bool:
+        is_suited = "auto" in self.trunks and "identity" in self.possible_kinds
+        return is_suited or "tokenizer" in self.trunks
+
+    @property
+    def tunes_metric_learning(self) -> bool:
+        """Whether any setting is changed that only trunks with a metric loss would heed."""
+        names = {"losses", "miner", "miner_arguments", "hard_pool", "phase"}
+        return self.model_dump(include=names) != EmbedderSettings().model_dump(include=names)
 
     @property
     def highest_is_best(self) -> bool:

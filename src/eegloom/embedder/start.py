@@ -1,8 +1,14 @@
 """The embedder that training starts from: its channels chosen, and its closed forms fitted."""
 
+from typing import Any
+
+import numpy as np
 import torch
 
+from eegloom.core.console import log
+from eegloom.core.errors import EegloomError
 from eegloom.core.provenance import Provenance
+from eegloom.core.section import validate_settings
 from eegloom.corpus.provenance import training_provenance
 from eegloom.corpus.repair import channel_covariance
 from eegloom.corpus.store import Corpus
@@ -10,11 +16,35 @@ from eegloom.embedder.channels import choose_channels, commonest_names
 from eegloom.embedder.config import EmbedderConfig
 from eegloom.embedder.fitting import SAMPLE_WINDOWS, fit_trunks
 from eegloom.embedder.network import Embedder
-from eegloom.embedder.selection import WindowLimits, WindowSelector, labelled_recordings
+from eegloom.embedder.selection import WindowLimits, WindowSelector, labelled_windows
 from eegloom.embedder.settings import EmbedderSettings, TrunkSizes
-from eegloom.embedder.trunks import CustomTrunks, TrunkConfig, choose_trunks
+from eegloom.embedder.trunks import CustomTrunks, TrunkConfig
+from eegloom.embedder.trunks.choice import choose_trunks, suited_trunks
 from eegloom.embedder.trunks.tokenizer import EncoderConfig, TokenizerEncoder
+from eegloom.targets import TARGETS, infer_kind
+from eegloom.targets.base import are_time_locked
+from eegloom.targets.classes import has_rare_events
 from eegloom.tokenizer.network import Tokenizer
+
+
+def settle_choices(
+    settings: EmbedderSettings, training: Corpus, *, has_custom_loss: bool = False
+) -> EmbedderSettings:
+    """Return the settings with the target and `best_by` that `auto` stands for."""
+    kind = settings.target
+    if kind == "auto":
+        kind = infer_kind(settings.label, labelled_windows(training, settings.label))
+        log.info(
+            "The label '%s' is taken as a target of %s. embedder.target can say otherwise.",
+            settings.label,
+            kind,
+        )
+    changes: dict[str, Any] = {"target": kind}
+    if settings.best_by == "auto":
+        changes["best_by"] = TARGETS[kind].best_by
+    if "auto" in settings.trunks and (settings.tunes_metric_learning or has_custom_loss):
+        changes["trunks"] = (*settings.trunks, "time", "spectrum")
+    return validate_settings(EmbedderSettings, dict(settings) | changes, "embedder")
 
 
 def new_embedder(
@@ -24,15 +54,29 @@ def new_embedder(
     settings: EmbedderSettings,
     custom_trunks: CustomTrunks,
 ) -> Embedder:
-    channels = choose_channels(labelled_recordings(training, settings.label))
+    """Build and fit it, for settings from `settle_choices`."""
+    label, kind = settings.label, settings.possible_kinds[0]
+    labelled = labelled_windows(training, label)
+    channels = choose_channels([labelled.entries[n] for n in np.unique(labelled.table["entry"])])
     limits = WindowLimits(
         whitening_windows=settings.whitening_windows,
         validation_windows=settings.validation_windows,
         windows_per_person=settings.windows_per_person,
     )
-    windows = WindowSelector(settings.label, channels, limits).for_training(training)
+    windows = WindowSelector(label, channels, limits).for_training(training)
+    target, time_locked = TARGETS[kind](label), are_time_locked(label, training.settings.window_s)
+    names = choose_trunks(
+        settings.trunks,
+        suited=suited_trunks(kind, time_locked=time_locked, has_tokenizer=tokenizer is not None),
+        phase=settings.phase,
+        channels=len(channels),
+    )
+    if kind == "identity" and "compact" in names:
+        raise EegloomError(
+            "embedder.trunks names compact, which learns classes or a value, and not an identity."
+        )
     provenance, encoder = training_provenance(training, validation), None
-    if tokenizer and "tokenizer" in settings.trunks:
+    if tokenizer and "tokenizer" in names:
         tokenizer.config.check_signals(training.settings)
         encoder = EncoderConfig(
             tokenizer=tokenizer.config.model_copy(update={"provenance": Provenance()}),
@@ -41,9 +85,11 @@ def new_embedder(
         if settings.pretrained:
             provenance |= tokenizer.config.provenance
     trunks = TrunkConfig(
-        names=choose_trunks(settings.trunks, phase=settings.phase, channels=len(channels)),
+        names=names,
         custom=tuple(custom_trunks),
         encoder=encoder,
+        outputs=target.count_outputs(windows),
+        time_locked=time_locked,
         **{name: getattr(settings, name) for name in TrunkSizes.model_fields},
     )
     config = EmbedderConfig(
@@ -51,10 +97,12 @@ def new_embedder(
         channels=channels,
         positions=training.electrode_positions(channels),
         trunks=trunks,
-        target_kind=settings.target_kind,
-        label=settings.label,
+        target_kind=kind,
+        label=label,
         enrol_by=settings.enrol_by,
-        classes=len(set(windows.labels(settings.label))),
+        classes=len(set(target.strata(windows))),
+        rare_events=has_rare_events(windows, label),
+        readout=target.readout,
         limits=limits,
         provenance=provenance,
     )

@@ -1,4 +1,4 @@
-"""Metric learning as a task for the training loop, in float and with int8 in view."""
+"""Training the trunks, as a task for the training loop, in float and with int8 in view."""
 
 import copy
 import math
@@ -14,13 +14,15 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.augment import augment
+from eegloom.embedder.end_to_end import EndToEnd
 from eegloom.embedder.fitting import ReadoutData, window_selector
 from eegloom.embedder.int8 import fake_int8, observing
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.objective import Head, Objective
-from eegloom.embedder.readout import Readout
+from eegloom.embedder.readouts import Readout
 from eegloom.embedder.sampling import BalancedBatches, Sampler, choose_ranks, sort_by_hardness
 from eegloom.embedder.settings import PARTS, EmbedderSettings
+from eegloom.embedder.trunks.compact import Compact
 from eegloom.embedder.trunks.tokenizer import TokenizerEncoder
 from eegloom.metrics import METRICS
 from eegloom.nn.distributed import all_gather
@@ -39,8 +41,11 @@ class _Fitted:
     features: dict[str, Array] = field(default_factory=dict)
 
 
-class MetricLearning(Task):
-    """Training the trunks with weights. The loss sees no fixed ones, which would do its work."""
+class TrunkLearning(Task):
+    """Training the trunks with weights. No loss sees the fixed ones, which would do its work.
+
+    The compact trunk learns the labels themselves, and the others learn from a metric loss.
+    """
 
     def __init__(
         self,
@@ -62,9 +67,12 @@ class MetricLearning(Task):
         self.fitted = _Fitted(embedder.readout)
         self.batches = (sampler or BalancedBatches)(self.corpus, settings, seed)
         self.batches_per_pass = math.ceil(len(self.corpus) / settings.batch_size)
-        widths = {name: self.trunks.widths[name] for name in self.trunks.trained}
+        widths = {name: self.trunks.widths[name] for name in self.trunks.metric_learners}
         self.head = Head(widths)
         self.objective = Objective(settings, embedder.config.classes, sum(widths.values()), loss)
+        self.labels = self.readout_data.encode(self.corpus)
+        self.folds = self.readout_data.fold_numbers(self.corpus)
+        self._start_end_to_end()
         self.register_buffer("on_device", torch.empty(0), persistent=False)
 
     def batch(self, index: int) -> Batch:
@@ -77,43 +85,53 @@ class MetricLearning(Task):
         seeds = [[self.seed, index, 2, position] for position in range(len(windows))[rows]]
         augment(signals, labels[rows], seeds, settings.augment, self.trunks.signal)
         batch = {"signals": signals, "labels": labels}
+        if self.end_to_end:
+            batch |= {"truth": self.labels[windows[rows]], "folds": self.folds[windows[rows]]}
         if settings.hard_pool > 1:
             batch["kept"] = choose_ranks(labels, settings.batch_size)
         return {name: torch.from_numpy(values) for name, values in batch.items()}
 
     def before_step(self, state: State) -> None:
         self.progress = state.progress
+        if self.end_to_end:
+            self.end_to_end.update_average(self.trunks["compact"], state.step)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        signals, labels = batch["signals"], batch["labels"]
-        if "kept" in batch:
-            with torch.no_grad(), _evaluating(self.trunks):
-                pool = self._embed_batch(signals[rank_slice(len(signals))])
-            chosen = sort_by_hardness(pool, labels)[batch["kept"]]
-            signals, labels = signals[chosen[rank_slice(len(chosen))]], labels[chosen]
-        return self.objective.forward(self._embed_for_loss(signals), labels, self.progress)
+        terms = self._compute_metric_losses(batch) if self.trunks.metric_learners else {}
+        if not self.end_to_end:
+            return terms
+        rows = rank_slice(len(batch["signals"])) if "kept" in batch else slice(None)
+        loss = self.end_to_end(*(batch[name][rows] for name in ("signals", "truth", "folds")))
+        return terms | {"loss": terms["loss"] + loss, "compact": loss} if terms else {"loss": loss}
 
     def fit_readout(self) -> tuple[Readout, WindowVectors, WindowVectors]:
         """Return a readout for the present weights, and its training and validation vectors."""
-        fitted, trained = self.fitted, self.trunks.trained
+        fitted, data = self.fitted, self.readout_data
         # The fixed trunks cannot change, so their features and fits are made only once.
-        names = trained if fitted.features else list(self.trunks)
-        changed = self.readout_data.extract(self.trunks, names, self.get_buffer("on_device").device)
+        names = self.trunks.trained if fitted.features else list(self.trunks)
+        changed = data.extract(self.trunks, names, self._device)
         fitted.features |= changed
-        self.readout_data.fit(fitted.readout, changed, trained)
+        data.fit(fitted.readout, changed, self.trunks.metric_learners)
         readout = self._finish_readout(fitted.readout)
-        return readout, *self.readout_data.predict(readout, fitted.features)
+        return readout, *data.predict(readout, fitted.features)
+
+    def refit_readout(self) -> Readout:
+        """Fit the closed forms on the validation windows too, after `fit_readout`."""
+        fitted = self.fitted
+        self.readout_data.refit(fitted.readout, self.trunks, fitted.features, self._device)
+        return self._finish_readout(fitted.readout)
 
     def validate(self) -> tuple[Metrics, Tensor]:
         readout, training, validation = self.fit_readout()
-        metrics, losses = self.target.score_validation(validation, training)
+        decision = self.target.fit_decision(training, validation)
+        metrics, losses = self.target.score_validation(validation, training, decision)
         headline = metrics[self.target.headline]
         metrics["error"] = (
             1 - headline if METRICS[self.target.headline].higher_is_better else headline
         )
         for name, share in zip(self.trunks, readout.shares.tolist(), strict=True):
             metrics[f"{name}_share"] = share
-        return metrics, torch.from_numpy(losses)
+        return metrics | readout.held_out_metrics, torch.from_numpy(losses)
 
     def validation_labels(self) -> dict[str, Array]:
         return self.readout_data.validation.columns()
@@ -122,23 +140,39 @@ class MetricLearning(Task):
         """Return the parts that settings may name. A trunk that is switched off is empty."""
         parts = dict.fromkeys(PARTS, nn.Module())
         parts |= {name: self.trunks[name] for name in self.trunks.trained}
+        if self.end_to_end:
+            parts["compact"] = self.end_to_end
         if isinstance(parts["tokenizer"], TokenizerEncoder):
             parts["encoder"] = parts["tokenizer"].encoder
         return parts | {"head": self.head, "loss": self.objective}
 
+    @property
+    def _device(self) -> torch.device:
+        return self.get_buffer("on_device").device
+
+    def _start_end_to_end(self) -> None:
+        compact = dict(self.trunks.items()).get("compact")
+        self.end_to_end = EndToEnd(compact) if isinstance(compact, Compact) else None
+
+    def _compute_metric_losses(self, batch: Batch) -> dict[str, Tensor]:
+        signals, labels = batch["signals"], batch["labels"]
+        if "kept" in batch:
+            with torch.no_grad(), _evaluating(self.trunks), observing(self.trunks, enabled=False):
+                pool = self._embed_batch(signals[rank_slice(len(signals))])
+            chosen = sort_by_hardness(pool, labels)[batch["kept"]]
+            signals, labels = signals[chosen[rank_slice(len(chosen))]], labels[chosen]
+        return self.objective.forward(self._embed_batch(signals), labels, self.progress)
+
     def _embed_batch(self, signals: Tensor) -> Tensor:
         """Return the head's vectors of the whole batch, however many processes share it."""
-        features = {name: all_gather(self.trunks[name](signals)) for name in self.trunks.trained}
-        return self.head.forward(features)
-
-    def _embed_for_loss(self, signals: Tensor) -> Tensor:
-        return self._embed_batch(signals)
+        names = self.trunks.metric_learners
+        return self.head.forward({name: all_gather(self.trunks[name](signals)) for name in names})
 
     def _finish_readout(self, readout: Readout) -> Readout:
         return readout
 
 
-class Int8Learning(MetricLearning):
+class Int8Learning(TrunkLearning):
     """Fine-tuning with rounded weights and activations.
 
     Observers freeze after a third of the steps, and batch norms after two. Both see training
@@ -147,7 +181,7 @@ class Int8Learning(MetricLearning):
 
     prefix = "int8/"
 
-    def start_from(self, trained: MetricLearning) -> None:
+    def start_from(self, trained: TrunkLearning) -> None:
         self.load_state_dict(trained.state_dict())
         self.fitted = _Fitted(copy.deepcopy(trained.fitted.readout), dict(trained.fitted.features))
         fake_int8(self.trunks.eval())
@@ -156,7 +190,9 @@ class Int8Learning(MetricLearning):
         sample = self.readout_data.training.at_most(_CALIBRATION_WINDOWS)
         signals = sample.read(np.arange(len(sample)), self.trunks.signal.channels)
         with torch.no_grad(), observing(self.trunks):
-            self._embed_batch(torch.from_numpy(signals))
+            for name in self.trunks.trained:
+                self.trunks[name](torch.from_numpy(signals))
+        self._start_end_to_end()
 
     def before_step(self, state: State) -> None:
         super().before_step(state)
@@ -164,16 +200,16 @@ class Int8Learning(MetricLearning):
             if isinstance(module, _BatchNorm) and 3 * state.step >= 2 * state.steps:
                 module.eval()
 
-    def _embed_for_loss(self, signals: Tensor) -> Tensor:
-        with observing(self.trunks, enabled=self.progress < 1 / 3):
-            return self._embed_batch(signals)
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        with observing(self, enabled=self.progress < 1 / 3):
+            return super().forward(batch)
 
     def _finish_readout(self, readout: Readout) -> Readout:
         """Return a rounded copy, whose ranges are those of the training windows."""
         rounded, count = copy.deepcopy(readout), len(self.readout_data.training)
         fake_int8(rounded)
         with observing(rounded):
-            rounded.predict({name: values[:count] for name, values in self.fitted.features.items()})
+            rounded.predict({n: f[..., :count, :] for n, f in self.fitted.features.items()})
         return rounded
 
 

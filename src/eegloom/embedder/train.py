@@ -8,15 +8,17 @@ import torch
 from torch import nn
 
 from eegloom.core.console import log
+from eegloom.corpus.provenance import training_provenance
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.fitting import window_selector
 from eegloom.embedder.network import Embedder, Int8Embedder
 from eegloom.embedder.sampling import Sampler
 from eegloom.embedder.settings import EmbedderSettings
-from eegloom.embedder.start import new_embedder
-from eegloom.embedder.task import Int8Learning, MetricLearning
+from eegloom.embedder.start import new_embedder, settle_choices
+from eegloom.embedder.task import Int8Learning, TrunkLearning
 from eegloom.embedder.trunks import CustomTrunks
 from eegloom.nn.distributed import rank
+from eegloom.targets.classes import link_neighbours
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.hooks import KeepBest
 from eegloom.training.loop import Job, train
@@ -50,29 +52,30 @@ def train_embedder(
 ) -> tuple[Embedder, State]:
     """Return the embedder that scored best on `validation`, and the history of its training.
 
-    `tokenizer` is needed only if `settings.trunks` names it.
+    Without a `tokenizer`, `auto` in `settings.trunks` does without that trunk.
     """
     custom = own or CustomParts()
-    if settings.target == "auto":
-        log.info("The label '%s' is taken as a target of %s.", settings.label, settings.target_kind)
+    settings = settle_choices(settings, training, has_custom_loss=custom.loss is not None)
     torch.manual_seed(job.seed)
     embedder = new_embedder(training, validation, tokenizer, settings, custom.trunks)
     for corpus in (training, validation):
         window_selector(embedder).warn_of_missing_channels(corpus)
-    task = MetricLearning(
+    log.info("Fitting the trunks: %s.", ", ".join(embedder.trunks))
+    task = TrunkLearning(
         embedder, training, validation, settings, job.seed, custom.loss, custom.sampler
     )
-    state = _train_and_fit(task, embedder, settings, job, "Training the embedder")
+    state = _train(task, settings, job, "Training the embedder")
     if settings.int8:
-        tuning, twin = _settings_for_int8(settings), copy.deepcopy(embedder)
+        tuning, twin = _settings_for_int8(settings), copy.deepcopy(embedder).cpu()
         int8_task = Int8Learning(
             twin, training, validation, tuning, job.seed, custom.loss, custom.sampler
         )
         int8_task.start_from(task.cpu())
-        int8_job = replace(job, folder=job.folder / "int8")
-        _train_and_fit(int8_task, twin, tuning, int8_job, "Fine-tuning for int8")
+        _train(int8_task, tuning, replace(job, folder=job.folder / "int8"), "Fine-tuning for int8")
+        _finish(twin, int8_task, training, validation)
         if rank() == 0:
             embedder.int8 = Int8Embedder(twin.onnx, twin.decision)
+    _finish(embedder, task, training, validation)
     return embedder, state
 
 
@@ -87,16 +90,36 @@ def _settings_for_int8(settings: EmbedderSettings) -> EmbedderSettings:
     return settings.model_copy(update=changes)
 
 
-def _train_and_fit(
-    task: MetricLearning, embedder: Embedder, settings: EmbedderSettings, job: Job, title: str
-) -> State:
-    """Train the trunks, and then fit the readout and the decision for the best checkpoint."""
-    if not embedder.trunks.trained:
+def _train(task: TrunkLearning, settings: EmbedderSettings, job: Job, title: str) -> State:
+    """Train the trunks that have weights, and leave them at their best checkpoint."""
+    if not task.trunks.trained:
         settings = settings.model_copy(update={"steps": 0, "epochs": None})
     keep_best = KeepBest(settings.best_by, settings.highest_is_best, settings.patience)
     job = replace(job, hooks=[keep_best, *job.hooks])
-    state = train(task, settings, job, title=title, save_last=settings.int8)
-    embedder.readout, training, validation = task.fit_readout()
-    embedder.decision = task.target.fit_decision(training, validation)
+    return train(task, settings, job, title=title, save_last=settings.int8)
+
+
+def _finish(embedder: Embedder, task: TrunkLearning, training: Corpus, validation: Corpus) -> None:
+    """Fit the readout and the decision for the trained trunks."""
+    embedder.readout, *vectors = task.fit_readout()
+    embedder.decision = task.target.fit_decision(*vectors)
+    if task.settings.neighbours:
+        windows = window_selector(embedder).scorable(training)
+        embedder.decision = link_neighbours(embedder.decision, windows, task.target.label)
+    if task.target.is_refitted:
+        _refit(embedder, task, validation)
     embedder.cpu().eval()
-    return state
+
+
+def _refit(embedder: Embedder, task: TrunkLearning, validation: Corpus) -> None:
+    """Fit on validation too. What that replaces is kept, to compare models on those people."""
+    before = {name: values.to("cpu", copy=True) for name, values in embedder.state_dict().items()}
+    embedder.readout = task.refit_readout()
+    after = embedder.state_dict()
+    embedder.replaced_by_refit = {n: v for n, v in before.items() if not v.equal(after[n].cpu())}
+    provenance = embedder.config.provenance
+    changes = {
+        "provenance": provenance | training_provenance(validation, validation),
+        "provenance_before_refit": provenance,
+    }
+    embedder.config = embedder.config.model_copy(update=changes)

@@ -16,7 +16,14 @@ from eegloom.model import Model
 from eegloom.targets.base import WindowVectors
 
 _MAX_WINDOWS = 4000
-_WINDOW_SETTINGS = {"window_s", "stride_s", "events", "event_offset_s", "event_windows"}
+_WINDOW_SETTINGS = {
+    "window_s",
+    "stride_s",
+    "events",
+    "event_offset_s",
+    "event_windows",
+    "baseline_s",
+}
 
 
 class ValidationScore(NamedTuple):
@@ -30,11 +37,12 @@ class ValidationScore(NamedTuple):
 
 def score_candidate(model: Model, corpus: Path) -> ValidationScore:
     """Measure a model's headline metric on the validation people that it has not trained on."""
+    model = model.before_refit()
     training, validation = Corpus.open(corpus / "train"), Corpus.open(corpus / "validation")
     target, recordings = model.embedder.config.target, _unseen_recordings([model], validation)
     rows = sorted(validation.entries[n].row.model_dump_json(exclude={"split"}) for n in recordings)
     measured_on = [target, validation.settings.model_dump(include=_WINDOW_SETTINGS), rows]
-    score = _score(model, training, validation, recordings)
+    score = _score(model, training, validation, recordings, target.headline)
     return ValidationScore(
         metric=target.headline,
         higher_is_better=METRICS[target.headline].higher_is_better,
@@ -51,7 +59,7 @@ def compare_with_champion(
     Raises:
         EegloomError: The two do not compare. Its message is a clause that says why.
     """
-    new, champion = Model.load(new_folder, "cpu"), Model.load(champion_folder, "cpu")
+    new, champion = (Model.load(f, "cpu").before_refit() for f in (new_folder, champion_folder))
     ours, theirs = new.embedder.config, champion.embedder.config
     if (theirs.label, theirs.target_kind) != (ours.label, ours.target_kind):
         raise EegloomError(f"the champion was trained for '{theirs.label}' as {theirs.target_kind}")
@@ -62,8 +70,8 @@ def compare_with_champion(
         raise EegloomError("the corpus has changed since the new one was validated")
 
     recordings = _unseen_recordings([new, champion], validation)
-    new_score = _score(new, training, validation, recordings)
-    champion_score = _score(champion, training, validation, recordings)
+    new_score = _score(new, training, validation, recordings, ours.target.headline)
+    champion_score = _score(champion, training, validation, recordings, ours.target.headline)
     if np.isnan([new_score, champion_score]).any():
         raise EegloomError("too few validation people are new to both")
     if METRICS[ours.target.headline].higher_is_better:
@@ -81,8 +89,10 @@ def _unseen_recordings(models: Sequence[Model], validation: Corpus) -> list[int]
     return sorted(recordings)
 
 
-def _score(model: Model, training: Corpus, validation: Corpus, recordings: list[int]) -> float:
-    """Return the headline metric on some recordings, or NaN if they have only one label."""
+def _score(
+    model: Model, training: Corpus, validation: Corpus, recordings: list[int], metric: str
+) -> float:
+    """Return a metric on some recordings, or NaN if they have only one label."""
     embedder = model.embedder
     target, selector = embedder.config.target, window_selector(embedder)
     scored = selector.scorable(validation)
@@ -95,5 +105,6 @@ def _score(model: Model, training: Corpus, validation: Corpus, recordings: list[
         WindowVectors.compute(
             embedder.embed, target.reference_windows(fitted, scored), model.channels
         ),
+        embedder.decision,
     )
-    return metrics[target.headline]
+    return metrics[metric]

@@ -8,8 +8,8 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
-from eegloom.metrics import bootstrap_intervals
-from eegloom.targets.base import Outcome
+from eegloom.metrics import METRICS, bootstrap_intervals
+from eegloom.targets.outcome import Outcome
 
 Estimate = dict[str, float]
 """A metric's `value` and, where it has an interval, `low` and `high`."""
@@ -19,6 +19,7 @@ Measure = Callable[[Array], Mapping[str, float]]
 
 _MAX_SCORES = 200_000  # Beyond it, intervals come from an even sample of the windows.
 _FEWEST_PEOPLE = 3
+_ROUNDING = 1e-9
 
 
 def estimate_metrics(outcome: Outcome, resamples: int) -> dict[str, Estimate]:
@@ -38,6 +39,18 @@ def estimate_difference(first: Outcome, second: Outcome, metric: str, resamples:
     values = subtract(first, second)(np.ones(len(first.windows)))
     samples = _thin(first), _thin(second)
     return _add_intervals(values, subtract(*samples), samples[0].windows, resamples).get(metric, {})
+
+
+def is_at_chance(outcome: Outcome, metric: str, resamples: int) -> bool:
+    """Return whether the metric may be no better than guessing, going by its interval."""
+    sample, sign = _thin(outcome), 1 if METRICS[metric].higher_is_better else -1
+
+    def lead(weights: Array) -> dict[str, float]:
+        gap = sample.measure(weights)[metric] - sample.measure_chance(weights)[metric]
+        return {metric: sign * gap}
+
+    estimates = _add_intervals(lead(np.ones(len(sample.windows))), lead, sample.windows, resamples)
+    return estimates.get(metric, {}).get("low", 0) <= _ROUNDING
 
 
 def estimate_by_group(outcome: Outcome, column: str, resamples: int) -> dict[str, dict[str, Any]]:
@@ -74,5 +87,5 @@ def _add_intervals(
 
 
 def _thin(outcome: Outcome) -> Outcome:
-    step = math.ceil(outcome.comparisons.scores.size / _MAX_SCORES)
+    step = math.ceil(outcome.size / _MAX_SCORES)
     return outcome if step == 1 else outcome.subset(np.arange(0, len(outcome.windows), step))

@@ -25,6 +25,7 @@ _LIBRARIES = (
     "scipy",
     "scikit-learn",
     "pytorch-metric-learning",
+    "pyriemann",
     "mne",
     "dvc",
     "onnxruntime",

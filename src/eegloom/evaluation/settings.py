@@ -12,3 +12,6 @@ class EvaluationSettings(Section):
     """The 95% intervals come from this many resamples of the test people."""
     calibration_trials: PositiveInt = 5
     """To adapt the classifier to a new person, the report takes this many trials of each class."""
+    eegnet_steps: int = Field(600, ge=0)
+    """For classes and values, braindecode's EEGNet is trained for this many steps as a baseline, if
+    braindecode is installed. With 0, it is left out."""

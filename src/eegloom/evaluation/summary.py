@@ -13,10 +13,11 @@ from eegloom.evaluation.wording import (
     give_verdict,
     headline_metric,
     list_caveats,
+    within_sentence,
 )
 from eegloom.metrics import METRICS
 
-_FURTHER_METRICS = ("top1", "kappa")
+_FURTHER_METRICS = ("top1", "balanced_accuracy", "kappa", "r2")
 _NEXT = """\
 Next:
   outputs/report.html    the whole result, as one page
@@ -29,7 +30,8 @@ def format_summary(metrics_folder: Path) -> str:
     """Summarise the run whose stages wrote their metrics into `metrics_folder`."""
     test = read_json(metrics_folder / "validate.json")
     audit = read_json(metrics_folder / "audit_codebook.json")
-    shown = [headline_metric(test), *(name for name in _FURTHER_METRICS if name in test["model"])]
+    headline = headline_metric(test)
+    shown = [headline, *(n for n in _FURTHER_METRICS if n in test["model"] and n != headline)]
     rows = {
         title: [format_metric(name, test[system][name]) for name in shown]
         for system, title in SYSTEMS.items()
@@ -40,6 +42,7 @@ def format_summary(metrics_folder: Path) -> str:
         f"{describe_test(test)}:",
         *_format_table([METRICS[name].title for name in shown], rows),
         give_verdict(test).text.replace(". ", ".\n"),
+        *_describe_by_person(test),
         f"Codebook: {audit['used_codes']} of {audit['codes']} codes used, "
         f"perplexity {audit['perplexity']:.0f}, amplitude error {errors['tokenizer']:.3f} "
         f"(k-means: {errors['kmeans']:.3f}).",
@@ -57,7 +60,9 @@ def format_folds_summary(result: Mapping[str, Any]) -> str:
             rows[title] = [format_metric(metric, value) for value in values]
     header = [*(f"Fold {number}" for number in range(len(folds))), "Mean", "± (95%)"]
     lines = [f"{describe_test(mean)}. {METRICS[metric].title}:", *_format_table(header, rows)]
-    return "\n".join([*lines, give_verdict(mean).text, *list_caveats(mean)])
+    return "\n".join(
+        [*lines, give_verdict(mean).text, *_describe_by_person(mean), *list_caveats(mean)]
+    )
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -68,6 +73,15 @@ def read_json(path: Path) -> dict[str, Any]:
             "or `dvc pull`."
         )
     return dict(json.loads(path.read_text(encoding="utf-8")))
+
+
+def _describe_by_person(test: Mapping[str, Any]) -> list[str]:
+    if "by_person" not in test:
+        return []
+    metric = headline_metric(test)
+    value = format_metric(metric, test["by_person"]["model"][metric])
+    title = within_sentence(METRICS[metric].title)
+    return [f"With one answer for each person, the model's {title} is {value}."]
 
 
 def _format_table(header: Sequence[str], rows: Mapping[str, Sequence[str]]) -> list[str]:

@@ -1,6 +1,8 @@
 """The systems that are scored side by side: the model, and the baselines that it has to beat."""
 
+import copy
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,32 +10,56 @@ import torch
 
 from eegloom.core.arrays import Array, Network
 from eegloom.corpus.store import Corpus
-from eegloom.embedder.fitting import ReadoutData, fit_trunks
+from eegloom.embedder.fitting import SAMPLE_WINDOWS, ReadoutData, fit_trunks, window_selector
 from eegloom.embedder.network import Embedder
-from eegloom.embedder.readout import READOUTS
-from eegloom.nn.signal import SignalInfo
-from eegloom.targets.base import Outcome, WindowVectors
+from eegloom.embedder.readouts import READOUTS
+from eegloom.evaluation.eegnet import train_eegnet
+from eegloom.evaluation.settings import EvaluationSettings
+from eegloom.targets.base import WindowVectors
 from eegloom.targets.baselines import Baseline
 from eegloom.targets.decision import Decision
+from eegloom.targets.outcome import Outcome
 from eegloom.training.hardware import device_of
 
 
 class System(NamedTuple):
     embed: Network
     """From (window, channel, sample) to (window, dimension)."""
-    decision: Decision | None = None
-    """Without saved rules, the target fits its own on the training windows."""
+    decision: Decision
 
 
-def list_systems(embedder: Embedder, data: ReadoutData) -> Iterator[tuple[str, System]]:
+def list_systems(
+    embedder: Embedder, data: ReadoutData, training: Corpus, settings: EvaluationSettings
+) -> Iterator[tuple[str, System]]:
     """Yield each system with its name. Baselines are fitted in turn, so that one is in memory."""
-    yield "model", System(embedder.embed, embedder.decision)
+    decision, signal = embedder.decision, embedder.config.signal
+    classifier = decision.classifier
+    yield "model", System(embedder.embed, decision)
     if embedder.int8:
         yield "int8", System(embedder.int8.embed, embedder.int8.decision)
-    for name, baseline in data.target.baselines.items():
-        yield name, fit_baseline(baseline, embedder.config.signal, data)
+    if classifier and classifier.transitions is not None:
+        alone = replace(decision, classifier=replace(classifier, transitions=None))
+        yield "each_window_alone", System(embedder.embed, alone)
+
+    def with_context(system: System) -> System:
+        """Let a baseline use neighbouring windows if the model does."""
+        if classifier is None or classifier.transitions is None:
+            return system
+        return System(system.embed, replace(system.decision, classifier=classifier))
+
+    for name, baseline in data.target.baselines(data.training).items():
+        yield name, with_context(fit_baseline(baseline(signal), data))
+    if data.target.is_refitted and settings.eegnet_steps:
+        windows = window_selector(embedder).for_training(training)
+        if eegnet := train_eegnet(
+            signal, windows, data, settings.eegnet_steps, device_of(embedder)
+        ):
+            vectors = (WindowVectors.compute(eegnet, c, data.channels) for c in data.splits)
+            yield "eegnet", with_context(System(eegnet, data.target.fit_decision(*vectors)))
     if embedder.trunks.trained:
-        yield "untrained", fit_untrained_twin(embedder, data)
+        yield "untrained", with_context(fit_untrained_twin(embedder, data))
+    if decision.regressor:
+        yield "training_mean", System(_predict_the_mean, decision)
 
 
 def score_system(system: System, data: ReadoutData, test: Corpus) -> tuple[Outcome, WindowVectors]:
@@ -44,29 +70,49 @@ def score_system(system: System, data: ReadoutData, test: Corpus) -> tuple[Outco
     return data.target.score_test(test_vectors, reference_vectors, system.decision), test_vectors
 
 
-def fit_baseline(baseline: Baseline, signal: SignalInfo, data: ReadoutData) -> System:
+def fit_baseline(baseline: Baseline, data: ReadoutData) -> System:
     """Give a baseline's features the model's own readout, fitted on the model's own windows."""
-    extract = baseline(signal, data.training)
-    tables = np.concatenate([extract(batch) for batch in data.batches()])
-    features, rows = tables.reshape(len(tables), -1), tables.shape[1]
-    classes = len(set(data.training.labels(data.target.label)))
-    new_readout = READOUTS[data.target.readout]
-    readout = new_readout({"features": features.shape[1]}, {"features": rows}, classes)
+
+    def transform(signals: Array) -> Array:
+        return baseline.transform(signals).astype(np.float32)
+
+    def extract(fitted: Array) -> Array:
+        baseline.fit(data.batches(fitted), data.labels[fitted])
+        return np.concatenate([transform(batch) for batch in data.batches()])
+
+    if baseline.uses_labels:
+        features = np.stack([extract(fold.fitted) for fold in data.folds])
+    else:
+        features = extract(
+            np.arange(0, len(data.training), len(data.training) // SAMPLE_WINDOWS + 1)
+        )
+    widths, rows = {"features": features.shape[-1]}, {"features": baseline.rows}
+    readout = READOUTS[data.target.readout](widths, rows, data.target.count_outputs(data.training))
     data.fit(readout, {"features": features})
-
-    def embed(signals: Array) -> Array:
-        return readout.predict({"features": extract(signals).reshape(len(signals), -1)})
-
-    return System(embed)
+    decision = data.target.fit_decision(*data.predict(readout, {"features": features}))
+    if data.target.is_refitted:
+        features = extract(data.refitted) if baseline.uses_labels else features
+        readout.refit({"features": features}, data.labels, data.refitted)
+    return System(lambda signals: readout.predict({"features": transform(signals)}), decision)
 
 
 def fit_untrained_twin(embedder: Embedder, data: ReadoutData) -> System:
     """Return the same network with random weights, the tokenizer's too, and a readout for those."""
     device = device_of(embedder)
     torch.manual_seed(0)
-    twin = Embedder(embedder.config, embedder.custom_trunks).eval()
+    config = embedder.config.model_copy(update={"readout": data.target.readout})
+    twin = Embedder(config, embedder.custom_trunks).eval()
     trunks = twin.trunks
     fit_trunks(trunks, trunks.trained, data.training)
-    trunks.update({name: embedder.trunks[name] for name in trunks if name not in trunks.trained})
-    data.fit(twin.readout, data.extract(trunks.to(device), trunks, device))
-    return System(twin.to(device).embed)
+    trunks.update({n: copy.deepcopy(embedder.trunks[n]) for n in trunks if n not in trunks.trained})
+    features = data.extract(trunks.to(device), trunks.keys(), device)
+    data.fit(twin.readout, features)
+    decision = data.target.fit_decision(*data.predict(twin.readout, features))
+    if data.target.is_refitted:
+        data.refit(twin.readout, trunks, features, device)
+    return System(twin.to(device).embed, decision)
+
+
+def _predict_the_mean(signals: Array) -> Array:
+    """Return the vectors of a z-score of 0."""
+    return np.tile(np.array([0, 1], np.float32), (len(signals), 1))

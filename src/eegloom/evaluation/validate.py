@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from eegloom.core.console import log
 from eegloom.core.findings import Findings
 from eegloom.corpus.provenance import data_provenance, find_recordings
@@ -12,14 +14,16 @@ from eegloom.evaluation.estimates import (
     estimate_by_group,
     estimate_difference,
     estimate_metrics,
+    is_at_chance,
     resampling_unit,
 )
-from eegloom.evaluation.figures import draw_error_curves, draw_map
+from eegloom.evaluation.figures import draw_map
 from eegloom.evaluation.settings import EvaluationSettings
 from eegloom.evaluation.systems import list_systems, score_system
-from eegloom.evaluation.wording import OUR_SYSTEMS
+from eegloom.evaluation.wording import OUR_SYSTEMS, SYSTEMS
 from eegloom.model import Model
-from eegloom.targets.base import Outcome
+from eegloom.targets.base import belongs_to_person
+from eegloom.targets.outcome import Outcome
 from eegloom.training.curves import check_columns
 
 
@@ -35,21 +39,27 @@ def validate(
 
     data = ReadoutData(target, model.channels, *selector.for_readout(training, validation))
     outcomes, figures = {}, {}
-    for name, system in list_systems(model.embedder, data):
+    for name, system in list_systems(model.embedder, data, training, settings):
         outcomes[name], vectors = score_system(system, data, test)
         if name == "model":
-            figures["map.png"] = draw_map(vectors, target.label)
-    figures["test.png"] = draw_error_curves(outcomes)
-    figures["scores.png"] = outcomes["model"].draw_scores()
+            is_value = system.decision.regressor is not None
+            figures["map.png"] = draw_map(vectors, target.label, is_value=is_value)
+    ours, headline = outcomes["model"], target.headline
+    figures["test.png"] = ours.draw_errors({SYSTEMS[name]: outcomes[name] for name in outcomes})
+    figures["scores.png"] = ours.draw_scores()
 
-    details = _estimate_all(outcomes, target.headline, settings)
+    details = _estimate_all(outcomes, headline, settings)
+    if all(belongs_to_person(windows, target.label) for windows in (data.training, test)):
+        details |= _estimate_by_person(outcomes, settings)
     metrics = _summarise(details) | _describe_test(model, test)
-    metrics["chance_level"] = outcomes["model"].chance_level
+    metrics["headline"] = headline
+    metrics["chance_level"] = ours.measure_chance(np.ones(len(ours.windows)))[headline]
+    metrics["at_chance"] = is_at_chance(ours, headline, settings.resamples)
     return Findings(
         model.provenance | data_provenance(test),
         metrics,
         documents={"validation.json": details},
-        tables={"predictions.csv": _list_predictions(outcomes["model"])},
+        tables={"predictions.csv": _list_predictions(ours)},
         figures=figures,
     )
 
@@ -82,12 +92,30 @@ def _estimate_all(
     return details
 
 
+def _estimate_by_person(
+    outcomes: Mapping[str, Outcome], settings: EvaluationSettings
+) -> dict[str, Any]:
+    """Score each system's one answer for each person, if its target has such a thing."""
+    estimates = {
+        name: estimate_metrics(pooled, settings.resamples)
+        for name, outcome in outcomes.items()
+        if (pooled := outcome.pool_by_person())
+    }
+    return {"by_person": estimates} if estimates else {}
+
+
 def _summarise(details: Mapping[str, Any]) -> dict[str, Any]:
     """Return each system's plain metrics, and which differences from the model may be chance."""
-    metrics = {
-        system: {name: estimate["value"] for name, estimate in estimates.items()}
-        for system, estimates in details["systems"].items()
-    }
+
+    def without_intervals(systems: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            system: {name: estimate["value"] for name, estimate in estimates.items()}
+            for system, estimates in systems.items()
+        }
+
+    metrics = without_intervals(details["systems"])
+    if "by_person" in details:
+        metrics["by_person"] = without_intervals(details["by_person"])
     metrics["within_chance"] = {
         system: difference.get("low", 0) <= 0 <= difference.get("high", 0)
         for system, difference in details["model_minus"].items()

@@ -8,18 +8,22 @@ from typing import Any, NamedTuple
 
 from eegloom.core.errors import format_count
 from eegloom.metrics import METRICS
-from eegloom.targets import TARGETS, infer_kind
 
 SYSTEMS = {
     "model": "eegloom",
     "int8": "eegloom, int8",
-    "baseline": "Whitened log spectra",
+    "each_window_alone": "eegloom, no context",
+    "baseline": "Log spectra",
     "tangent_space": "Band covariances",
+    "erp_covariances": "ERP covariances",
+    "cca": "CCA",
+    "eegnet": "EEGNet",
     "untrained": "Untrained network",
+    "training_mean": "The training mean",
 }
 """The title of each system, in the order of a table's rows."""
 
-OUR_SYSTEMS = ("model", "int8")
+OUR_SYSTEMS = ("model", "int8", "each_window_alone")
 """All other systems are baselines."""
 
 
@@ -31,28 +35,62 @@ class Standing(NamedTuple):
 
 def headline_metric(test: Mapping[str, Any]) -> str:
     """Return the name of the metric that judges the model."""
-    kind = test.get("target") or infer_kind(test["label"])  # The first release did not store it.
-    return TARGETS[kind].headline
+    # The first release did not store it.
+    by_label = "equal_error_rate" if test["label"] == "subject" else "balanced_accuracy"
+    return str(test.get("headline", by_label))
 
 
 def format_metric(name: str, value: float) -> str:
+    if METRICS[name].has_unit:
+        return f"{value:.4g}"
     return f"{value:.1%}" if METRICS[name].is_percentage else f"{value:.3f}"
+
+
+def within_sentence(title: str) -> str:
+    """Lower a title's first letter, unless it starts with an abbreviation such as AUROC."""
+    return title if title[:2].isupper() else title[0].lower() + title[1:]
+
+
+def list_trunks(validation: Mapping[str, float]) -> list[tuple[str, float, dict[str, float]]]:
+    """Return each trunk's name, share and own metrics, from train_embedder's, the largest first."""
+    names = [key.removesuffix("_share") for key in validation if key.endswith("_share")]
+    trunks = [
+        (
+            name,
+            validation[f"{name}_share"],
+            {m: validation[f"{name}_{m}"] for m in METRICS if f"{name}_{m}" in validation},
+        )
+        for name in names
+    ]
+    return sorted(trunks, key=lambda trunk: -trunk[1])
 
 
 def describe_test(test: Mapping[str, Any]) -> str:
     people = "person" if test["people"] == 1 else "people"
     if test["simulated"]:
         people = f"SIMULATED {people}"
+    task = "Predicting '{}'" if test.get("target") == "value" else "Telling '{}' apart"
     return (
-        f"Telling '{test['label']}' apart, held out by {test['held_out']} "
+        f"{task.format(test['label'])}, held out by {test['held_out']} "
         f"({test['windows']} test windows of {test['people']} {people})"
     )
 
 
 def give_verdict(test: Mapping[str, Any]) -> Standing:
-    """Say how the model stands against the best of its baselines."""
+    """Say how the model stands against guessing, and against the best of its baselines."""
+    standing = _compare_with_baselines(test)
+    if "chance_level" not in test:  # The first release did not store it.
+        return standing
+    chance = f"Guessing would reach {format_metric(headline_metric(test), test['chance_level'])}."
+    if test.get("at_chance"):
+        warning = "The model is at chance: the test does not show that it beats guessing."
+        return Standing(False, f"{warning} {chance} {standing.text}")
+    return standing._replace(text=f"{standing.text} {chance}")
+
+
+def _compare_with_baselines(test: Mapping[str, Any]) -> Standing:
     name = headline_metric(test)
-    title = METRICS[name].title.lower()
+    title = within_sentence(METRICS[name].title)
     baselines = [system for system in SYSTEMS if system in test and system not in OUR_SYSTEMS]
     ranking = sorted(
         ["model", *baselines],
@@ -61,7 +99,7 @@ def give_verdict(test: Mapping[str, Any]) -> Standing:
     )
     best, second_best = [system for system in ranking if system != "model"][:2]
     ours, theirs = format_metric(name, test["model"][name]), format_metric(name, test[best][name])
-    rival = SYSTEMS[best].lower()
+    rival = within_sentence(SYSTEMS[best])
 
     is_ahead = ranking[0] == "model" and ours != theirs
     if is_ahead:
@@ -79,8 +117,8 @@ def give_verdict(test: Mapping[str, Any]) -> Standing:
     if best == "untrained" and not model_wins:
         text += (
             " Both have a fitted readout, so gradient training shows no gain. The best "
-            f"classical baseline has {format_metric(name, test[second_best][name])} "
-            f"({SYSTEMS[second_best].lower()})."
+            f"other baseline has {format_metric(name, test[second_best][name])} "
+            f"({within_sentence(SYSTEMS[second_best])})."
         )
     return Standing(model_wins, text)
 

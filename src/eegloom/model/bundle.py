@@ -16,6 +16,7 @@ from eegloom.corpus.open_source import open_source
 from eegloom.corpus.repair import interpolate_channels
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.sources import ArrayInfo, Source
+from eegloom.corpus.windows import subtract_baseline
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.trunks import CustomTrunks
 from eegloom.model.decoding import decode_tokens
@@ -24,10 +25,11 @@ from eegloom.model.results import Decoded, Embeddings, Tokens
 from eegloom.recordings.channels import recorded_names
 from eegloom.recordings.options import Unit
 from eegloom.targets.decision import Decision
+from eegloom.targets.neighbours import find_followers
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.hardware import choose_device
 
-_FIXED_SETTINGS = ("window_s", "rate_hz", "scale_uv")
+_FIXED_SETTINGS = ("window_s", "baseline_s", "rate_hz", "scale_uv")
 
 
 class ModelConfig(Stored):
@@ -168,6 +170,12 @@ class Model:
         """Return the embedder as an ONNX file: the int8 one, if that is the engine."""
         return self._require_embedder().onnx
 
+    def before_refit(self) -> Self:
+        """Return the model as it was before it was fitted on its validation people too."""
+        earlier = copy.copy(self)
+        earlier._embedder = EmbedderRunner(self.embedder.before_refit(), "torch")
+        return earlier
+
     def with_settings(self, *, dataset: str | None = None, **changes: Any) -> Self:
         """Return the same networks with other preprocessing, for files that need it.
 
@@ -202,7 +210,7 @@ class Model:
         start_s: Sequence[float] | None = None,
         stride_s: float | None = None,
     ) -> Embeddings:
-        """Return a vector for each window and, from a model of classes, their probabilities.
+        """Return a vector for each window, with its classes' probabilities or its value.
 
         Args:
             source: A file, an MNE Raw or Epochs, or an array.
@@ -221,10 +229,12 @@ class Model:
         with open_source(source, settings, array_info, preprocessed, events, start_s) as opened:
             clean, windows = opened.require(self.channels), opened.windows
             batches = (
-                interpolate_channels(batch, covariance) for batch in opened.batches(self.channels)
+                interpolate_channels(subtract_baseline(batch, settings), covariance)
+                for batch in opened.batches(self.channels)
             )
             vectors = apply_to_batches(runner.embed, batches, len(windows))
-        classifier = runner.decision.classifier
+        classifier, regressor = runner.decision.classifier, runner.decision.regressor
+        follows = find_followers(windows.start_s, settings.window_s)
         return Embeddings(
             embeddings=vectors,
             start_s=windows.start_s,
@@ -232,8 +242,9 @@ class Model:
             labels=windows.classes,
             simulated=opened.simulated or self.config.simulated,
             classes=tuple(classifier.classes.tolist()) if classifier else None,
-            probabilities=classifier.probabilities(vectors) if classifier else None,
+            probabilities=classifier.probabilities(vectors, follows) if classifier else None,
             model=runner.fingerprint,
+            predicted=regressor.predict(vectors) if regressor else None,
         )
 
     def tokenize(

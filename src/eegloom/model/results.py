@@ -54,11 +54,12 @@ class Embeddings(_Result):
         labels: The (window,) class of each trial. They are empty strings unless the windows were
             cut at events.
         simulated: Whether the recording is simulated, or the model was trained on simulated data.
-        classes: The names of the columns of `probabilities`, or None for a model of people.
-        probabilities: The (window, class) probabilities from the model's classifier, or None for
-            a model of people.
+        classes: The names of the columns of `probabilities`, or None unless the model has classes.
+        probabilities: The (window, class) probabilities from the model's classifier, or else
+            None.
         model: The fingerprint of the model that made the vectors. A gallery refuses vectors with
             another model's fingerprint.
+        predicted: The (window,) predictions of a model of a value, or else None.
     """
 
     embeddings: Array
@@ -69,12 +70,13 @@ class Embeddings(_Result):
     classes: tuple[str, ...] | None = None
     probabilities: Array | None = None
     model: str | None = None
+    predicted: Array | None = None
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a table if `path` ends in .parquet or .csv, and otherwise an .npz file.
 
         A table has a row for each window. Its columns are start_s, clean, label, simulated,
-        p_<class> for each class, and e0, e1 and so on for the vector.
+        p_<class> for each class or else a value's predicted, and e0, e1 and so on for the vector.
         """
         extension = Path(path).suffix.lower()
         if extension in (".parquet", ".csv"):
@@ -94,6 +96,8 @@ class Embeddings(_Result):
         if self.classes and self.probabilities is not None:
             for name, probabilities in zip(self.classes, self.probabilities.T, strict=True):
                 columns[f"p_{name}"] = probabilities
+        if self.predicted is not None:
+            columns["predicted"] = self.predicted
         columns |= {f"e{number}": values for number, values in enumerate(self.embeddings.T)}
         table = pa.table(columns, metadata={"eegloom.version": str(self.VERSION)})
         write_table = csv.write_csv if as_csv else parquet.write_table

@@ -1,10 +1,17 @@
 """The description of a window, from which trunks and baselines are built."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from eegloom.core.arrays import Array
+
 Position = tuple[float, float, float]
 """Metres in MNE's head frame: to the right, to the front, and up."""
+
+_NOTCH_REACH_HZ = 2  # What is left of the hum leaks this far in the spectrum of one second.
 
 
 @dataclass(frozen=True)
@@ -20,3 +27,19 @@ class SignalInfo:
     """Where each electrode lies. One whose place is unknown is absent."""
     scale_uv: float = 100.0
     """The microvolts that a value of 1 stands for."""
+    band_hz: tuple[float, float] = (0, math.inf)
+    """The frequencies that preprocessing kept."""
+    mains_hz: tuple[float, ...] = ()
+    """The frequencies that it notched out."""
+    baseline_corrected: bool = False
+    """Whether the mean of a baseline interval was subtracted from each channel."""
+
+    @property
+    def seconds(self) -> float:
+        return self.samples / self.rate_hz
+
+    def passes(self, hz: Array) -> Array:
+        """Return which frequencies may be read. A logarithm would undo a filter at the others."""
+        low_hz, high_hz = self.band_hz
+        is_notched = np.abs(hz[:, None] - np.array(self.mains_hz)) <= _NOTCH_REACH_HZ
+        return np.asarray((low_hz <= hz) & (hz <= high_hz) & ~is_notched.any(1))

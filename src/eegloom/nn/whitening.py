@@ -10,8 +10,6 @@ from torch.nn import functional as F
 
 from eegloom.core.arrays import Array
 
-_KRONECKER_SHARE = 0.8
-
 
 class Whitening(nn.Module):
     """Whitening that first squashes outliers, so that one loose electrode decides less."""
@@ -35,23 +33,10 @@ class Whitening(nn.Module):
     def squash(self, features: Tensor) -> Tensor:
         return ((features - self.median) / self.spread).asinh() * self.spread
 
-    def fit(
-        self,
-        features: Tensor,
-        labels: Array,
-        *,
-        between: float = 0,
-        ridge: float = 0,
-        rows: int = 1,
-    ) -> Self:
+    def fit(self, features: Tensor, labels: Array, *, between: float = 0) -> Self:
         """Fit to the covariance of (window, width) within labels, shrunk as Ledoit and Wolf do.
 
-        Args:
-            between: This multiple of the covariance of the labels' means is whitened too.
-            ridge: This multiple of the mean variance is added to the diagonal.
-            rows: Features may form a table of so many rows, such as electrodes by bands. Their
-                covariance is then shrunk towards the Kronecker product of a covariance of rows
-                and one of columns, which takes far fewer people to estimate.
+        The multiple `between` of the covariance of the labels' means is whitened too.
         """
         self.median.copy_(features.median(0).values)
         self.spread.copy_(features.std(0) + 1e-6)
@@ -61,9 +46,6 @@ class Whitening(nn.Module):
         sums = features.new_zeros(len(names), features.shape[1]).index_add_(0, label_ids, features)
         means = sums / label_ids.bincount()[:, None]
         covariance = shrunk_covariance(features.sub_(means[label_ids]))  # It spares a copy.
-        if rows > 1:
-            covariance = covariance.lerp(_nearest_kronecker(covariance, rows), _KRONECKER_SHARE)
-        covariance.diagonal().add_(ridge * covariance.diagonal().mean())
         offsets = (means - means.mean(0)).double()
         covariance.addmm_(offsets.T, offsets, alpha=between / len(means))
         self.centre.copy_(means.mean(0))
@@ -81,10 +63,3 @@ def shrunk_covariance(residuals: Tensor) -> Tensor:
     sampling_error = (fourth_moment - covariance.square().sum()) / len(residuals)
     distance = (covariance - target).square().sum().clamp(min=1e-30)
     return torch.lerp(covariance, target, (sampling_error / distance).clamp(1e-4, 1))
-
-
-def _nearest_kronecker(covariance: Tensor, rows: int) -> Tensor:
-    table = covariance.view(rows, -1, rows, len(covariance) // rows)
-    of_rows = torch.einsum("ikjk->ij", table).contiguous()
-    of_columns = torch.einsum("kikj->ij", table).contiguous()
-    return torch.kron(of_rows, of_columns) / covariance.trace()

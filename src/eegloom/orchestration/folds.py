@@ -13,6 +13,7 @@ from eegloom.core.storage import write_json
 from eegloom.corpus.splits import SPLITS_FILE, assign_splits, natural_order
 from eegloom.evaluation.summary import read_json
 from eegloom.evaluation.wording import SYSTEMS, headline_metric
+from eegloom.metrics import METRICS
 from eegloom.orchestration.commands import Dvc
 from eegloom.orchestration.lineage import read_stage_definition
 from eegloom.orchestration.repository import start_study
@@ -63,12 +64,21 @@ def crossvalidate(study: Path, folds: int, out: Path) -> dict[str, Any]:
         fold_metrics.append(read_json(folder / "study/outputs/metrics/validate.json"))
         systems = read_json(folder / "study/outputs/plots/validate/validation.json")["systems"]
         metric = headline_metric(fold_metrics[0])
+        if fold_metrics[-1]["target"] != fold_metrics[0]["target"]:
+            raise EegloomError(
+                f"The folds take '{settings.embedder.label}' as different kinds of target. Set "
+                "embedder.target to classes or to value."
+            )
         intervals.append({system: estimates[metric] for system, estimates in systems.items()})
+    mean = _average_folds(fold_metrics)
+    margins = {name: _margin([fold[name] for fold in intervals]) for name in intervals[0]}
+    lead = mean["model"][metric] - mean["chance_level"]
+    mean["at_chance"] = (lead if METRICS[metric].higher_is_better else -lead) <= margins["model"]
     result = {
         "simulated": fold_metrics[0]["simulated"],
-        "mean": _average_folds(fold_metrics),
+        "mean": mean,
         "folds": fold_metrics,
-        "margins": {name: _margin([fold[name] for fold in intervals]) for name in intervals[0]},
+        "margins": margins,
     }
     write_json(out / _RESULT_FILE, result)
     return result
@@ -105,19 +115,28 @@ def _run_fold(study: Path, settings: Settings, rows: Sequence[Row]) -> None:
 def _average_folds(folds: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Average each system's metrics over the folds, and sum the counts."""
     first = folds[0]
-    average = {name: first[name] for name in ("simulated", "label", "target", "held_out")}
+    average = {
+        name: first[name] for name in ("simulated", "label", "target", "headline", "held_out")
+    }
     average["chance_level"] = fmean(fold["chance_level"] for fold in folds)
     for name, value in first.items():
         if type(value) is int:
             average[name] = sum(fold[name] for fold in folds)
-    for system in SYSTEMS:
-        if system in first:
-            average[system] = {
-                metric: fmean(fold[system][metric] for fold in folds)
-                for metric in first[system]
-                if all(metric in fold[system] for fold in folds)
-            }
-    return average
+    if all("by_person" in fold for fold in folds):
+        average["by_person"] = _average_systems([fold["by_person"] for fold in folds])
+    return average | _average_systems(folds)
+
+
+def _average_systems(folds: Sequence[dict[str, Any]]) -> dict[str, dict[str, float]]:
+    return {
+        system: {
+            metric: fmean(fold[system][metric] for fold in folds)
+            for metric in folds[0][system]
+            if all(metric in fold[system] for fold in folds)
+        }
+        for system in SYSTEMS
+        if system in folds[0]
+    }
 
 
 def _margin(intervals: Sequence[dict[str, float]]) -> float:

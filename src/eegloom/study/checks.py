@@ -10,14 +10,12 @@ from eegloom.study.listed_settings import lift_restriction
 from eegloom.study.settings import Settings
 from eegloom.targets import TARGETS
 
-_OBJECTIVE_SETTINGS = {"losses", "miner", "miner_arguments"}
-
 
 def check_later_stages(rows: Iterable[Row], settings: Settings) -> None:
     """Refuse settings that name an unknown column, trunk, part, loss or miner."""
     settings = lift_restriction(settings)
     embedder, columns = settings.embedder, {EVENT, *column_names(rows)}
-    target = TARGETS[embedder.target_kind](embedder.label, embedder.enrol_by)
+    target = TARGETS[embedder.possible_kinds[0]](embedder.label, embedder.enrol_by)
     for setting, column in target.columns().items():
         _check_columns(setting, [column], columns)
     for setting, groups in (
@@ -43,7 +41,7 @@ def _check_columns(setting: str, wanted: Iterable[str], columns: Collection[str]
 def _check_trunks(embedder: EmbedderSettings) -> None:
     """Look up the trunks' names, unless they are the defaults. Importing torch is slow."""
     if not set(embedder.trunks) <= set(EmbedderSettings().trunks):
-        from eegloom.embedder.trunks import check_trunk_names
+        from eegloom.embedder.trunks.choice import check_trunk_names
 
         check_trunk_names(embedder.trunks)
 
@@ -60,8 +58,7 @@ def _check_parts(embedder: EmbedderSettings) -> None:
 
 def _check_objective(embedder: EmbedderSettings) -> None:
     """Build the losses and the miner, unless they are the defaults. Importing them is slow."""
-    default = EmbedderSettings().model_dump(include=_OBJECTIVE_SETTINGS)
-    if embedder.model_dump(include=_OBJECTIVE_SETTINGS) != default:
+    if embedder.tunes_metric_learning:
         from eegloom.embedder.objective import Objective
 
         Objective(embedder, classes=100, width=128)

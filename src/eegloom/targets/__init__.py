@@ -1,16 +1,47 @@
 """The kinds of problem. Each owns its folds, metrics, chance level, baselines and figures."""
 
+from collections.abc import Sequence
 from typing import Literal
 
-from eegloom.targets.base import Target
+import numpy as np
+
+from eegloom.corpus.store import EVENT, Corpus
+from eegloom.targets.base import Target, belongs_to_person
 from eegloom.targets.classes import ClassesTarget
 from eegloom.targets.identity import IdentityTarget
+from eegloom.targets.value import ValueTarget
 
-TargetKind = Literal["identity", "classes"]
+TargetKind = Literal["identity", "classes", "value"]
 
-TARGETS: dict[TargetKind, type[Target]] = {"identity": IdentityTarget, "classes": ClassesTarget}
+TARGETS: dict[TargetKind, type[Target]] = {
+    "identity": IdentityTarget,
+    "classes": ClassesTarget,
+    "value": ValueTarget,
+}
+
+_MOST_NUMBERED_GROUPS = 5
 
 
-def infer_kind(label: str) -> TargetKind:
-    """Return the kind of target that `embedder.target: auto` stands for."""
-    return "identity" if label == "subject" else "classes"
+def possible_kinds(label: str) -> Sequence[TargetKind]:
+    """Return what `embedder.target: auto` may stand for, going by the label's name alone."""
+    if label == "subject":
+        return ["identity"]
+    return ["classes"] if label == EVENT else ["classes", "value"]
+
+
+def infer_kind(label: str, training: Corpus) -> TargetKind:
+    """Return what `auto` stands for, given the training windows that have the label.
+
+    Numbers may only name classes, such as conditions 1 to 8 or groups 0 to 2. They are a value if
+    most are in one recording only, or if each person has one and they are many or mostly unique.
+    """
+    kinds = possible_kinds(label)
+    if "value" not in kinds or training.label_type(label) != "number":
+        return kinds[0]
+    is_personal = belongs_to_person(training, label)
+    owners = training.labels("subject" if is_personal else "recording")
+    first_windows = np.unique(owners, return_index=True)[1]
+    counts = np.unique(training.values(label)[first_windows], return_counts=True)[1]
+    hardly_repeat = len(counts) > 2 and np.median(counts) < 2
+    are_many = is_personal and len(counts) > _MOST_NUMBERED_GROUPS
+    return "value" if hardly_repeat or are_many else "classes"

@@ -1,22 +1,22 @@
 """What every kind of target provides. It sees vectors, and nothing of how they were made."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from eegloom import metrics
 from eegloom.core.arrays import Array, Network, apply_to_batches
-from eegloom.corpus.store import Corpus
+from eegloom.corpus.store import EVENT, Corpus
 from eegloom.metrics import Comparisons
-from eegloom.targets.baselines import Baseline
-from eegloom.targets.decision import Classifier, Decision
+from eegloom.targets.baselines import BandCovariances, Baseline, LogSpectra
+from eegloom.targets.decision import Decision
 from eegloom.targets.folds import Fold
+from eegloom.targets.outcome import Outcome
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+_LONGEST_TRIAL_S = 10
 
 
 @dataclass(frozen=True)
@@ -35,51 +35,6 @@ class WindowVectors:
 
 
 @dataclass(frozen=True)
-class Outcome(ABC):
-    """What one system answered for each scored window."""
-
-    windows: Corpus
-
-    @property
-    @abstractmethod
-    def comparisons(self) -> Comparisons:
-        """Each window's score for each label."""
-
-    @property
-    @abstractmethod
-    def chance_level(self) -> float:
-        """The headline metric that guessing would reach."""
-
-    @abstractmethod
-    def measure(self, weights: Array) -> dict[str, float]:
-        """Compute the metrics, counting each window as often as its weight says."""
-
-    @abstractmethod
-    def subset(self, which: Array) -> Self:
-        """Keep some of the windows."""
-
-    @abstractmethod
-    def answers(self) -> dict[str, Array]:
-        """Return the columns of predictions.csv, each with a value for each window."""
-
-    @abstractmethod
-    def draw_scores(self) -> "Figure":
-        """Draw the figure that shows best where this kind of target goes wrong."""
-
-    def group(self, which: Array) -> Self:
-        """Keep the windows of one group, to be scored as a study of its own."""
-        return self.subset(which)
-
-    def details(self) -> dict[str, Any]:
-        """Return anything more that validation.json should hold."""
-        return {}
-
-    def calibrate(self, per_class: int) -> tuple[Self, Self] | None:
-        """Return the outcome without and with adapting to each person, where that applies."""
-        return None
-
-
-@dataclass(frozen=True)
 class Target(ABC):
     """What is to be read from a window, and how the answers are scored."""
 
@@ -87,16 +42,28 @@ class Target(ABC):
     """The column of recordings.csv that holds the truth, or event for trials."""
     enrol_by: str = "session"
     """The column that parts a person's enrolment from their queries."""
+    rare_events: bool = False
+    """Whether the trials have two classes, of which one is rare."""
 
-    headline: ClassVar[str]
-    """The metric that judges a model."""
     validation_metrics: ClassVar[tuple[str, ...]]
     """The metrics that `score_validation` returns."""
-    baselines: ClassVar[Mapping[str, Baseline]]
+    best_by: ClassVar[str] = "loss"
+    """The least noisy measure by which to choose a checkpoint."""
     readout: ClassVar[str]
     """The name of the embedder's readout that gives the vectors that this target scores."""
+    is_refitted: ClassVar[bool] = False
+    """Whether the readout is at last fitted on the validation windows too."""
     mirror_is_a_new_label: ClassVar[bool] = False
     """Whether a window with left and right swapped may be fitted on as one of a further label."""
+
+    @property
+    @abstractmethod
+    def headline(self) -> str:
+        """The metric that judges a model."""
+
+    @abstractmethod
+    def encode(self, windows: Corpus, training: Corpus, validation: Corpus) -> Array:
+        """Return the labels of `windows` as the numbers that a readout of those splits takes."""
 
     @abstractmethod
     def split_training(self, training: Corpus) -> list[Fold]:
@@ -108,15 +75,27 @@ class Target(ABC):
 
     @abstractmethod
     def score_validation(
-        self, scored: WindowVectors, training: WindowVectors
+        self, scored: WindowVectors, training: WindowVectors, decision: Decision
     ) -> tuple[dict[str, float], Array]:
-        """Return the metrics, and each window's cross-entropy of its own label."""
+        """Return the metrics, and each window's loss."""
 
     @abstractmethod
     def score_test(
-        self, scored: WindowVectors, training: WindowVectors, decision: Decision | None
+        self, scored: WindowVectors, training: WindowVectors, decision: Decision
     ) -> Outcome:
-        """Answer for each window, by a model's saved `decision` if there is one."""
+        """Answer for each window. `training` has the vectors of `reference_windows`."""
+
+    def strata(self, windows: Corpus) -> Array:
+        """Return a name for each window, by which batches and folds are balanced."""
+        return windows.labels(self.label)
+
+    def groups(self, windows: Corpus) -> Array:
+        """Return each window's group. The windows of one group are not independent evidence."""
+        return windows.labels("subject")
+
+    def count_outputs(self, training: Corpus) -> int:
+        """Return how many scores a window needs."""
+        return len(set(self.strata(training)))
 
     def folds(self, training: Corpus, validation: Corpus) -> list[Fold]:
         """Return the readout's folds, as positions in the training and then validation windows.
@@ -131,13 +110,13 @@ class Target(ABC):
         """Return the columns that it reads, by the setting that names each."""
         return {"embedder.label": self.label}
 
+    def baselines(self, training: Corpus) -> dict[str, type[Baseline]]:
+        """Return the classical methods that apply, by their key in the results."""
+        return {"baseline": LogSpectra, "tangent_space": BandCovariances}
+
     def reference_windows(self, training: Corpus, scored: Corpus) -> Corpus:
         """Return the training windows whose vectors it takes to score others."""
-        return training
-
-    def fit_classifier(self, training: WindowVectors) -> Classifier | None:
-        """Fit what answers without a gallery, if this kind of target has such a thing."""
-        return None
+        return training.subset(np.arange(0))
 
     def describe(self, test: Corpus) -> dict[str, Any]:
         """Return facts about the test windows that a reader needs to judge the metrics."""
@@ -149,8 +128,7 @@ class Target(ABC):
         error_rate = metrics.equal_error_rate(metrics.error_curve(comparisons))
         if np.isnan(error_rate):  # With no genuine comparison, nothing beyond chance is known.
             error_rate = 0.5
-        threshold = metrics.equal_error_threshold(comparisons)
-        return Decision(threshold, error_rate, self.fit_classifier(training))
+        return Decision(metrics.equal_error_threshold(comparisons), error_rate)
 
     def _compare_sides(self, queries: WindowVectors, enrolled: WindowVectors) -> Comparisons:
         return metrics.compare_by_cosine(
@@ -159,3 +137,14 @@ class Target(ABC):
             enrolled.vectors,
             enrolled.windows.labels(self.label),
         )
+
+
+def belongs_to_person(windows: Corpus, label: str) -> bool:
+    """Return whether each person has one value of the label, as with a diagnosis or an age."""
+    people = windows.labels("subject")
+    return len(set(zip(people, windows.labels(label), strict=True))) == len(set(people))
+
+
+def are_time_locked(label: str, window_s: float) -> bool:
+    """Return whether the windows are trials that may hold a response to their event."""
+    return label == EVENT and window_s <= _LONGEST_TRIAL_S

@@ -1,72 +1,155 @@
-"""Classical features that a model has to beat. They get the model's own readout and scoring."""
+"""The field's usual features, which a model has to beat. They get its readout and its scoring.
 
-from collections.abc import Callable
-
-import numpy as np
-
-from eegloom.core.arrays import Array, Network
-from eegloom.corpus.repair import channel_covariance
-from eegloom.corpus.store import Corpus
-from eegloom.nn.signal import SignalInfo
-
-Baseline = Callable[[SignalInfo, Corpus], Network]
-"""Given training windows, it returns a function from signals to (window, row, feature).
-
-The rows mean what `Trunk.rows` does: there is one for each channel, or else only one.
+SciPy's filters and pyRiemann are slow to import, and applying a model does without them.
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import fft
+
+from eegloom.core.arrays import Array
+from eegloom.corpus.repair import channel_covariance
+from eegloom.nn.signal import SignalInfo
+
 _POWER_FLOOR_UV2 = 1e-9
-_BANDS_HZ = ((1, 4), (4, 8), (8, 13), (13, 30), (30, 45))
+_HIGHEST_HZ = 45
+_BANDS_HZ = ((1, 4), (4, 8), (8, 13), (13, 30), (30, _HIGHEST_HZ))
+_EVOKED_BAND_HZ = 1, 30
+_FILTERED_RATE_HZ = 100
+_SHRINKAGE = 0.005
 _MAX_COMPONENTS = 20
-_SAMPLE_WINDOWS = 500
+_MAX_EVOKED_ROWS = 24
 
 
-def log_spectra(signal: SignalInfo, training: Corpus) -> Network:
-    """Return Welch's log power of each channel from 1 to 44 Hz."""
-    from scipy.signal import welch  # It is slow to import, and applying a model does without it.
+class Baseline(ABC):
+    """A map from (window, channel, sample) arrays to (window, feature), as a trunk is."""
 
-    def extract(signals: Array) -> Array:
+    uses_labels: ClassVar[bool] = False
+    """If true, it is fitted anew in each fold. Otherwise it is fitted once, on a sample."""
+    rows = 1
+    """As `Trunk.rows`."""
+
+    def __init__(self, signal: SignalInfo) -> None:
+        self.signal = signal
+
+    def fit(self, batches: Iterable[Array], labels: Array) -> None:  # noqa: B027 (optional)
+        """Fit on training windows."""
+
+    @abstractmethod
+    def transform(self, signals: Array) -> Array: ...
+
+
+class LogSpectra(Baseline):
+    """Welch's log power of each channel from 1 to 44 Hz."""
+
+    def __init__(self, signal: SignalInfo) -> None:
+        super().__init__(signal)
+        self.rows = len(signal.channels)
+
+    def transform(self, signals: Array) -> Array:
+        from scipy.signal import welch
+
+        signal = self.signal
         length = min(signal.rate_hz, signal.samples)
-        _, power = welch(
+        hz, power = welch(
             signals * signal.scale_uv, signal.rate_hz, nperseg=length, nfft=signal.rate_hz
         )
-        logs = np.log(power[..., 1:45] + _POWER_FLOOR_UV2)
-        return np.asarray(logs, np.float32)
-
-    return extract
+        kept = power[..., _within(signal, hz, 1, _HIGHEST_HZ)]
+        return np.asarray(np.log(kept + _POWER_FLOOR_UV2).reshape(len(signals), -1))
 
 
-def tangent_space(signal: SignalInfo, training: Corpus) -> Network:
-    """Return five bands' covariances, each in the tangent space at its log-Euclidean mean."""
-    sample = training.at_most(_SAMPLE_WINDOWS)
-    _, axes = np.linalg.eigh(channel_covariance(sample.batches(signal.channels)))
-    components = axes[:, -_MAX_COMPONENTS:].T.astype(np.float32)
-    covariances = np.concatenate(
-        [_band_covariances(components @ batch, signal) for batch in sample.batches(signal.channels)]
+class BandCovariances(Baseline):
+    """pyRiemann's covariances of five bands, each in the tangent space at its Riemannian mean."""
+
+    def fit(self, batches: Iterable[Array], labels: Array) -> None:
+        from pyriemann.tangentspace import TangentSpace
+
+        sample, hz = list(batches), np.arange(1, _HIGHEST_HZ)
+        self._components = np.linalg.eigh(channel_covariance(sample))[1][:, -_MAX_COMPONENTS:].T
+        self._bands = [band for band in _BANDS_HZ if _within(self.signal, hz, *band).any()]
+        by_band = np.concatenate([self._covariances(signals) for signals in sample], axis=1)
+        self._spaces = [TangentSpace().fit(covariances) for covariances in by_band]
+
+    def transform(self, signals: Array) -> Array:
+        pairs = zip(self._spaces, self._covariances(signals), strict=True)
+        return np.hstack([space.transform(covariances) for space, covariances in pairs])
+
+    def _covariances(self, signals: Array) -> Array:
+        """Return (band, window, component, component)."""
+        from pyriemann.estimation import Covariances
+
+        mixed, estimator = self._components.astype(np.float32) @ signals, Covariances("scm")
+        filtered = (band_pass(mixed, self.signal, *band) for band in self._bands)
+        return np.stack([_shrink(estimator.transform(band)) for band in filtered])
+
+
+class EvokedCovariances(Baseline):
+    """pyRiemann's ERP covariances from 1 to 30 Hz, in tangent space. Many channels get xDAWN."""
+
+    uses_labels = True
+
+    def fit(self, batches: Iterable[Array], labels: Array) -> None:
+        from pyriemann.estimation import ERPCovariances, XdawnCovariances
+        from pyriemann.tangentspace import TangentSpace
+
+        trials = np.concatenate([self._filter(signals) for signals in batches])
+        classes, channels = len(set(labels)), trials.shape[1]
+        self._estimator: Any = ERPCovariances(estimator="scm")
+        if (classes + 1) * channels > _MAX_EVOKED_ROWS:
+            filters = min(max(1, _MAX_EVOKED_ROWS // (2 * classes)), 4, channels)
+            self._estimator = XdawnCovariances(filters, estimator="scm", xdawn_estimator="oas")
+        self._space = TangentSpace().fit(_shrink(self._estimator.fit_transform(trials, labels)))
+
+    def transform(self, signals: Array) -> Array:
+        covariances = _shrink(self._estimator.transform(self._filter(signals)))
+        return np.asarray(self._space.transform(covariances))
+
+    def _filter(self, signals: Array) -> Array:
+        return band_pass(signals, self.signal, *_EVOKED_BAND_HZ)
+
+
+class CanonicalScan(Baseline):
+    """The first canonical correlation of the channels with a sine and a cosine, each 0.5 Hz."""
+
+    def transform(self, signals: Array) -> Array:
+        filtered = band_pass(signals, self.signal, 1, _HIGHEST_HZ)
+        hz = np.arange(1, _HIGHEST_HZ, 0.5)
+        time_s = np.linspace(0, self.signal.seconds, filtered.shape[-1], endpoint=False)
+        angles = 2 * np.pi * hz[self.signal.passes(hz), None] * time_s
+        return canonical_correlations(filtered, np.stack([np.sin(angles), np.cos(angles)], axis=1))
+
+
+def canonical_correlations(signals: Array, references: Array) -> Array:
+    """Correlate (window, channel, sample) with (reference, wave, sample), as (window, reference).
+
+    scikit-learn's CCA gives the same, but takes one pair at a time.
+    """
+    ours, theirs = (
+        np.linalg.qr((waves - waves.mean(-1, keepdims=True)).mT).Q
+        for waves in (signals, references)
     )
-    mean_log = _map_eigenvalues(np.log, covariances).mean(0)
-    whitening = _map_eigenvalues(lambda values: np.exp(-values / 2), mean_log)
-    rows, columns = np.triu_indices(len(components))
-
-    def extract(signals: Array) -> Array:
-        centred = whitening @ _band_covariances(components @ signals, signal) @ whitening
-        entries = _map_eigenvalues(np.log, centred)[..., rows, columns]
-        entries *= np.where(rows == columns, 1, 2**0.5)
-        return np.asarray(entries.reshape(len(signals), 1, -1), np.float32)
-
-    return extract
+    products = np.einsum("wsc,rsk->wrck", ours, theirs, optimize=True)
+    return np.asarray(np.sqrt(np.linalg.eigvalsh(products.mT @ products)[..., -1]))
 
 
-def _band_covariances(signals: Array, signal: SignalInfo) -> Array:
-    """Return (window, band, channel, channel), with a ridge that keeps them invertible."""
-    spectra = np.fft.rfft(signals * signal.scale_uv, norm="forward").astype(complex)
-    hz = np.arange(spectra.shape[-1]) * signal.rate_hz / signal.samples
-    bands = [spectra[..., (low <= hz) & (hz < high)] for low, high in _BANDS_HZ]
-    products = np.stack([(band @ band.conj().mT).real for band in bands], axis=1)
-    level = products.diagonal(axis1=2, axis2=3).mean(-1)[..., None, None]
-    return np.asarray(products + (1e-3 * level + _POWER_FLOOR_UV2) * np.eye(signals.shape[1]))
+def band_pass(signals: Array, signal: SignalInfo, low_hz: float, high_hz: float) -> Array:
+    """Return each window's microvolts within a band, at about 100 Hz."""
+    points = max(2, round(signal.seconds * _FILTERED_RATE_HZ))
+    hz = np.arange(points) / (2 * signal.seconds)
+    kept = fft.dct(signals, norm="forward")[..., :points] * _within(signal, hz, low_hz, high_hz)
+    return np.asarray(fft.idct(kept, norm="forward") * signal.scale_uv, float)
 
 
-def _map_eigenvalues(function: Callable[[Array], Array], symmetric: Array) -> Array:
-    values, vectors = np.linalg.eigh(symmetric)
-    return np.asarray((vectors * function(values)[..., None, :]) @ vectors.mT)
+def _within(signal: SignalInfo, hz: Array, low_hz: float, high_hz: float) -> Array:
+    """Return which frequencies are in a band, and were also kept by preprocessing."""
+    return np.asarray((low_hz <= hz) & (hz < high_hz) & signal.passes(hz))
+
+
+def _shrink(covariances: Array) -> Array:
+    """Keep (window, channel, channel) covariances invertible, even those of silence."""
+    level = covariances.diagonal(axis1=1, axis2=2).mean(-1)[:, None, None]
+    ridge = (_SHRINKAGE * level + _POWER_FLOOR_UV2) * np.eye(covariances.shape[1])
+    return np.asarray(covariances + ridge)

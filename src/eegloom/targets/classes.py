@@ -1,8 +1,8 @@
-"""Telling classes apart: a classifier is fitted on training windows, and applied to others."""
+"""Telling classes apart: each window gets a probability for each class of training."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -10,79 +10,111 @@ from scipy.special import softmax
 from eegloom import metrics
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
-from eegloom.corpus.store import Corpus
+from eegloom.corpus.store import EVENT, Corpus
 from eegloom.metrics import Comparisons
-from eegloom.targets.base import Outcome, Target, WindowVectors
-from eegloom.targets.baselines import Baseline, log_spectra, tangent_space
+from eegloom.targets.base import WindowVectors, are_time_locked
+from eegloom.targets.baselines import Baseline, CanonicalScan, EvokedCovariances
 from eegloom.targets.decision import Classifier, Decision
-from eegloom.targets.folds import Fold, hold_out_groups
+from eegloom.targets.neighbours import count_transitions, find_followers
+from eegloom.targets.outcome import LabelScores
+from eegloom.targets.predicted import PredictedTarget
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MAX_NAMED_CLASSES = 12
+_MAX_EVOKED_CLASSES = 12  # ERP covariances have features by the square of the classes.
+_RARE_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
-class ClassesTarget(Target):
+class ClassesTarget(PredictedTarget):
     """The classes are known in training, and the same for everyone."""
 
-    headline = "balanced_accuracy"
-    validation_metrics = ("balanced_accuracy", "kappa", "auroc")
-    baselines: ClassVar[dict[str, Baseline]] = {
-        "baseline": log_spectra,
-        "tangent_space": tangent_space,
-    }
-    readout = "class_scores"
+    validation_metrics = ("balanced_accuracy", "kappa", "auroc", "calibration_error")
+    readout = "probabilities"
 
-    def split_training(self, training: Corpus) -> list[Fold]:
-        """Hold out what the study's split does. A fold must leave every class to fit on."""
-        labels, folds = training.labels(self.label), []
-        for held_out in hold_out_groups(training.labels(training.held_out), labels):
-            fitted = np.flatnonzero(~held_out)
-            if set(labels[fitted]) == set(labels):
-                folds.append(Fold(fitted, np.flatnonzero(held_out), enrolled=fitted))
-        return folds
+    @property
+    def headline(self) -> str:
+        return "auroc" if self.rare_events else "balanced_accuracy"
 
-    def folds(self, training: Corpus, validation: Corpus) -> list[Fold]:
-        if not set(training.labels(self.label)) & set(validation.labels(self.label)):
-            raise EegloomError(
-                f"No value of '{self.label}' (embedder.label) is in both training and validation, "
-                "so there are no classes to tell. Choose another label or another split.by. To "
-                "recognise values that training lacks, set embedder.target to identity."
-            )
-        return super().folds(training, validation)
+    def encode(self, windows: Corpus, training: Corpus, validation: Corpus) -> Array:
+        """Number the classes in order. One that training lacks gets -1."""
+        classes, labels = np.unique(training.labels(self.label)), windows.labels(self.label)
+        return np.where(np.isin(labels, classes), np.searchsorted(classes, labels), -1)
 
-    def compare(self, scored: WindowVectors, training: WindowVectors) -> Comparisons:
-        return self._compare_sides(scored, training)
+    def baselines(self, training: Corpus) -> dict[str, type[Baseline]]:
+        baselines = super().baselines(training)
+        if are_time_locked(self.label, training.settings.window_s):
+            if self.count_outputs(training) <= _MAX_EVOKED_CLASSES:
+                baselines["erp_covariances"] = EvokedCovariances
+            baselines["cca"] = CanonicalScan
+        return baselines
+
+    def fit_decision(self, training: WindowVectors, validation: WindowVectors) -> Decision:
+        classifier = Classifier(np.unique(training.windows.labels(self.label)))
+        return replace(super().fit_decision(training, validation), classifier=classifier)
 
     def score_validation(
-        self, scored: WindowVectors, training: WindowVectors
+        self, scored: WindowVectors, training: WindowVectors, decision: Decision
     ) -> tuple[dict[str, float], Array]:
-        outcome = self.score_test(scored, training, decision=None)
+        outcome = self.score_test(scored, training, decision)
         of_true_class = outcome.probabilities[outcome.comparisons.genuine]
         return outcome.measure(np.ones(len(outcome.true))), -np.log(of_true_class.clip(min=1e-6))
 
     def score_test(
-        self, scored: WindowVectors, training: WindowVectors, decision: Decision | None
+        self, scored: WindowVectors, training: WindowVectors, decision: Decision
     ) -> "Classification":
         """Classify each window. A class that training lacked is never predicted."""
-        saved = decision.classifier if decision else None
-        classifier = saved or self.fit_classifier(training)
-        labels = scored.windows.labels(self.label)
+        classifier, labels = decision.classifier, scored.windows.labels(self.label)
+        assert classifier
         classes = np.union1d(classifier.classes, labels)
         probabilities = np.zeros((len(labels), len(classes)))
         known = np.searchsorted(classes, classifier.classes)
-        probabilities[:, known] = classifier.probabilities(scored.vectors)
+        follows = _find_followers(scored.windows)
+        probabilities[:, known] = classifier.probabilities(scored.vectors, follows)
         true = np.searchsorted(classes, labels)
         return Classification(scored.windows, classes, true, probabilities)
 
-    def fit_classifier(self, training: WindowVectors) -> Classifier:
-        return Classifier.fit(training.vectors, training.windows.labels(self.label))
+    def _can_fit(self, training: Corpus, fitted: Array) -> bool:
+        labels = training.labels(self.label)
+        return set(labels[fitted]) == set(labels)
+
+    def _can_score(self, training: Corpus, validation: Corpus) -> Array:
+        is_known = np.isin(validation.labels(self.label), training.labels(self.label))
+        if not is_known.any():
+            raise EegloomError(
+                f"No value of '{self.label}' (embedder.label) is in both training and validation, "
+                "so there are no classes to tell. Choose another label or another split.by. To "
+                "recognise values that training lacks, set embedder.target to identity, and to "
+                "predict a number, to value."
+            )
+        return is_known
+
+
+def has_rare_events(training: Corpus, label: str) -> bool:
+    """Return whether trials have two classes, and one is rare, as the target of an oddball is."""
+    counts = np.unique(training.labels(label), return_counts=True)[1]
+    return label == EVENT and len(counts) == 2 and bool(counts.min() < _RARE_SHARE * counts.sum())
+
+
+def link_neighbours(decision: Decision, training: Corpus, label: str) -> Decision:
+    """Give a classifier the transitions between classes that all the `training` windows show."""
+    assert decision.classifier
+    classes = decision.classifier.classes
+    known = training.subset(np.isin(training.labels(label), classes))
+    numbers = np.searchsorted(classes, known.labels(label))
+    transitions = count_transitions(numbers, _find_followers(known), len(classes))
+    return replace(decision, classifier=Classifier(classes, transitions))
+
+
+def _find_followers(windows: Corpus) -> Array:
+    table = windows.table
+    return find_followers(table["start_s"], windows.settings.window_s, table["entry"])
 
 
 @dataclass(frozen=True)
-class Classification(Outcome):
+class Classification(LabelScores):
     """A classifier's answers for some windows."""
 
     classes: Array
@@ -95,17 +127,17 @@ class Classification(Outcome):
     def comparisons(self) -> Comparisons:
         return Comparisons(self.probabilities, self.true[:, None] == np.arange(len(self.classes)))
 
-    @property
-    def chance_level(self) -> float:
-        return 1 / len(np.unique(self.true))
-
     def measure(self, weights: Array) -> dict[str, float]:
         counts = self._count_confusions(weights)
         return {
             "balanced_accuracy": metrics.balanced_accuracy(counts),
             "kappa": metrics.kappa(counts),
             "auroc": metrics.mean_auroc(self._one_against_rest, weights),
+            "calibration_error": metrics.calibration_error(self.probabilities, self.true, weights),
         }
+
+    def measure_chance(self, weights: Array) -> dict[str, float]:
+        return {"balanced_accuracy": 1 / len(np.unique(self.true)), "auroc": 0.5}
 
     def subset(self, which: Array) -> Self:
         return replace(
@@ -114,6 +146,10 @@ class Classification(Outcome):
             true=self.true[which],
             probabilities=self.probabilities[which],
         )
+
+    def pool_by_person(self) -> Self:
+        firsts, means = self._mean_by_person(self.probabilities)
+        return replace(self.subset(firsts), probabilities=means)
 
     def answers(self) -> dict[str, Array]:
         predicted = self.classes[self.probabilities.argmax(1)]
@@ -170,5 +206,4 @@ class Classification(Outcome):
     @cached_property
     def _one_against_rest(self) -> list[Comparisons]:
         """Each class's comparisons, which are kept so that resamples reuse their ranking."""
-        scores, genuine = self.comparisons.scores, self.comparisons.genuine
-        return [Comparisons(scores[:, [n]], genuine[:, [n]]) for n in range(len(self.classes))]
+        return self.comparisons.by_label()

@@ -1,4 +1,4 @@
-"""From vectors to answers: a threshold for accepting a match, and a classifier for classes."""
+"""From vectors to answers: a threshold for accepting a match, and the classes or the value."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,41 +11,63 @@ from scipy.special import softmax
 
 from eegloom.core.arrays import Array
 from eegloom.core.provenance import Provenance
+from eegloom.core.section import Section
 from eegloom.core.storage import Stored, atomic_write, damaged_file_error
+from eegloom.targets.neighbours import smooth
 
-_CLASSIFIER_FILE = "probe.safetensors"
+_LINEAR_FILE = "probe.safetensors"
 
 
 @dataclass(frozen=True)
 class Classifier:
-    """Logistic regression on vectors. `weights` is (class, dimension)."""
+    """It reads vectors that start with a multiple of the root of each class's probability."""
 
     classes: Array
+    transitions: Array | None = None
+    """With these (from, to) probabilities, neighbouring windows inform each other."""
+
+    def probabilities(self, vectors: Array, follows: Array | None = None) -> Array:
+        """Map (window, dimension) to (window, class). `follows` is from `find_followers`."""
+        squares = np.square(vectors[:, : len(self.classes)], dtype=float)
+        alone = np.asarray(squares / squares.sum(1, keepdims=True))
+        if follows is None or self.transitions is None:
+            return alone
+        return smooth(alone, follows, self.transitions)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinearClassifier(Classifier):
+    """The logistic regression of a model in format version 1. `weights` is (class, dimension)."""
+
     weights: Array
     biases: Array
 
-    @classmethod
-    def fit(cls, vectors: Array, labels: Array) -> Self:
-        from sklearn.linear_model import LogisticRegression  # Applying a model does without it.
-
-        fitted = LogisticRegression(class_weight="balanced", max_iter=1000).fit(vectors, labels)
-        weights, biases = fitted.coef_, fitted.intercept_
-        if len(weights) == 1:  # Of two classes, scikit-learn scores only the second.
-            weights = np.concatenate([np.zeros_like(weights), weights])
-            biases = np.concatenate([np.zeros_like(biases), biases])
-        return cls(fitted.classes_, weights, biases)
-
-    def probabilities(self, vectors: Array) -> Array:
-        """Map (window, dimension) to (window, class)."""
+    def probabilities(self, vectors: Array, follows: Array | None = None) -> Array:
         return np.asarray(softmax(vectors @ self.weights.T + self.biases, axis=1))
+
+
+class Regressor(Section):
+    """It reads vectors that start with a multiple of (z, 1), for the value's z-score."""
+
+    mean: float
+    deviation: float
+
+    def predict(self, vectors: Array) -> Array:
+        """Map (window, dimension) to (window,) values."""
+        z_scores = (vectors[:, 0] / vectors[:, 1]).astype(float)
+        return np.asarray(self.mean + self.deviation * z_scores)
 
 
 class _DecisionFile(Stored):
     FORMAT: ClassVar[str] = "decision"
+    VERSION: ClassVar[int] = 2
 
     threshold: float
     error_rate: float
     classes: tuple[str, ...]
+    is_linear: bool
+    transitions: list[list[float]] | None = None
+    value: Regressor | None = None
     simulated: bool
 
 
@@ -57,30 +79,39 @@ class Decision:
     """The cosine with an enrolled label at which validation had equal errors."""
     error_rate: float
     """The rate of either error there, for one window against one label."""
-    classifier: Classifier | None
-    """A model of people has none, since its people are enrolled later."""
+    classifier: Classifier | None = None
+    """Only a model of classes has one."""
+    regressor: Regressor | None = None
+    """Only a model of a value has one."""
 
     def save(self, folder: Path, provenance: Provenance) -> None:
         classifier = self.classifier
+        transitions = classifier.transitions if classifier else None
         _DecisionFile(
             threshold=self.threshold,
             error_rate=self.error_rate,
             classes=tuple(classifier.classes.tolist()) if classifier else (),
+            is_linear=isinstance(classifier, LinearClassifier),
+            transitions=None if transitions is None else transitions.tolist(),
+            value=self.regressor,
             simulated=provenance.simulated,
         ).save(folder)
-        if classifier:
+        if isinstance(classifier, LinearClassifier):
             weights = np.ascontiguousarray(classifier.weights)
-            with atomic_write(folder / _CLASSIFIER_FILE) as draft:
+            with atomic_write(folder / _LINEAR_FILE) as draft:
                 draft.write_bytes(save({"weights": weights, "biases": classifier.biases}))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         stored = _DecisionFile.load(folder)
-        if not stored.classes:
-            return cls(stored.threshold, stored.error_rate, None)
-        try:
-            arrays = load_file(folder / _CLASSIFIER_FILE)
-            classifier = Classifier(np.array(stored.classes), **arrays)
-        except (OSError, SafetensorError, TypeError) as error:
-            raise damaged_file_error(folder / _CLASSIFIER_FILE) from error
-        return cls(stored.threshold, stored.error_rate, classifier)
+        classes = np.array(stored.classes)
+        classifier: Classifier | None = None
+        if stored.is_linear:
+            try:
+                classifier = LinearClassifier(classes, **load_file(folder / _LINEAR_FILE))
+            except (OSError, SafetensorError, TypeError) as error:
+                raise damaged_file_error(folder / _LINEAR_FILE) from error
+        elif stored.classes:
+            transitions = np.array(stored.transitions) if stored.transitions else None
+            classifier = Classifier(classes, transitions)
+        return cls(stored.threshold, stored.error_rate, classifier, stored.value)

@@ -6,7 +6,7 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 
-_MAX_FOLDS = 4
+MAX_FOLDS = 4
 
 
 class Fold(NamedTuple):
@@ -25,7 +25,7 @@ def hold_out_groups(groups: Array, labels: Array, groups_per_fold: int = 1) -> l
     as a diagnosis, is spread evenly. Each fold holds out at least `groups_per_fold`.
     """
     _, first_windows, group_ids = np.unique(groups, return_index=True, return_inverse=True)
-    count = min(_MAX_FOLDS, len(first_windows) // groups_per_fold)
+    count = min(MAX_FOLDS, len(first_windows) // groups_per_fold)
     if count < 2:
         return []
     turns = np.argsort(np.argsort(labels[first_windows], kind="stable"))

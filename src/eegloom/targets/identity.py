@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -13,11 +13,11 @@ from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.corpus.store import Corpus
 from eegloom.metrics import Comparisons
 from eegloom.recordings.manifest import column_names
-from eegloom.targets.base import Outcome, Target, WindowVectors
-from eegloom.targets.baselines import Baseline, log_spectra, tangent_space
+from eegloom.targets.base import Target, WindowVectors
 from eegloom.targets.decision import Decision
 from eegloom.targets.enrolment import Enrolment, plan_enrolment
 from eegloom.targets.folds import Fold, hold_out_groups
+from eegloom.targets.outcome import LabelScores
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,14 +30,17 @@ _MAX_RANKED = 2000  # MAP@R ranks this many enrolled windows for each query.
 class IdentityTarget(Target):
     """Unseen people enrol themselves. Where sessions are held out, training enrols them."""
 
-    headline = "equal_error_rate"
     validation_metrics = ("equal_error_rate", "auroc", "false_rejects_at_1_percent", "top1")
-    baselines: ClassVar[dict[str, Baseline]] = {
-        "baseline": log_spectra,
-        "tangent_space": tangent_space,
-    }
     readout = "cosine"
     mirror_is_a_new_label = True
+
+    @property
+    def headline(self) -> str:
+        return "equal_error_rate"
+
+    def encode(self, windows: Corpus, training: Corpus, validation: Corpus) -> Array:
+        people = np.union1d(training.labels(self.label), validation.labels(self.label))
+        return np.searchsorted(people, windows.labels(self.label))
 
     def split_training(self, training: Corpus) -> list[Fold]:
         """Hold out people, at least two at a time so that there is an impostor."""
@@ -63,7 +66,7 @@ class IdentityTarget(Target):
         return self._compare_sides(*self._find_sides(scored, training))
 
     def score_validation(
-        self, scored: WindowVectors, training: WindowVectors
+        self, scored: WindowVectors, training: WindowVectors, decision: Decision
     ) -> tuple[dict[str, float], Array]:
         comparisons = self.compare(scored, training)
         if not self._people_are_unseen(scored.windows):
@@ -77,7 +80,7 @@ class IdentityTarget(Target):
         return measure_recognition(comparisons), losses
 
     def score_test(
-        self, scored: WindowVectors, training: WindowVectors, decision: Decision | None
+        self, scored: WindowVectors, training: WindowVectors, decision: Decision
     ) -> "Recognition":
         queries, enrolled = self._find_sides(scored, training)
         true, people = queries.windows.labels(self.label), enrolled.windows.labels(self.label)
@@ -86,8 +89,9 @@ class IdentityTarget(Target):
             queries.vectors, true, enrolled.vectors[ranked], people[ranked]
         )
         cosines = self._compare_sides(queries, enrolled).scores
-        threshold = decision.threshold if decision else None
-        return Recognition(queries.windows, np.unique(people), true, cosines, precisions, threshold)
+        return Recognition(
+            queries.windows, np.unique(people), true, cosines, precisions, decision.threshold
+        )
 
     def columns(self) -> dict[str, str]:
         return super().columns() | {"embedder.enrol_by": self.enrol_by}
@@ -142,7 +146,7 @@ class IdentityTarget(Target):
 
 
 @dataclass(frozen=True)
-class Recognition(Outcome):
+class Recognition(LabelScores):
     """The scores of some queries, which are its windows, against the enrolled people."""
 
     people: Array
@@ -153,25 +157,23 @@ class Recognition(Outcome):
     """The (query, person) scores."""
     precisions: Array
     """Each query's share of MAP@R."""
-    threshold: float | None
+    threshold: float
 
     @cached_property
     def comparisons(self) -> Comparisons:
         return Comparisons(self.cosines, self.true[:, None] == self.people)
 
-    @property
-    def chance_level(self) -> float:
-        return 0.5
-
     def measure(self, weights: Array) -> dict[str, float]:
-        values = measure_recognition(self.comparisons, weights)
-        values["map_at_r"] = metrics.weighted_mean(self.precisions, weights)
-        if self.threshold is not None:
-            accepted, genuine = self.cosines >= self.threshold, self.comparisons.genuine
-            counts = _weigh_comparisons(self.comparisons, weights)
-            values["false_accepts"] = metrics.weighted_mean(accepted, counts * ~genuine)
-            values["false_rejects"] = metrics.weighted_mean(~accepted, counts * genuine)
-        return values
+        accepted, genuine = self.cosines >= self.threshold, self.comparisons.genuine
+        counts = _weigh_comparisons(self.comparisons, weights)
+        return measure_recognition(self.comparisons, weights) | {
+            "map_at_r": metrics.weighted_mean(self.precisions, weights),
+            "false_accepts": metrics.weighted_mean(accepted, counts * ~genuine),
+            "false_rejects": metrics.weighted_mean(~accepted, counts * genuine),
+        }
+
+    def measure_chance(self, weights: Array) -> dict[str, float]:
+        return {"equal_error_rate": 0.5}
 
     def subset(self, which: Array) -> Self:
         return replace(
@@ -206,8 +208,7 @@ class Recognition(Outcome):
                 axes.hist(
                     self.cosines[which], 50, range=limits, density=True, alpha=0.6, label=name
                 )
-        if self.threshold is not None:
-            axes.axvline(self.threshold, color="black", linestyle="--", label="Validated threshold")
+        axes.axvline(self.threshold, color="black", linestyle="--", label="Validated threshold")
         axes.legend(fontsize="small")
         return figure
 

@@ -23,6 +23,13 @@ def save_tensors(path: Path, tensors: Weights) -> None:
         draft.write_bytes(save(copies))
 
 
+def load_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise damaged_file_error(path) from error
+
+
 def save_weights(network: nn.Module, folder: Path) -> None:
     save_tensors(folder / WEIGHTS, network.state_dict())
 
@@ -32,8 +39,8 @@ def load_weights(
 ) -> None:
     """Load a folder's weights into `network`. `migrate` renames those of an earlier format."""
     try:
-        network.load_state_dict(migrate(load_file(folder / WEIGHTS)))
-    except (OSError, SafetensorError, RuntimeError) as error:
+        network.load_state_dict(migrate(load_tensors(folder / WEIGHTS)))
+    except RuntimeError as error:
         raise damaged_file_error(folder / WEIGHTS) from error
 
 

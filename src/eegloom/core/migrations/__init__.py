@@ -15,6 +15,7 @@ Migration = Callable[[dict[str, Any], Path], dict[str, Any]]
 
 _FROM_VERSION: dict[tuple[str, int], Migration] = {
     ("corpus", 1): corpus.migrate_corpus_1,
+    ("decision", 1): models.migrate_decision_1,
     ("embedder", 1): models.migrate_embedder_1,
     ("model", 1): models.migrate_model_1,
     ("tokenizer", 1): models.migrate_tokenizer_1,

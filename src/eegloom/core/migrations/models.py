@@ -38,7 +38,7 @@ def migrate_embedder_1(config: dict[str, Any], folder: Path) -> dict[str, Any]:
         names.remove("phase")
     if "spectrum" in named and len(config["channels"]) == 1:
         names.remove("correlation")
-    trunks = sizes | {"names": names, "custom": config["own_trunks"]}
+    trunks = sizes | {"names": names, "custom": config["own_trunks"], "outputs": config["classes"]}
     if "tokenizer" in named:
         trunks["encoder"] = {"tokenizer": tokenizer, "recorded_names": config["spelt"]}
     limits = ("whitening_windows", "validation_windows", "windows_per_person")
@@ -51,6 +51,8 @@ def migrate_embedder_1(config: dict[str, Any], folder: Path) -> dict[str, Any]:
         "label": config["label"],
         "enrol_by": config["enrol_by"],
         "classes": config["classes"],
+        "readout": "class_scores" if config["classes"] else "cosine",
+        "reads_all_frequencies": True,
         "limits": {name: config[name] for name in limits},
         "provenance": {
             "simulated": tokenizer["provenance"]["simulated"],
@@ -58,6 +60,11 @@ def migrate_embedder_1(config: dict[str, Any], folder: Path) -> dict[str, Any]:
             "developed_on": [*config["trained_on"], *tokenizer["provenance"]["developed_on"]],
         },
     }
+
+
+def migrate_decision_1(config: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """State that its classes, if it has any, come from a logistic regression."""
+    return config | {"is_linear": bool(config["classes"])}
 
 
 def rename_embedder_weights_1(weights: Mapping[str, T]) -> dict[str, T]:

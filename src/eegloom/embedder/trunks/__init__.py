@@ -1,24 +1,29 @@
 """Trunks turn windows into features. To add one, write its file and give it a line in `TRUNKS`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from eegloom.core.errors import EegloomError, suggest_spelling
+from eegloom.core.errors import EegloomError
 from eegloom.embedder.settings import TrunkSizes
 from eegloom.embedder.trunks.amplitude import Amplitude
-from eegloom.embedder.trunks.base import Trunk
+from eegloom.embedder.trunks.base import SupervisedTrunk, Trunk
+from eegloom.embedder.trunks.compact import Compact
 from eegloom.embedder.trunks.convolution import ConvolutionEnergy
 from eegloom.embedder.trunks.correlation import Correlation
-from eegloom.embedder.trunks.covariance import Covariance
+from eegloom.embedder.trunks.covariance import Covariance, FilterBank
+from eegloom.embedder.trunks.csp import CommonSpatialPatterns
 from eegloom.embedder.trunks.dynamics import Dynamics
+from eegloom.embedder.trunks.evoked import EvokedCovariance, Waveform
+from eegloom.embedder.trunks.flicker import CanonicalCorrelation, NarrowBand
+from eegloom.embedder.trunks.partial_correlation import PartialCorrelation
 from eegloom.embedder.trunks.spatial_filters import PhaseLocking, SpatialFilters
 from eegloom.embedder.trunks.tokenizer import EncoderConfig, TokenizerEncoder
 from eegloom.nn.signal import SignalInfo
 
-__all__ = ["CustomTrunks", "SignalInfo", "Trunk", "TrunkConfig", "Trunks", "choose_trunks"]
+__all__ = ["CustomTrunks", "SignalInfo", "SupervisedTrunk", "Trunk", "TrunkConfig", "Trunks"]
 
 CustomTrunks = Mapping[str, Callable[..., nn.Module]]
 """A user's trunks by name. A `Trunk` class gets the `SignalInfo`, any other the channel count."""
@@ -33,6 +38,10 @@ class TrunkConfig(TrunkSizes):
     """A Python user's trunks, whose code is not stored."""
     encoder: EncoderConfig | None = None
     """Only the tokenizer trunk needs one."""
+    outputs: int = 1
+    """The number of classes, or 1 for a value."""
+    time_locked: bool = False
+    """Whether the windows are trials, in which it matters when something happens."""
 
 
 TRUNKS: dict[str, Callable[[SignalInfo, TrunkConfig], Trunk]] = {
@@ -52,31 +61,17 @@ TRUNKS: dict[str, Callable[[SignalInfo, TrunkConfig], Trunk]] = {
     "tokenizer": lambda signal, config: TokenizerEncoder(
         signal, config.encoder, config.tokenizer_outputs
     ),
+    "waveform": lambda signal, config: Waveform(signal),
+    "evoked": lambda signal, config: EvokedCovariance(signal),
+    "canonical": lambda signal, config: CanonicalCorrelation(signal, config.highest_hz),
+    "narrow_band": lambda signal, config: NarrowBand(signal, config.highest_hz),
+    "filter_bank": lambda signal, config: FilterBank(signal),
+    "csp": lambda signal, config: CommonSpatialPatterns(signal),
+    "partial_correlation": lambda signal, config: PartialCorrelation(signal),
+    "compact": lambda signal, config: Compact(
+        signal, config.outputs, time_locked=config.time_locked
+    ),
 }
-
-_COMPANIONS = {"time": ["dynamics"], "spectrum": ["amplitude", "covariance", "correlation"]}
-
-
-def check_trunk_names(names: Sequence[str]) -> None:
-    for name in names:
-        if name not in TRUNKS:
-            advice = suggest_spelling(name, TRUNKS)
-            raise EegloomError(f"embedder.trunks names '{name}', which is no trunk. {advice}")
-
-
-def choose_trunks(named: Sequence[str], *, phase: bool, channels: int) -> tuple[str, ...]:
-    """Return the trunks that `embedder.trunks` names, with those that they bring along."""
-    check_trunk_names(named)
-    chosen = set(named)
-    for name in named:
-        chosen.update(_COMPANIONS.get(name, []))
-    if phase and "spectrum" in chosen:
-        chosen.add("phase")
-    if channels == 1:
-        if "correlation" in named:
-            raise EegloomError("embedder.trunks names correlation, which needs 2 channels or more.")
-        chosen.discard("correlation")
-    return tuple(name for name in TRUNKS if name in chosen)
 
 
 class Trunks(nn.ModuleDict):
@@ -100,6 +95,10 @@ class Trunks(nn.ModuleDict):
         self.signal = signal
         self.trained = [name for name, trunk in self.items() if list(trunk.parameters())]
         """The trunks that have weights to train."""
+        self.metric_learners = [n for n in self.trained if not isinstance(self[n], Compact)]
+        """Those of them that learn from a metric loss, on all the training windows."""
+        self.supervised = [n for n, trunk in self.items() if isinstance(trunk, SupervisedTrunk)]
+        """The trunks that are fitted to the labels in closed form."""
         self.widths = {name: self._count_features(name) for name in self}
         self.rows: dict[str, int] = {
             name: getattr(trunk, "rows", 1) for name, trunk in self.items()

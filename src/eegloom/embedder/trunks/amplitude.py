@@ -19,7 +19,7 @@ class Amplitude(Trunk):
     def __init__(self, signal: SignalInfo, bands: int, highest_hz: int) -> None:
         super().__init__(signal)
         channels = len(signal.channels)
-        self.bands = Bands(signal, bands, highest_hz)
+        self.bands = Bands.widening(signal, bands, highest_hz)
         pairs = channel_pairs(channels, at_most=_MAX_DERIVATIONS - channels)
         self.register_buffer("pairs", pairs, persistent=False)
         self.rows = channels + pairs.shape[1]

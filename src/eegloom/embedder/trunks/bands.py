@@ -1,39 +1,75 @@
 """Short-time spectra and frequency bands, which several trunks start from."""
 
+import math
+from collections.abc import Sequence
+from typing import Self
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from eegloom.core.errors import EegloomError
 from eegloom.nn.signal import SignalInfo
 from eegloom.nn.spectra import fourier
 
 AMPLITUDE_FLOOR = 1e-3
 """Added before a logarithm, so that a flat channel stays finite."""
 
+RHYTHM_EDGES_HZ = (1, 4, 8, 10, 13, 20, 30, 46)
+"""Delta, theta, lower and upper alpha, lower and upper beta, and gamma."""
+
 _KNEE_HZ = 10  # Bands are about even below this, and widen above it.
 
 
+def widening_edges(signal: SignalInfo, count: int, highest_hz: int) -> list[int]:
+    """Return the edges of up to `count` bands, each at least a hertz wide."""
+    lowest_hz = max(1, math.ceil(signal.band_hz[0]))
+    highest_hz = max(1, int(min(highest_hz, signal.rate_hz // 2, signal.band_hz[1])))
+    edges = np.geomspace(lowest_hz + _KNEE_HZ, highest_hz + 1 + _KNEE_HZ, count + 1) - _KNEE_HZ
+    return [int(edge) for edge in np.unique(edges.round())]
+
+
 class Bands(nn.Module):
-    """Up to `count` bands between 1 Hz and `highest_hz`, each at least a hertz wide."""
+    """The bands between some edges, less the frequencies that preprocessing removed."""
 
     taper: Tensor
     pooling: Tensor
     """A (hertz, band) matrix that takes the mean over each band."""
 
-    def __init__(self, signal: SignalInfo, count: int, highest_hz: int) -> None:
+    def __init__(self, signal: SignalInfo, edges_hz: Sequence[int]) -> None:
         super().__init__()
         self.rate_hz = signal.rate_hz
         self.has_part_second = signal.samples % signal.rate_hz > 0
-        highest_hz = min(highest_hz, signal.rate_hz // 2)
-        edges = np.geomspace(1 + _KNEE_HZ, highest_hz + 1 + _KNEE_HZ, count + 1) - _KNEE_HZ
-        edges = np.unique(edges.round())[:, None]
-        self.edges_hz = [int(edge) for edge in edges[:, 0]]
-        hz = np.arange(1, highest_hz + 1)
-        inside = torch.from_numpy((edges[:-1] <= hz) & (hz < edges[1:])).float()
-        self.register_buffer("pooling", (inside / inside.sum(1, keepdim=True)).T, persistent=False)
+        hz, edges = np.arange(1, edges_hz[-1]), np.array(edges_hz)[:, None]
+        inside = (edges[:-1] <= hz) & (hz < edges[1:]) & signal.passes(hz)
+        if not inside.any():
+            raise EegloomError(
+                f"Spectra are read at each whole hertz from 1 to {edges_hz[-1] - 1}, but "
+                "preprocessing keeps none of those. Widen the band from preprocess.high_pass_hz "
+                "to preprocess.low_pass_hz, or set embedder.trunks to [waveform]."
+            )
+        inside = inside[inside.any(1)]
+        self.spans = [slice(int(hz[band][0]) - 1, int(hz[band][-1])) for band in inside]
+        """Each band's place along the hertz of `spectra`."""
+        pooling = torch.from_numpy(inside / inside.sum(1, keepdims=True)).float().T
+        self.register_buffer("pooling", pooling, persistent=False)
         taper = torch.hann_window(min(signal.rate_hz, signal.samples))
         self.register_buffer("taper", taper, persistent=False)
+
+    @classmethod
+    def widening(cls, signal: SignalInfo, count: int, highest_hz: int) -> Self:
+        return cls(signal, widening_edges(signal, count, highest_hz))
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def covariances(self, signals: Tensor) -> Tensor:
+        """Map (window, channel, sample) to (window, band, channel, channel)."""
+        spectra = self.spectra(signals).flatten(3)
+        spectra = spectra * (self.pooling.sum(1) > 0).repeat_interleave(2)  # This cuts notches out.
+        bands = [spectra[..., 2 * span.start : 2 * span.stop].flatten(2) for span in self.spans]
+        return torch.stack([band @ band.mT for band in bands], dim=1)
 
     def spectra(self, signals: Tensor, overlap: int = 4) -> Tensor:
         """Transform (window, channel, sample) to (window, channel, segment, hertz from 1, 2).

@@ -1,5 +1,6 @@
 """What every trunk is."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 from torch import Tensor, nn
@@ -23,3 +24,15 @@ class Trunk(nn.Module):
 
     def fit(self, batches: Iterable[Tensor]) -> None:
         """Set any buffers in closed form, from training windows without their labels."""
+
+
+class SupervisedTrunk(Trunk, ABC):
+    """A trunk that is fitted to the labels in closed form, anew for each fold of the readout."""
+
+    @abstractmethod
+    def fit_contrasts(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
+        """Set buffers from pairs of signals and (window, contrast) weights. `fit` comes first.
+
+        Summed over all windows with one contrast's weights, a quantity gives its mean in one class
+        minus its mean in all, or else its covariance with the value that is to be predicted.
+        """

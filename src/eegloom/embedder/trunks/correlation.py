@@ -17,7 +17,7 @@ class Correlation(Trunk):
 
     def __init__(self, signal: SignalInfo, bands: int, highest_hz: int) -> None:
         super().__init__(signal)
-        self.bands = Bands(signal, bands, highest_hz)
+        self.bands = Bands.widening(signal, bands, highest_hz)
         pairs = channel_pairs(len(signal.channels), at_most=_MAX_PAIRS)
         self.register_buffer("pairs", pairs, persistent=False)
 

@@ -17,7 +17,7 @@ class Dynamics(Trunk):
     def __init__(self, signal: SignalInfo, highest_hz: int) -> None:
         super().__init__(signal)
         self.rows = len(signal.channels)
-        self.bands = Bands(signal, _ENVELOPE_BANDS, highest_hz)
+        self.bands = Bands.widening(signal, _ENVELOPE_BANDS, highest_hz)
 
     def forward(self, signals: Tensor) -> Tensor:
         amplitudes = magnitude(self.bands.spectra(signals)) @ self.bands.pooling

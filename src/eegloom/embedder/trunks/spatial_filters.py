@@ -16,7 +16,7 @@ class SpatialFilters(Trunk):
         super().__init__(signal)
         channels = len(signal.channels)
         self.rows = filters
-        self.bands = Bands(signal, bands, highest_hz)
+        self.bands = Bands.widening(signal, bands, highest_hz)
         self.filters = nn.Parameter(torch.randn(filters, channels) / channels**0.5)
 
     def forward(self, signals: Tensor) -> Tensor:

@@ -1,0 +1,16 @@
+"""A readout joins the trunks' features into one unit vector. It sees only arrays."""
+
+from eegloom.embedder.readouts.base import Features, Readout
+from eegloom.embedder.readouts.cosine import CosineReadout
+from eegloom.embedder.readouts.predictive import ClassReadout, ValueReadout
+from eegloom.embedder.readouts.version_1 import ClassScoreReadout
+
+__all__ = ["READOUTS", "Features", "Readout"]
+
+READOUTS: dict[str, type[Readout]] = {
+    "cosine": CosineReadout,
+    "probabilities": ClassReadout,
+    "value": ValueReadout,
+    "class_scores": ClassScoreReadout,
+}
+"""By the name that `Target.readout` gives, and that a saved embedder keeps."""

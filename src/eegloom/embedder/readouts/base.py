@@ -1,0 +1,74 @@
+"""What every readout is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from eegloom.core.arrays import Array
+from eegloom.targets.folds import Fold
+
+Features = Mapping[str, Array]
+"""Each trunk's (window, feature) array, by name.
+
+A trunk that is fitted to the labels anew in each fold has (fold, window, feature).
+"""
+
+
+class Readout(nn.Module, ABC):
+    """The layers from the trunks' features to a vector, which are fitted in closed form.
+
+    `widths` counts each trunk's features, and `rows` is each one's `Trunk.rows`. `outputs` is the
+    number of classes, or 1 for a value.
+    """
+
+    shares: Tensor
+    """How much each trunk counts. They sum to 1, unless no trunk is any help."""
+    dimensions: int
+
+    def __init__(self, widths: Mapping[str, int], rows: Mapping[str, int], outputs: int) -> None:
+        super().__init__()
+        self.rows = rows
+        self.register_buffer("shares", torch.full((len(widths),), 1 / len(widths)))
+        self.held_out_metrics: dict[str, float] = {}
+        """What `fit` measured on held-out windows, such as each trunk's own `<trunk>_auroc`."""
+
+    @abstractmethod
+    def forward(self, features: Mapping[str, Tensor]) -> Tensor:
+        """Map each trunk's (window, feature) tensor to (window, dimension) unit vectors."""
+
+    @abstractmethod
+    def fit(
+        self,
+        features: Features,
+        labels: Array,
+        groups: Array,
+        folds: Sequence[Fold],
+        trained: Collection[str] = (),
+    ) -> Self:
+        """Fit each trunk in each fold, weigh the trunks, and keep the fits of the last fold.
+
+        Args:
+            features: A later call on the same windows may pass only the trunks that changed.
+            labels: Each window's label, from `Target.encode`.
+            groups: Each window's group, such as its person.
+            folds: From `Target.folds`.
+            trained: The trunks that were trained on the labels of the last fold's fitted windows.
+                They would flatter themselves there, so only the last fold judges them.
+        """
+
+    def refit(self, features: Features, labels: Array, fitted: Array) -> None:
+        """Fit on the windows at the positions `fitted`, with the choices that `fit` made."""
+        raise NotImplementedError(f"{type(self).__name__} keeps the fits of its last fold.")
+
+    @torch.no_grad()
+    def predict(self, features: Features) -> Array:
+        """Return the (window, dimension) unit vectors."""
+        return self.forward({name: in_fold(f, -1) for name, f in features.items()}).numpy()
+
+
+def in_fold(features: Array, number: int) -> Tensor:
+    """Return one trunk's (window, feature) tensor as it is in a fold."""
+    return torch.from_numpy(features[number] if features.ndim == 3 else features)

@@ -1,0 +1,114 @@
+"""The readout for an identity: a wide vector, in which windows of one person lie close.
+
+Each trunk is whitened alone, since one covariance over all of them would need far more windows.
+Its share then follows from how well it scores windows that were held out of that fit.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Self, cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from eegloom.core.arrays import Array
+from eegloom.embedder.readouts.base import Features, Readout, in_fold
+from eegloom.embedder.readouts.shares import Evidence, fit_shares, update_shares
+from eegloom.metrics import Comparisons, compare_by_cosine, equal_error_rate, error_curve
+from eegloom.nn.whitening import Whitening
+from eegloom.targets.folds import Fold
+
+# A few traits tell the training people apart best, and would drown those that new people need.
+_BETWEEN_PEOPLE = 0.3
+
+
+class CosineReadout(Readout):
+    """The cosine of two vectors is the mean of the trunks' cosines, weighted by their shares."""
+
+    def __init__(self, widths: Mapping[str, int], rows: Mapping[str, int], outputs: int) -> None:
+        super().__init__(widths, rows, outputs)
+        self.dimensions = sum(widths.values())
+        self.whitenings = nn.ModuleDict({name: Whitening(width) for name, width in widths.items()})
+        self._held_out: dict[str, list[Comparisons]] = {}
+
+    def forward(self, features: Mapping[str, Tensor]) -> Tensor:
+        parts = [
+            whitening(features[name]) * self.shares[number].sqrt()
+            for number, (name, whitening) in enumerate(self.whitenings.items())
+        ]
+        return torch.cat(parts, dim=1)
+
+    @torch.no_grad()
+    def fit(
+        self,
+        features: Features,
+        labels: Array,
+        groups: Array,
+        folds: Sequence[Fold],
+        trained: Collection[str] = (),
+    ) -> Self:
+        for name, values in features.items():
+            numbers = [-1] if name in trained else range(len(folds))
+            self._held_out[name] = [
+                self._fit_and_score(name, in_fold(values, number), labels, folds[number])
+                for number in numbers
+            ]
+            rates = [equal_error_rate(error_curve(fold)) for fold in self._held_out[name]]
+            self.held_out_metrics[f"{name}_equal_error_rate"] = float(np.mean(rates))
+        self.shares.copy_(torch.from_numpy(self._choose_shares(labels, groups, folds, trained)))
+        return self
+
+    def _fit_and_score(self, name: str, features: Tensor, labels: Array, fold: Fold) -> Comparisons:
+        """Whiten one trunk on a fold, and return its scores of the held-out windows."""
+        whitening = cast(Whitening, self.whitenings[name])
+        whitening.fit(features[fold.fitted], labels[fold.fitted], between=_BETWEEN_PEOPLE)
+        queries = whitening(features[fold.scored]).numpy()
+        enrolled = whitening(features[fold.enrolled]).numpy()
+        return compare_by_cosine(queries, labels[fold.scored], enrolled, labels[fold.enrolled])
+
+    def _choose_shares(
+        self, labels: Array, groups: Array, folds: Sequence[Fold], trained: Collection[str]
+    ) -> Array:
+        """Weigh the fixed trunks on all folds, and then the trained ones against their mixture."""
+        names = list(self.whitenings)
+        group_ids = np.unique(groups, return_inverse=True)[1]
+
+        def gather(trunks: list[str], number: int) -> Evidence:
+            scored = folds[number].scored
+            comparisons = [self._held_out[name][number] for name in trunks]
+            return _as_evidence(comparisons, labels[scored], group_ids[scored])
+
+        is_trained = np.array([name in trained for name in names])
+        if is_trained.all():
+            return fit_shares(gather(names, -1), _equal_shares(len(names)))
+        fixed = [name for name in names if name not in trained]
+        evidence = Evidence.concatenate([gather(fixed, number) for number in range(len(folds))])
+        mixture = np.zeros(len(names))
+        mixture[~is_trained] = fit_shares(evidence, _equal_shares(len(fixed)))
+        if not is_trained.any():
+            return mixture
+
+        # Each row is a candidate: the mixture, or one trained trunk.
+        candidates = np.vstack([mixture, np.eye(len(names))[is_trained]])
+        last = gather(names, -1)
+        last = replace(last, scores=last.scores @ candidates.T)
+        share_of_evidence = len(folds[-1].scored) / sum(len(fold.scored) for fold in folds)
+        only_mixture = np.eye(len(candidates))[0]
+        return np.asarray(update_shares(only_mixture, last, share_of_evidence) @ candidates)
+
+
+def _as_evidence(by_trunk: Sequence[Comparisons], labels: Array, groups: Array) -> Evidence:
+    """Flatten one fold's (window, label) comparisons. `labels` and `groups` are (window,)."""
+    genuine = by_trunk[0].genuine
+    _, ids, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    return Evidence(
+        scores=np.stack([comparisons.scores.ravel() for comparisons in by_trunk], axis=1),
+        genuine=genuine.ravel(),
+        weights=np.repeat(1 / counts[ids], genuine.shape[1]),
+        groups=np.repeat(groups, genuine.shape[1]),
+    )
+
+
+def _equal_shares(count: int) -> Array:
+    return np.full(count, 1 / count)

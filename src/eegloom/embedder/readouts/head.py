@@ -1,0 +1,100 @@
+"""One trunk's linear layer: shrinkage LDA for classes, and ridge regression for a value."""
+
+import torch
+from torch import Tensor, nn
+
+from eegloom.embedder.readouts.problem import Problem
+
+_RIDGES = (0.01, 0.1, 0.3, 1, 3, 10, 30, 100)  # As multiples of the mean variance.
+_KRONECKER_SHARE = 0.8
+_SEARCH_DIMENSIONS = 16
+
+
+class Head(nn.Module):
+    """A head gives a trunk's scores, and after them its leading principal components, for search.
+
+    It can be fitted in several ways, its *candidates*: with each ridge, and with or without first
+    weighting each feature by its own correlation with the label. That helps if few of them matter.
+    """
+
+    median: Tensor
+    spread: Tensor
+
+    def __init__(self, width: int, rows: int, outputs: int) -> None:
+        super().__init__()
+        self.rows, self.outputs = rows, outputs
+        self.search_dimensions = min(width, _SEARCH_DIMENSIONS)
+        self.register_buffer("median", torch.zeros(width))
+        self.register_buffer("spread", torch.ones(width))
+        self.linear = nn.Linear(width, outputs + self.search_dimensions).requires_grad_(False)
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Map (window, feature) to (window, output) scores and (window, component)."""
+        both = self.linear(self._squash(features))
+        return both[:, : self.outputs], both[:, self.outputs :]
+
+    def score_candidates(self, features: Tensor, problem: Problem, held_out: Tensor) -> Tensor:
+        """Fit every candidate, and return their (candidate, window, output) held-out scores."""
+        weights, biases = self._fit_candidates(features, problem)
+        return self._squash(held_out) @ weights + biases[:, None]
+
+    def fit(self, features: Tensor, problem: Problem, candidate: int) -> None:
+        weights, biases = self._fit_candidates(features, problem)
+        squashed = self._squash(features)
+        centre = squashed.mean(0)
+        centred = (squashed - centre) * self.spread
+        variances, axes = torch.linalg.eigh((centred.T @ centred / len(centred)).double())
+        # A trunk that is mostly noise has little of its variance here, and so counts little.
+        axes = axes[:, -self.search_dimensions :] / variances.sum().clamp(min=1e-12).sqrt()
+        axes = axes.float() * self.spread[:, None]
+        self.linear.weight.copy_(torch.cat([weights[candidate], axes], dim=1).T)
+        self.linear.bias.copy_(torch.cat([biases[candidate], -centre @ axes]))
+
+    def _squash(self, features: Tensor) -> Tensor:
+        """Rein in outliers, so that one loose electrode decides less."""
+        return ((features - self.median) / self.spread).asinh()
+
+    def _fit_candidates(self, features: Tensor, problem: Problem) -> tuple[Tensor, Tensor]:
+        """Return (candidate, feature, output) weights of the squashed features, and biases."""
+        self.median.copy_(features.median(0).values)
+        self.spread.copy_(features.std(0, correction=0) + 1e-6)
+        shares = torch.from_numpy(problem.weights).float()
+        values = self._squash(features) * self.spread
+        centre = shares @ values
+        # The (feature, output) offsets of the classes' means, or the slopes by the value.
+        effects = (values - centre).T @ torch.from_numpy(problem.contrasts)
+        residuals = values - centre - torch.from_numpy(problem.centred).float() @ effects.T
+        noise = self._shrink_to_kronecker((residuals.T * shares) @ residuals)
+
+        explained = effects.square().mean(1)
+        correlations = (explained / (explained + noise.diagonal() + 1e-12)).sqrt()
+        by_scaling = [
+            _solve_ridges(noise * scale * scale.T, effects * scale) * scale
+            for scale in (torch.ones(len(noise), 1), correlations[:, None])
+        ]
+        weights = torch.cat(by_scaling)
+        separation = (weights * effects).sum(1)
+        if problem.are_classes:
+            biases = -centre @ weights - separation / 2
+        else:  # By Sherman and Morrison's formula, this turns the discriminant into a regression.
+            weights = weights / (1 + separation[:, None])
+            biases = -centre @ weights
+        return weights * self.spread[:, None], biases
+
+    def _shrink_to_kronecker(self, covariance: Tensor) -> Tensor:
+        """Shrink towards a covariance of rows times one of columns, which needs fewer people."""
+        if self.rows == 1:
+            return covariance
+        table = covariance.view(self.rows, -1, self.rows, len(covariance) // self.rows)
+        of_rows = torch.einsum("ikjk->ij", table).contiguous()
+        of_columns = torch.einsum("kikj->ij", table).contiguous()
+        product = torch.kron(of_rows, of_columns) / covariance.trace().clamp(min=1e-12)
+        return covariance.lerp(product, _KRONECKER_SHARE)
+
+
+def _solve_ridges(covariance: Tensor, effects: Tensor) -> Tensor:
+    """Return (ridge, feature, output) solutions, all from one decomposition."""
+    variances, axes = torch.linalg.eigh(covariance.double())
+    ridges = torch.tensor(_RIDGES)[:, None] * variances.mean().clamp(min=1e-12)
+    solutions: Tensor = axes @ (axes.T @ effects.double() / (variances + ridges)[..., None])
+    return solutions.float()

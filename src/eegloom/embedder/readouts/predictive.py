@@ -1,0 +1,150 @@
+"""The readouts for classes and for a value. Each trunk has a linear head, and those are stacked.
+
+A vector has two halves of equal length: the prediction, and then features for search.
+"""
+
+from abc import abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from typing import ClassVar, Self, cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from eegloom.core.arrays import Array
+from eegloom.embedder.readouts.base import Features, Readout, in_fold
+from eegloom.embedder.readouts.head import Head
+from eegloom.embedder.readouts.problem import Classes, Problem, Value
+from eegloom.embedder.readouts.stacking import correlate, fit_weights
+from eegloom.targets.folds import Fold
+
+
+class PredictiveReadout(Readout):
+    """Out-of-fold scores choose each head's candidate, and each trunk's weight."""
+
+    new_problem: ClassVar[type[Problem]]
+    weights: Tensor
+    """The factor of each trunk's scores in their sum."""
+
+    def __init__(self, widths: Mapping[str, int], rows: Mapping[str, int], outputs: int) -> None:
+        super().__init__(widths, rows, outputs)
+        heads = {name: Head(width, rows[name], outputs) for name, width in widths.items()}
+        self.heads, self.outputs = nn.ModuleDict(heads), outputs
+        self.register_buffer("weights", torch.zeros(len(widths)))
+        self.dimensions = self.encode_prediction(torch.zeros(1, outputs)).shape[1]
+        self.dimensions += sum(head.search_dimensions for head in heads.values())
+        self._candidates: dict[str, int] = {}
+        self._held_out: dict[str, Array] = {}
+
+    def forward(self, features: Mapping[str, Tensor]) -> Tensor:
+        scores, components = zip(
+            *(head(features[n]) for n, head in self.heads.items()), strict=True
+        )
+        prediction = self.encode_prediction(torch.stack(scores, dim=-1) @ self.weights)
+        return F.normalize(torch.cat([prediction, F.normalize(torch.cat(components, 1))], dim=1))
+
+    @torch.no_grad()
+    def fit(
+        self,
+        features: Features,
+        labels: Array,
+        groups: Array,
+        folds: Sequence[Fold],
+        trained: Collection[str] = (),
+    ) -> Self:
+        for name, values in features.items():
+            self._choose_candidate(name, values, labels, folds[-1:] if name in trained else folds)
+        self.refit(features, labels, folds[-1].fitted)
+        self._weigh_trunks(labels, groups, folds, trained)
+        return self
+
+    @torch.no_grad()
+    def refit(self, features: Features, labels: Array, fitted: Array) -> None:
+        problem = self.new_problem(labels[fitted], self.outputs)
+        for name, values in features.items():
+            self._head(name).fit(in_fold(values, -1)[fitted], problem, self._candidates[name])
+
+    @staticmethod
+    @abstractmethod
+    def encode_prediction(scores: Tensor) -> Tensor:
+        """Map the trunks' summed (window, output) scores to unit vectors."""
+
+    def _head(self, name: str) -> Head:
+        return cast(Head, self.heads[name])
+
+    def _choose_candidate(
+        self, name: str, values: Array, labels: Array, folds: Sequence[Fold]
+    ) -> None:
+        """Keep the candidate whose out-of-fold scores follow the truth best, and those scores."""
+        by_fold = []
+        for number, fold in enumerate(folds, start=-len(folds)):
+            features = in_fold(values, number)
+            fitted = features[fold.fitted], self.new_problem(labels[fold.fitted], self.outputs)
+            by_fold.append(self._head(name).score_candidates(*fitted, features[fold.scored]))
+        scores = torch.cat(by_fold, dim=1).double().numpy()
+        problem = self.new_problem(labels[_scored(folds)], self.outputs)
+        if problem.are_classes:  # What all classes' scores share says nothing.
+            scores -= scores.mean(2, keepdims=True)
+        best = int(correlate(scores, problem).argmax())
+        self._candidates[name], self._held_out[name] = best, scores[best].copy()
+        for metric, value in problem.measure(scores[best]).items():
+            self.held_out_metrics[f"{name}_{metric}"] = value
+
+    def _weigh_trunks(
+        self, labels: Array, groups: Array, folds: Sequence[Fold], trained: Collection[str]
+    ) -> None:
+        """Weigh the fixed trunks on all folds, and then the trained ones against their mixture."""
+        spreads = np.array([_spread(self._held_out[name]) for name in self.heads])
+        standardised = [self._held_out[n] / s for n, s in zip(self.heads, spreads, strict=True)]
+        is_trained = np.array([name in trained for name in self.heads])
+        weights = np.zeros(len(spreads))
+        if not is_trained.all():
+            scored = _scored(folds)
+            problem = self.new_problem(labels[scored], self.outputs)
+            scores = np.stack([standardised[number] for number in np.flatnonzero(~is_trained)])
+            weights[~is_trained] = fit_weights(scores, problem, groups[scored])
+            summed = np.tensordot(weights[~is_trained], scores, 1)
+        if is_trained.any():
+            scored = folds[-1].scored
+            problem = self.new_problem(labels[scored], self.outputs)
+            scores = np.stack([of_trunk[-len(scored) :] for of_trunk in standardised])
+            # Each row is a contender: the mixture, or one trained trunk.
+            mixture = weights / _spread(np.tensordot(weights, scores, 1))
+            contenders = np.vstack([mixture, np.eye(len(weights))[is_trained]])
+            challengers = (np.arange(len(contenders)) > 0) & weights.any()
+            by_contender = np.tensordot(contenders, scores, 1)
+            weights = fit_weights(by_contender, problem, groups[scored], challengers) @ contenders
+            summed = np.tensordot(weights, scores, 1)
+        self.weights.copy_(torch.from_numpy(weights / spreads))
+        self.shares.copy_(torch.from_numpy(weights / max(weights.sum(), 1e-12)))
+        self.held_out_metrics["held_out_loss"] = problem.loss(summed)[0]
+
+
+class ClassReadout(PredictiveReadout):
+    """The prediction is the root of each class's probability, were all classes equally common."""
+
+    new_problem = Classes
+
+    @staticmethod
+    def encode_prediction(scores: Tensor) -> Tensor:
+        return (scores.log_softmax(1) / 2).exp()
+
+
+class ValueReadout(PredictiveReadout):
+    """The prediction is the direction of (z, 1), for the value's z-score."""
+
+    new_problem = Value
+
+    @staticmethod
+    def encode_prediction(scores: Tensor) -> Tensor:
+        return F.normalize(F.pad(scores, (0, 1), value=1.0))
+
+
+def _scored(folds: Sequence[Fold]) -> Array:
+    return np.concatenate([fold.scored for fold in folds])
+
+
+def _spread(scores: Array) -> float:
+    """Return the root mean square length of (window, output) scores."""
+    return float(np.sqrt((scores**2).sum(1).mean()) + 1e-12)

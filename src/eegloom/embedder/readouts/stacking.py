@@ -1,0 +1,79 @@
+"""How much each trunk's scores count, from windows that they were not fitted on.
+
+Weights that are fitted freely learn the quirks of a few people, and lose to the best trunk alone.
+So each weight starts from its trunk's own skill, and moves as far as the evidence carries it.
+"""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from eegloom.core.arrays import Array
+from eegloom.embedder.readouts.problem import Problem
+
+# A trunk with nine tenths of the best one's correlation starts at about half its weight.
+_SKILL_POWER = 6
+# The prior's standard deviation of the best trunk's weight, as a share of all the weights.
+_PRIOR_SPREAD = 0.1
+_LEAST_VARIANCE_SHARE = 1e-3  # With evidence enough, even a poor trunk can earn a weight.
+_FEWEST_GROUPS = 3
+_STRETCHES = 10
+
+
+def correlate(scores: Array, problem: Problem) -> Array:
+    """Return the correlation of each of (candidate, window, output) scores with the truth."""
+    truth, weights = problem.centred, problem.weights
+    centred = scores - (weights @ scores)[:, None]
+    products = (centred * truth).sum(2) @ weights
+    powers = (centred**2).sum(2) @ weights * ((truth**2).sum(1) @ weights)
+    return np.asarray(products / np.sqrt(powers + 1e-30))
+
+
+def fit_weights(
+    scores: Array, problem: Problem, groups: Array, challengers: Array | None = None
+) -> Array:
+    """Return the weights, none negative, that turn (trunk, window, output) scores into logits.
+
+    They maximise the likelihood under a Gaussian prior, so the sum is also calibrated. The scores
+    must have unit spread. A trunk in the mask `challengers` has its skill marked down by one
+    standard error.
+    """
+    skills = correlate(scores, problem)
+    evidence = _effective_windows(scores[skills.argmax()], problem, groups)
+    if challengers is not None:
+        skills = skills - challengers / np.sqrt(evidence)
+    if skills.max() <= 0:
+        return np.zeros(len(scores))
+    relative = skills.clip(min=0) / skills.max()
+    proportions = relative**_SKILL_POWER
+    mixture = np.tensordot(proportions, scores, 1)[None]
+    # A prior of unit variance keeps the scale finite where the classes part completely.
+    prior = proportions * _maximise(mixture, problem, np.zeros(1), 1 / len(problem.weights))
+    if not prior.any():
+        return np.asarray(prior)
+    variances = (_PRIOR_SPREAD * prior.sum()) ** 2 * (relative**4 + _LEAST_VARIANCE_SHARE)
+    return _maximise(scores, problem, prior, 1 / (evidence * variances))
+
+
+def _effective_windows(scores: Array, problem: Problem, groups: Array) -> float:
+    """Return how many independent windows would say as much of one trunk's skill as these do.
+
+    That is all of them if a group's windows err independently, and one a group if they err alike.
+    """
+    ids = np.unique(groups, return_inverse=True)[1]
+    if ids.max() + 1 < _FEWEST_GROUPS:  # Stretches of time then stand in for them.
+        ids = np.arange(len(ids)) * _STRETCHES // len(ids)
+    agreement = (scores * problem.centred).sum(1)
+    deviations = (agreement - agreement @ problem.weights) * problem.weights
+    share = (deviations**2).sum() / ((np.bincount(ids, deviations) ** 2).sum() + 1e-30)
+    return float(np.clip(share * len(ids), ids.max() + 1, len(ids)))
+
+
+def _maximise(scores: Array, problem: Problem, prior: Array, stiffness: Array | float) -> Array:
+    """Minimise the mean loss plus half of `stiffness` times the squared distance from `prior`."""
+
+    def objective(weights: Array) -> tuple[float, Array]:
+        loss, gradient = problem.loss(np.tensordot(weights, scores, 1))
+        pull = stiffness * (weights - prior)
+        return loss + pull @ (weights - prior) / 2, np.tensordot(scores, gradient, 2) + pull
+
+    return np.asarray(minimize(objective, prior, jac=True, bounds=[(0, None)] * len(prior)).x)

@@ -1,0 +1,54 @@
+"""Which trunks an embedder gets, from the names in `embedder.trunks`."""
+
+from collections.abc import Sequence
+
+from eegloom.core.errors import EegloomError, suggest_spelling
+from eegloom.embedder.trunks import TRUNKS
+from eegloom.targets import TargetKind
+
+_FOR_ANY_WINDOW = (
+    "dynamics",
+    "amplitude",
+    "covariance",
+    "canonical",
+    "filter_bank",
+    "csp",
+    "partial_correlation",
+    "compact",
+)
+_FOR_TRIALS = ("waveform", "evoked", "narrow_band")
+_COMPANIONS = {"time": ["dynamics"], "spectrum": ["amplitude", "covariance", "correlation"]}
+_OF_PAIRS = ("correlation", "partial_correlation")
+
+
+def suited_trunks(kind: TargetKind, *, time_locked: bool, has_tokenizer: bool) -> Sequence[str]:
+    """Return the trunks that `auto` stands for."""
+    if kind == "identity":
+        return ("time", "spectrum", "tokenizer") if has_tokenizer else ("time", "spectrum")
+    return (*_FOR_ANY_WINDOW, *_FOR_TRIALS) if time_locked else _FOR_ANY_WINDOW
+
+
+def check_trunk_names(names: Sequence[str]) -> None:
+    known = ["auto", *TRUNKS]
+    for name in names:
+        if name not in known:
+            advice = suggest_spelling(name, known)
+            raise EegloomError(f"embedder.trunks names '{name}', which is no trunk. {advice}")
+
+
+def choose_trunks(
+    named: Sequence[str], *, suited: Sequence[str] = (), phase: bool, channels: int
+) -> tuple[str, ...]:
+    """Return the trunks that `embedder.trunks` names, with those that they bring along."""
+    check_trunk_names(named)
+    chosen = {*named, *suited} if "auto" in named else set(named)
+    for name in chosen & _COMPANIONS.keys():
+        chosen.update(_COMPANIONS[name])
+    if phase and "spectrum" in chosen:
+        chosen.add("phase")
+    if channels == 1:
+        for name in _OF_PAIRS:
+            if name in named:
+                raise EegloomError(f"embedder.trunks names {name}, which needs 2 channels or more.")
+            chosen.discard(name)
+    return tuple(name for name in TRUNKS if name in chosen)

@@ -1,0 +1,60 @@
+"""Spatial filters that are found in closed form, which several trunks start from."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+from eegloom.nn.matrices import add_ridge, inverse_square_root, trace
+
+MAX_COMPONENTS = 20
+"""A dense cap's covariances would have more entries than there are windows."""
+MAX_FEATURES = 1260
+"""A trunk's features stay near this number, since the readout's time grows with its cube."""
+
+
+class Components(nn.Module):
+    """The channels, whitened so that a typical training window has unit covariance.
+
+    More than `at_most` channels are cut down to their principal components.
+    """
+
+    mixing: Tensor
+    """The (component, channel) matrix."""
+
+    def __init__(self, channels: int, at_most: int = MAX_COMPONENTS) -> None:
+        super().__init__()
+        self.count = min(channels, at_most)
+        self.register_buffer("mixing", torch.eye(self.count, channels))
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        """Fit to (window, channel, sample) batches. A window counts alike, however loud it is."""
+        shapes, powers = [], []
+        for signals in batches:
+            covariances = add_ridge(signals @ signals.mT / signals.shape[-1], 0)
+            powers.append(trace(covariances))
+            shapes.append((covariances / powers[-1]).sum(0))
+        power = torch.cat(powers)
+        typical = torch.stack(shapes).sum(0) / len(power) * power.median()
+        values, vectors = torch.linalg.eigh(add_ridge(typical).double())
+        whitening = vectors.T * values.rsqrt()[:, None]
+        if self.count == len(values):
+            whitening = vectors @ whitening  # Each component stays near its channel.
+        self.mixing.copy_(whitening[-self.count :])
+
+    def forward(self, signals: Tensor) -> Tensor:
+        return self.mixing @ signals
+
+
+def whiten_each_window(signals: Tensor, floor: float = 0) -> Tensor:
+    """Whiten (window, component, sample) by each window's own covariance, plus `floor` times I."""
+    covariances = add_ridge(signals @ signals.mT / signals.shape[-1])
+    covariances = covariances + floor * torch.eye(signals.shape[1], device=signals.device)
+    return inverse_square_root(covariances) @ signals
+
+
+def strongest_directions(patterns: Tensor, count: int) -> Tensor:
+    """Return the (..., count, component) filters that keep most of (..., component, n) patterns."""
+    patterns = patterns.cpu().double()  # Apple's GPUs lack both float64 and this decomposition.
+    axes: Tensor = torch.linalg.eigh(patterns @ patterns.mT).eigenvectors
+    return axes[..., -count:].mT.float()

@@ -1,0 +1,100 @@
+"""The waveform and evoked trunks, which read responses that are locked to an event."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+from eegloom.embedder.trunks.base import SupervisedTrunk, Trunk
+from eegloom.embedder.trunks.components import (
+    MAX_COMPONENTS,
+    MAX_FEATURES,
+    Components,
+    strongest_directions,
+    whiten_each_window,
+)
+from eegloom.embedder.trunks.drift import Detrend, cosines
+from eegloom.nn.matrices import add_ridge, tangent_vectors
+from eegloom.nn.signal import SignalInfo
+
+_POINTS_PER_S = 50
+_BANDWIDTH_SHARE = 0.8  # Of the highest frequency that the points could hold.
+_XDAWN_FILTERS = 8
+
+
+class _SlowWaves(nn.Module):
+    """Whitened components, without drift, at up to 50 points a second. Those hold up to 20 Hz."""
+
+    resampling: Tensor
+    """The (sample, point) matrix."""
+
+    def __init__(self, signal: SignalInfo, components: int, most_points: int) -> None:
+        super().__init__()
+        self.points = min(round(_POINTS_PER_S * signal.seconds), most_points)
+        waves = round(_BANDWIDTH_SHARE * self.points)
+        resampling = cosines(signal.samples, waves) @ cosines(self.points, waves).T / signal.samples
+        if not signal.baseline_corrected:  # That keeps a lasting shift, which a line would remove.
+            resampling = Detrend(signal).forward(resampling.T).T
+        self.register_buffer("resampling", resampling.contiguous(), persistent=False)
+        self.components = Components(len(signal.channels), components)
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        self.components.fit(signals @ self.resampling for signals in batches)
+
+    def forward(self, signals: Tensor) -> Tensor:
+        """Map (window, channel, sample) to (window, component, point)."""
+        return self.components.forward(signals @ self.resampling)
+
+
+class Waveform(Trunk):
+    """The samples themselves. A direction that is loud in a window, as in a blink, is damped."""
+
+    def __init__(self, signal: SignalInfo) -> None:
+        super().__init__(signal)
+        self.rows = min(len(signal.channels), MAX_COMPONENTS)
+        self.waves = _SlowWaves(signal, self.rows, MAX_FEATURES // self.rows)
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        self.waves.fit(batches)
+
+    def forward(self, signals: Tensor) -> Tensor:
+        return whiten_each_window(self.waves.forward(signals), floor=1).flatten(1)
+
+
+class EvokedCovariance(SupervisedTrunk):
+    """The covariance of a window with the classes' mean responses, in tangent space.
+
+    The channels first pass xDAWN filters, which keep the most of those responses.
+    """
+
+    filters: Tensor
+    """The (filter, component) matrix."""
+    responses: Tensor
+    """Uncorrelated (response, point) time courses of unit power."""
+
+    def __init__(self, signal: SignalInfo) -> None:
+        super().__init__(signal)
+        self.waves = _SlowWaves(signal, 2 * MAX_COMPONENTS, most_points=4 * _POINTS_PER_S)
+        components, points = self.waves.components.count, self.waves.points
+        filters = min(components, _XDAWN_FILTERS, points // 2)
+        self.register_buffer("filters", torch.eye(filters, components))
+        self.register_buffer("responses", cosines(points, filters).T.contiguous())
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        self.waves.fit(batches)
+
+    def fit_contrasts(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
+        total = self.filters.new_zeros(())
+        for signals, weights in batches:
+            damped = whiten_each_window(self.waves.forward(signals), floor=1)
+            total = total + torch.einsum("wk,wcp->ckp", weights, damped)
+        self.filters.copy_(strongest_directions(total.flatten(1), len(self.filters)))
+        filtered = torch.einsum("fc,ckp->pfk", self.filters, total).flatten(1)
+        responses = strongest_directions(filtered, len(self.responses))
+        self.responses.copy_(responses * self.waves.points**0.5)
+
+    def forward(self, signals: Tensor) -> Tensor:
+        filtered = self.filters @ self.waves.forward(signals)
+        joined = torch.cat([self.responses.expand_as(filtered), filtered], dim=1)
+        # Both halves are white, so the training mean is near the identity already.
+        return tangent_vectors(add_ridge(joined @ joined.mT / self.waves.points))

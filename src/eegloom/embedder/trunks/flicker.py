@@ -1,0 +1,97 @@
+"""The canonical and narrow_band trunks, which find steady-state responses at any frequency."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from eegloom.embedder.trunks.base import SupervisedTrunk, Trunk
+from eegloom.embedder.trunks.components import Components, strongest_directions, whiten_each_window
+from eegloom.embedder.trunks.drift import Detrend
+from eegloom.nn.signal import SignalInfo
+
+_LONGEST_SEGMENT_S = 4
+_FILTERS = 3
+
+
+class _FrequencyScan(nn.Module):
+    """The correlation of a window's whitened components with sines and cosines.
+
+    It reads the signal's slope, whose spectrum is nearly flat, so that whitening cancels the
+    background at every frequency and not only at the lowest.
+    """
+
+    waves: Tensor
+    """The (sample, frequency x 2) cosines and sines, twice as dense as a segment resolves."""
+
+    def __init__(self, signal: SignalInfo, highest_hz: int) -> None:
+        super().__init__()
+        self.segments = int(np.ceil(signal.seconds / _LONGEST_SEGMENT_S))
+        length = (signal.samples - 1) // self.segments
+        step_hz = self.segments / (2 * signal.seconds)
+        hz = np.arange(step_hz, min(highest_hz, signal.rate_hz / 2), step_hz)
+        hz = hz[signal.passes(hz)]
+        angles = torch.from_numpy(2 * np.pi * np.arange(length)[:, None] / signal.rate_hz * hz)
+        waves = torch.stack([angles.cos(), angles.sin()], dim=-1).flatten(1) * 2**0.5 / length
+        self.register_buffer("waves", waves.float(), persistent=False)
+        self.detrend = Detrend(signal)
+        self.components = Components(len(signal.channels))
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        self.components.fit(self.detrend(signals).diff() for signals in batches)
+
+    def whiten(self, signals: Tensor) -> Tensor:
+        """Map (window, channel, sample) to (window, component, sample)."""
+        return whiten_each_window(self.detrend(self.components(signals)).diff())
+
+    def forward(self, whitened: Tensor) -> Tensor:
+        """Map that to (window, component, segment, frequency, 2) correlations."""
+        length = len(self.waves)
+        segments = whitened[..., : self.segments * length].unflatten(-1, (self.segments, length))
+        return torch.unflatten(segments @ self.waves, -1, (-1, 2))
+
+    def power(self, whitened: Tensor) -> Tensor:
+        """Return the (window, frequency) root of the sum of squared canonical correlations."""
+        return (self.forward(whitened).square().sum((1, 4)).mean(1) + 1e-12).sqrt()
+
+
+class CanonicalCorrelation(Trunk):
+    """How well any mixture of the channels correlates with each frequency's sine and cosine."""
+
+    def __init__(self, signal: SignalInfo, highest_hz: int) -> None:
+        super().__init__(signal)
+        self.scan = _FrequencyScan(signal, highest_hz)
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        self.scan.fit(batches)
+
+    def forward(self, signals: Tensor) -> Tensor:
+        return self.scan.power(self.scan.whiten(signals))
+
+
+class NarrowBand(SupervisedTrunk):
+    """The same within a few spatial filters: those whose narrow peaks differ most by label."""
+
+    filters: Tensor
+    """The (filter, component) matrix."""
+
+    def __init__(self, signal: SignalInfo, highest_hz: int) -> None:
+        super().__init__(signal)
+        self.scan = _FrequencyScan(signal, highest_hz)
+        components = self.scan.components.count
+        self.register_buffer("filters", torch.eye(min(components, _FILTERS), components))
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        self.scan.fit(batches)
+
+    def fit_contrasts(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
+        total = self.filters.new_zeros(())
+        for signals, weights in batches:
+            # (window, frequency, component, segment x 2)
+            parts = self.scan.forward(self.scan.whiten(signals)).permute(0, 3, 1, 2, 4).flatten(3)
+            total = total + torch.einsum("wk,wfcd->cfkd", weights, parts @ parts.mT)
+        self.filters.copy_(strongest_directions(total.flatten(1), len(self.filters)))
+
+    def forward(self, signals: Tensor) -> Tensor:
+        return self.scan.power(self.filters @ self.scan.whiten(signals))

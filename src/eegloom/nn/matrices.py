@@ -1,0 +1,67 @@
+"""Functions of positive definite matrices by products alone, so that they export to ONNX.
+
+Newton and Schulz's factors I + D, each used twice, take a matrix with a trace of 1 to I. Their
+product is thus its inverse square root. No eigenvalue may be below `LEAST_RIDGE` of the trace.
+"""
+
+import torch
+from torch import Tensor
+
+LEAST_RIDGE = 2.5e-4
+
+_ITERATIONS = 15
+
+
+def matrix_logarithm(matrices: Tensor) -> Tensor:
+    """Subtract twice the factors' logarithms. With D up to 1/2, a cubic gives those to 3 digits."""
+    step = _first_step(matrices)
+    total = trace(matrices).log() * identity(matrices)
+    for _ in range(_ITERATIONS):
+        square = step @ step
+        cube = square @ step
+        total = total - 2 * (step - 0.485 * square + 0.2137 * cube)
+        step = 1.5 * square + cube
+    return total
+
+
+def inverse_square_root(matrices: Tensor) -> Tensor:
+    step = _first_step(matrices)
+    product = trace(matrices).rsqrt() * identity(matrices)
+    for _ in range(_ITERATIONS):
+        square = step @ step
+        product = product + product @ step
+        step = 1.5 * square + square @ step
+    return product
+
+
+def tangent_vectors(whitened: Tensor) -> Tensor:
+    """Map (..., n, n) covariances, whitened by their mean, to the affine-invariant tangent space.
+
+    The result is the upper triangle of each logarithm, weighted to keep its norm.
+    """
+    size = whitened.shape[-1]
+    rows, columns = torch.triu_indices(size, size, device=whitened.device)
+    entries = matrix_logarithm(whitened).flatten(-2)[..., rows * size + columns]
+    return entries * torch.where(rows == columns, 1, 2**0.5)
+
+
+def add_ridge(matrices: Tensor, share: float = LEAST_RIDGE) -> Tensor:
+    """Add a share of the trace to the diagonal, and a little more so that silence is invertible."""
+    return matrices + (share * trace(matrices) + 1e-7) * identity(matrices)
+
+
+def trace(matrices: Tensor) -> Tensor:
+    """Return each matrix's trace, as (..., 1, 1)."""
+    return diagonal(matrices).sum(-1)[..., None, None]
+
+
+def diagonal(matrices: Tensor) -> Tensor:
+    return matrices.flatten(-2)[..., :: matrices.shape[-1] + 1]
+
+
+def identity(matrices: Tensor) -> Tensor:
+    return torch.eye(matrices.shape[-1], device=matrices.device)
+
+
+def _first_step(matrices: Tensor) -> Tensor:
+    return (identity(matrices) - matrices / trace(matrices)) / 2

@@ -1,0 +1,103 @@
+"""What one system answered for the scored windows, from which metrics and figures follow."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from eegloom.core.arrays import Array
+from eegloom.corpus.store import Corpus
+from eegloom.metrics import Comparisons, equal_error_rate, error_curve
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_CURVE_POINTS = 5000
+
+
+@dataclass(frozen=True)
+class Outcome(ABC):
+    """A system's answer for each of some windows."""
+
+    windows: Corpus
+
+    @property
+    def size(self) -> int:
+        """How many scores it holds, which is what a resample costs."""
+        return len(self.windows)
+
+    @abstractmethod
+    def measure(self, weights: Array) -> dict[str, float]:
+        """Compute the metrics, counting each window as often as its weight says."""
+
+    @abstractmethod
+    def measure_chance(self, weights: Array) -> dict[str, float]:
+        """Return what guessing would reach, in each metric that can be a headline."""
+
+    @abstractmethod
+    def subset(self, which: Array) -> Self:
+        """Keep some of the windows."""
+
+    @abstractmethod
+    def answers(self) -> dict[str, Array]:
+        """Return the columns of predictions.csv, each with a value for each window."""
+
+    @abstractmethod
+    def draw_scores(self) -> "Figure":
+        """Draw the figure that shows best where this kind of target goes wrong."""
+
+    @classmethod
+    @abstractmethod
+    def draw_errors(cls, systems: Mapping[str, Self]) -> "Figure":
+        """Draw a curve for each system, by its title. The first is the model."""
+
+    def group(self, which: Array) -> Self:
+        """Keep the windows of one group, to be scored as a study of its own."""
+        return self.subset(which)
+
+    def pool_by_person(self) -> Self | None:
+        """Return one answer for each person, who must have one label, where that applies."""
+        return None
+
+    def details(self) -> dict[str, Any]:
+        """Return anything more that validation.json should hold."""
+        return {}
+
+    def calibrate(self, per_class: int) -> tuple[Self, Self] | None:
+        """Return the outcome without and with adapting to each person, where that applies."""
+        return None
+
+    def _mean_by_person(self, values: Array) -> tuple[Array, Array]:
+        """Return the position of each person's first window, and the mean of their `values`."""
+        _, firsts, ids = np.unique(
+            self.windows.labels("subject"), return_index=True, return_inverse=True
+        )
+        return firsts, np.stack([values[ids == number].mean(0) for number in range(len(firsts))])
+
+
+@dataclass(frozen=True)
+class LabelScores(Outcome):
+    """An outcome in which each window has a score for each label."""
+
+    @property
+    @abstractmethod
+    def comparisons(self) -> Comparisons: ...
+
+    @property
+    def size(self) -> int:
+        return self.comparisons.scores.size
+
+    @classmethod
+    def draw_errors(cls, systems: Mapping[str, Self]) -> "Figure":
+        from eegloom.plots import plot_error_curves  # Matplotlib is slow to import.
+
+        curves, worst_error = {}, 0.0
+        for title, outcome in systems.items():
+            curve = error_curve(outcome.comparisons)
+            worst_error = max(worst_error, np.nan_to_num(equal_error_rate(curve)))
+            step = math.ceil(len(curve.false_accepts) / _CURVE_POINTS)
+            curves[title] = curve.false_accepts[::step], curve.false_rejects[::step]
+        return plot_error_curves(curves, limit=min(1, max(0.1, 3 * worst_error)))

@@ -1,0 +1,49 @@
+"""What classes and a value share: the label is predicted outright, with no gallery."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eegloom.core.arrays import Array
+from eegloom.corpus.store import Corpus
+from eegloom.metrics import Comparisons
+from eegloom.targets.base import Target, WindowVectors
+from eegloom.targets.folds import MAX_FOLDS, Fold, hold_out_groups
+
+
+@dataclass(frozen=True)
+class PredictedTarget(Target):
+    """Every training and validation window is scored in one fold, and all are then fitted on."""
+
+    best_by = "held_out_loss"
+    is_refitted = True
+
+    def groups(self, windows: Corpus) -> Array:
+        return windows.labels(windows.held_out)
+
+    def split_training(self, training: Corpus) -> list[Fold]:
+        """Hold out what the study's split does or, if training has one such group, parts of it."""
+        groups = self.groups(training)
+        if len(set(groups)) == 1:
+            groups = np.arange(len(groups)) * MAX_FOLDS // len(groups)
+        folds = [
+            Fold(np.flatnonzero(~held_out), np.flatnonzero(held_out), np.flatnonzero(~held_out))
+            for held_out in hold_out_groups(groups, self.strata(training))
+        ]
+        return [fold for fold in folds if self._can_fit(training, fold.fitted)]
+
+    def folds(self, training: Corpus, validation: Corpus) -> list[Fold]:
+        """The folds within training are fitted on the validation windows too."""
+        *inner, last = super().folds(training, validation)
+        last = last._replace(scored=last.scored[self._can_score(training, validation)])
+        return [*(f._replace(fitted=np.append(f.fitted, last.scored)) for f in inner), last]
+
+    def compare(self, scored: WindowVectors, training: WindowVectors) -> Comparisons:
+        return self._compare_sides(scored, training)
+
+    def _can_fit(self, training: Corpus, fitted: Array) -> bool:
+        return len(fitted) > 1
+
+    def _can_score(self, training: Corpus, validation: Corpus) -> Array:
+        """Return a mask of the validation windows that a fit on training can answer for."""
+        return np.ones(len(validation), bool)

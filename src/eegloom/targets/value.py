@@ -1,0 +1,140 @@
+"""Predicting a number, such as an age or a score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from eegloom import metrics
+from eegloom.core.arrays import Array
+from eegloom.core.errors import EegloomError
+from eegloom.corpus.store import Corpus
+from eegloom.metrics import Comparisons
+from eegloom.targets.base import WindowVectors
+from eegloom.targets.decision import Decision, Regressor
+from eegloom.targets.outcome import Outcome
+from eegloom.targets.predicted import PredictedTarget
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_STRATA = 4
+_PLOTTED_WINDOWS = 2000
+
+
+@dataclass(frozen=True)
+class ValueTarget(PredictedTarget):
+    """The readout is fitted on z-scores, over the training and validation windows together."""
+
+    validation_metrics = ("mean_absolute_error", "r2")
+    readout = "value"
+
+    @property
+    def headline(self) -> str:
+        return "mean_absolute_error"
+
+    def strata(self, windows: Corpus) -> Array:
+        """Return each window's quartile. Equal values share one, and no two are all in one."""
+        _, ids, counts = np.unique(
+            windows.values(self.label), return_inverse=True, return_counts=True
+        )
+        middles = (counts.cumsum() - counts / 2) / counts.sum()
+        return np.asarray((middles * _STRATA).astype(int)[ids].astype(str))
+
+    def encode(self, windows: Corpus, training: Corpus, validation: Corpus) -> Array:
+        scale = self._fit_regressor(training, validation)
+        return ((windows.values(self.label) - scale.mean) / scale.deviation).astype(np.float32)
+
+    def count_outputs(self, training: Corpus) -> int:
+        return 1
+
+    def compare(self, scored: WindowVectors, training: WindowVectors) -> Comparisons:
+        """Set the values above the training median against the others."""
+        median = np.median(training.windows.values(self.label))
+        queries, enrolled = (
+            side.windows.values(self.label) > median for side in (scored, training)
+        )
+        return metrics.compare_by_cosine(scored.vectors, queries, training.vectors, enrolled)
+
+    def fit_decision(self, training: WindowVectors, validation: WindowVectors) -> Decision:
+        regressor = self._fit_regressor(training.windows, validation.windows)
+        return replace(super().fit_decision(training, validation), regressor=regressor)
+
+    def score_validation(
+        self, scored: WindowVectors, training: WindowVectors, decision: Decision
+    ) -> tuple[dict[str, float], Array]:
+        outcome = self.score_test(scored, training, decision)
+        errors = (outcome.predicted - outcome.true) / outcome.scale.deviation
+        return outcome.measure(np.ones(len(errors))), errors**2 / 2
+
+    def score_test(
+        self, scored: WindowVectors, training: WindowVectors, decision: Decision
+    ) -> "Regression":
+        assert decision.regressor
+        true, predicted = (
+            scored.windows.values(self.label),
+            decision.regressor.predict(scored.vectors),
+        )
+        return Regression(scored.windows, true, predicted, decision.regressor)
+
+    def _fit_regressor(self, training: Corpus, validation: Corpus) -> Regressor:
+        values = np.append(training.values(self.label), validation.values(self.label))
+        if values.min() == values.max():
+            raise EegloomError(
+                f"'{self.label}' (embedder.label) is {values[0]:g} in every training and "
+                "validation recording, so there is nothing to predict. Choose another column."
+            )
+        return Regressor(mean=values.mean(), deviation=values.std())
+
+
+@dataclass(frozen=True)
+class Regression(Outcome):
+    """The true and the predicted value of each window."""
+
+    true: Array
+    predicted: Array
+    scale: Regressor
+    """Its mean is the guess of someone who sees no EEG."""
+
+    def measure(self, weights: Array) -> dict[str, float]:
+        errors = np.abs(self.predicted - self.true)
+        return {
+            "mean_absolute_error": metrics.weighted_mean(errors, weights),
+            "r2": metrics.r_squared(self.true, self.predicted, weights),
+        }
+
+    def measure_chance(self, weights: Array) -> dict[str, float]:
+        return replace(self, predicted=np.full(len(self.true), self.scale.mean)).measure(weights)
+
+    def subset(self, which: Array) -> Self:
+        return type(self)(
+            self.windows.subset(which), self.true[which], self.predicted[which], self.scale
+        )
+
+    def pool_by_person(self) -> Self:
+        firsts, means = self._mean_by_person(self.predicted)
+        return replace(self.subset(firsts), predicted=means)
+
+    def answers(self) -> dict[str, Array]:
+        return {"true": self.true, "predicted": self.predicted}
+
+    def draw_scores(self) -> "Figure":
+        from eegloom.plots import new_figure  # Matplotlib is slow to import.
+
+        figure, axes = new_figure("Test windows", "True", "Predicted")
+        shown = slice(None, None, len(self.true) // _PLOTTED_WINDOWS + 1)
+        axes.scatter(self.true[shown], self.predicted[shown], s=8, alpha=0.4)
+        axes.axline((self.scale.mean, self.scale.mean), slope=1, color="grey", linestyle=":")
+        return figure
+
+    @classmethod
+    def draw_errors(cls, systems: Mapping[str, Self]) -> "Figure":
+        from eegloom.plots import plot_systems
+
+        shares = np.linspace(0, 1, 201)
+        curves = {
+            title: (np.quantile(np.abs(outcome.predicted - outcome.true), shares), shares)
+            for title, outcome in systems.items()
+        }
+        return plot_systems(curves, "Absolute error", "Share of windows within it")[0]
