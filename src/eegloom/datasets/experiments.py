@@ -79,7 +79,7 @@ def _flicker(rng: Generator, time_s: Array) -> _Response:
     wave, events = np.zeros(len(time_s)), _draw_cues(rng, time_s, list(_FLICKER_HZ), every_s=3)
     for event in events:
         angles = 2 * np.pi * (_FLICKER_HZ[event.text] * time_s + rng.random())
-        wave += _during(time_s, event.onset, 2.5) * (3 * np.sin(angles) + 1.5 * np.sin(2 * angles))
+        wave += _during(time_s, event.onset, 2.5) * (12 * np.sin(angles) + 6 * np.sin(2 * angles))
     return _Response(_project(rng, (0, -0.9), wave), events)
 
 

@@ -24,13 +24,15 @@ class PredictiveReadout(Readout):
     """Out-of-fold scores choose each head's candidate, and each trunk's weight."""
 
     new_problem: ClassVar[type[Problem]]
+    spreads: Tensor
+    """The size of each trunk's out-of-fold scores, by which its scores are divided."""
     weights: Tensor
-    """The factor of each trunk's scores in their sum."""
 
     def __init__(self, widths: Mapping[str, int], rows: Mapping[str, int], outputs: int) -> None:
         super().__init__(widths, rows, outputs)
         heads = {name: Head(width, rows[name], outputs) for name, width in widths.items()}
         self.heads, self.outputs = nn.ModuleDict(heads), outputs
+        self.register_buffer("spreads", torch.ones(len(widths)))
         self.register_buffer("weights", torch.zeros(len(widths)))
         self.dimensions = self.encode_prediction(torch.zeros(1, outputs)).shape[1]
         self.dimensions += sum(head.search_dimensions for head in heads.values())
@@ -41,7 +43,8 @@ class PredictiveReadout(Readout):
         scores, components = zip(
             *(head(features[n]) for n, head in self.heads.items()), strict=True
         )
-        prediction = self.encode_prediction(torch.stack(scores, dim=-1) @ self.weights)
+        votes = self._vote(torch.stack(scores, dim=-1) / self.spreads)
+        prediction = self.encode_prediction(votes @ self.weights)
         return F.normalize(torch.cat([prediction, F.normalize(torch.cat(components, 1))], dim=1))
 
     @torch.no_grad()
@@ -70,6 +73,10 @@ class PredictiveReadout(Readout):
     def encode_prediction(scores: Tensor) -> Tensor:
         """Map the trunks' summed (window, output) scores to unit vectors."""
 
+    def _vote(self, scores: Tensor) -> Tensor:
+        """Turn (window, output, trunk) scores of unit size into the terms of the weighted sum."""
+        return scores
+
     def _head(self, name: str) -> Head:
         return cast(Head, self.heads[name])
 
@@ -95,20 +102,23 @@ class PredictiveReadout(Readout):
         self, labels: Array, groups: Array, folds: Sequence[Fold], trained: Collection[str]
     ) -> None:
         """Weigh the fixed trunks on all folds, and then the trained ones against their mixture."""
-        spreads = np.array([_spread(self._held_out[name]) for name in self.heads])
-        standardised = [self._held_out[n] / s for n, s in zip(self.heads, spreads, strict=True)]
+        self.spreads.copy_(torch.tensor([_spread(self._held_out[name]) for name in self.heads]))
+        votes = [
+            self._vote(torch.from_numpy(self._held_out[name])[..., None] / spread)[..., 0].numpy()
+            for name, spread in zip(self.heads, self.spreads, strict=True)
+        ]
         is_trained = np.array([name in trained for name in self.heads])
-        weights = np.zeros(len(spreads))
+        weights = np.zeros(len(self.heads))
         if not is_trained.all():
             scored = _scored(folds)
             problem = self.new_problem(labels[scored], self.outputs)
-            scores = np.stack([standardised[number] for number in np.flatnonzero(~is_trained)])
+            scores = np.stack([votes[number] for number in np.flatnonzero(~is_trained)])
             weights[~is_trained] = fit_weights(scores, problem, groups[scored])
             summed = np.tensordot(weights[~is_trained], scores, 1)
         if is_trained.any():
             scored = folds[-1].scored
             problem = self.new_problem(labels[scored], self.outputs)
-            scores = np.stack([of_trunk[-len(scored) :] for of_trunk in standardised])
+            scores = np.stack([of_trunk[-len(scored) :] for of_trunk in votes])
             # Each row is a contender: the mixture, or one trained trunk.
             mixture = weights / _spread(np.tensordot(weights, scores, 1))
             contenders = np.vstack([mixture, np.eye(len(weights))[is_trained]])
@@ -116,7 +126,7 @@ class PredictiveReadout(Readout):
             by_contender = np.tensordot(contenders, scores, 1)
             weights = fit_weights(by_contender, problem, groups[scored], challengers) @ contenders
             summed = np.tensordot(weights, scores, 1)
-        self.weights.copy_(torch.from_numpy(weights / spreads))
+        self.weights.copy_(torch.from_numpy(weights))
         self.shares.copy_(torch.from_numpy(weights / max(weights.sum(), 1e-12)))
         self.held_out_metrics["held_out_loss"] = problem.loss(summed)[0]
 
@@ -129,6 +139,12 @@ class ClassReadout(PredictiveReadout):
     @staticmethod
     def encode_prediction(scores: Tensor) -> Tensor:
         return (scores.log_softmax(1) / 2).exp()
+
+    def _vote(self, scores: Tensor) -> Tensor:
+        """Bound each trunk's say, so that one which misreads a new head cannot outvote the rest."""
+        centred = scores - scores.mean(1, keepdim=True)
+        length = (centred.square().sum(1, keepdim=True) + 1e-12).sqrt()
+        return centred * length.tanh() / length
 
 
 class ValueReadout(PredictiveReadout):

@@ -10,8 +10,8 @@ from scipy.optimize import minimize
 from eegloom.core.arrays import Array
 from eegloom.embedder.readouts.problem import Problem
 
-# A trunk with nine tenths of the best one's correlation starts at about half its weight.
-_SKILL_POWER = 6
+# A trunk with nine tenths of the best one's correlation starts at two thirds of its weight.
+_SKILL_POWER = 4
 # The prior's standard deviation of the best trunk's weight, as a share of all the weights.
 _PRIOR_SPREAD = 0.1
 _LEAST_VARIANCE_SHARE = 1e-3  # With evidence enough, even a poor trunk can earn a weight.
@@ -34,7 +34,7 @@ def fit_weights(
     """Return the weights, none negative, that turn (trunk, window, output) scores into logits.
 
     They maximise the likelihood under a Gaussian prior, so the sum is also calibrated. The scores
-    must have unit spread. A trunk in the mask `challengers` has its skill marked down by one
+    must be of one size. A trunk in the mask `challengers` has its skill marked down by one
     standard error.
     """
     skills = correlate(scores, problem)
@@ -43,14 +43,13 @@ def fit_weights(
         skills = skills - challengers / np.sqrt(evidence)
     if skills.max() <= 0:
         return np.zeros(len(scores))
-    relative = skills.clip(min=0) / skills.max()
-    proportions = relative**_SKILL_POWER
+    proportions = (skills.clip(min=0) / skills.max()) ** _SKILL_POWER
     mixture = np.tensordot(proportions, scores, 1)[None]
     # A prior of unit variance keeps the scale finite where the classes part completely.
     prior = proportions * _maximise(mixture, problem, np.zeros(1), 1 / len(problem.weights))
     if not prior.any():
         return np.asarray(prior)
-    variances = (_PRIOR_SPREAD * prior.sum()) ** 2 * (relative**4 + _LEAST_VARIANCE_SHARE)
+    variances = (_PRIOR_SPREAD * prior.sum()) ** 2 * (proportions + _LEAST_VARIANCE_SHARE)
     return _maximise(scores, problem, prior, 1 / (evidence * variances))
 
 

@@ -3,13 +3,11 @@
 import torch
 from torch import Tensor
 
-from eegloom.embedder.trunks.bands import Bands, channel_pairs
+from eegloom.embedder.trunks.bands import RHYTHM_EDGES_HZ, Bands, channel_pairs
 from eegloom.embedder.trunks.base import Trunk
 from eegloom.embedder.trunks.components import MAX_COMPONENTS
 from eegloom.nn.matrices import add_ridge, diagonal, inverse_square_root
 from eegloom.nn.signal import SignalInfo
-
-_EDGES_HZ = (1, 4, 8, 13, 30, 46)
 
 
 class PartialCorrelation(Trunk):
@@ -23,7 +21,7 @@ class PartialCorrelation(Trunk):
     def __init__(self, signal: SignalInfo) -> None:
         super().__init__(signal)
         self.picked = _spread_over_scalp(signal, MAX_COMPONENTS)
-        self.bands = Bands(signal, _EDGES_HZ)
+        self.bands = Bands(signal, RHYTHM_EDGES_HZ)
         self.rows = len(self.bands)
         pairs = channel_pairs(len(self.picked), at_most=MAX_COMPONENTS**2)
         self.register_buffer("pairs", pairs, persistent=False)
