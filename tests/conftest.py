@@ -1,5 +1,6 @@
 import os
 import shutil
+import warnings
 from pathlib import Path
 
 import mne
@@ -64,6 +65,13 @@ def real():
     if not (folder := os.environ.get("EEGLOOM_RECORDINGS")):
         pytest.skip("EEGLOOM_RECORDINGS does not name a folder of public recordings")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def braindecode():
+    """It imports torchaudio, whose compiled library loads beside only some builds of torch."""
+    with warnings.catch_warnings(action="ignore"):
+        pytest.importorskip("braindecode.models", exc_type=(ImportError, OSError))
 
 
 @pytest.fixture(scope="session")

@@ -46,6 +46,7 @@ TINY = [
     "embedder.bands=8",
     "embedder.time_filters=8",
     "evaluation.resamples=20",
+    "evaluation.eegnet_steps=0",
     "tokenizer.precision=float32",
     "runtime.device=cpu",
 ]

@@ -86,7 +86,7 @@ def test_class_metrics_are_scikit_learns():
         "auroc": reference.roc_auc_score(true, probabilities, multi_class="ovr", **counted),
     }
     measured = Classification(None, np.arange(3), true, probabilities).measure(weights)
-    assert measured == pytest.approx(expected)
+    assert {name: measured[name] for name in expected} == pytest.approx(expected)
     np.testing.assert_array_equal(
         metrics.confusion(true, predicted, 3), reference.confusion_matrix(true, predicted)
     )
@@ -103,3 +103,8 @@ def test_the_interval_of_a_mean_is_about_two_standard_errors_each_way():
 
 def test_perplexity_counts_equally_likely_codes():
     assert metrics.perplexity(np.array([5, 5, 0, 5])) == pytest.approx(3)
+
+
+def test_calibration_error_is_the_gap_between_confidence_and_accuracy_with_classes_alike():
+    probabilities, true = np.tile([0.9, 0.1], (10, 1)), np.array([0] * 9 + [1])
+    assert metrics.calibration_error(probabilities, true, np.ones(10)) == pytest.approx(0.4)

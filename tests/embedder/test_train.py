@@ -21,7 +21,7 @@ from tests.training.toy import Spy, same_weights
 
 def judged(embedder, corpus):
     vectors = WindowVectors(corpus, vectors_of(embedder, corpus))
-    metrics, losses = embedder.config.target.score_validation(vectors, vectors)
+    metrics, losses = embedder.config.target.score_validation(vectors, vectors, embedder.decision)
     return metrics | {"loss": losses.mean()}
 
 
@@ -128,6 +128,8 @@ def test_a_python_user_brings_a_trunk_a_loss_a_sampler_and_a_hook(trained, model
         ("trunks=[spectra]", "Did you mean 'spectrum'"),
         ("target=classes", "No value of 'subject' .* is in both training and validation"),
         ("target=class", "embedder.target"),
+        ("trunks=[compact]", "learns classes or a value"),
+        ("neighbours=true", "neighbours is for classes"),
         ("trunks=[]", "embedder.trunks is empty"),
         ("losses={ArcFace: {}}", "Did you mean 'ArcFaceLoss'"),
         ("losses={ArcFaceLoss: {arguments: {margn: 1}}}", "Did you mean 'margin'"),
@@ -192,7 +194,7 @@ def test_an_embedder_without_the_tokenizer_trunk_is_trained_saved_and_used_with_
         with pytest.raises(EegloomError, match="no tokenizer"):
             model.tokenize(recording)
     with pytest.raises(EegloomError, match="names tokenizer, but none was given"):
-        train_embedder(*splits, None, tiny_settings().embedder, job)
+        train_embedder(*splits, None, tiny_settings("embedder.trunks=[tokenizer]").embedder, job)
 
 
 class Centred(Trunk):

@@ -45,7 +45,7 @@ def test_people_get_every_metric_with_an_interval_beside_three_baselines(trained
     details = result.documents["validation.json"]
     systems, groups = details["systems"], details["groups"]
     assert list(systems) == ["model", "baseline", "tangent_space", "untrained"]
-    assert set(systems["model"]) - set(systems["baseline"]) == {"false_accepts", "false_rejects"}
+    assert {"false_accepts", "false_rejects", "top1"} < set(systems["model"])
     for estimates in systems.values():
         assert all(one["low"] <= one["value"] <= one["high"] for one in estimates.values())
         assert estimates["auroc"]["high"] > estimates["auroc"]["low"] > 0.6
@@ -89,8 +89,8 @@ def test_the_saved_classifier_gives_the_predictions_that_were_scored(
 def test_a_baseline_is_fitted_and_scored_with_no_embedder(target, larger):
     signal = SignalInfo(200, 800, ("C3", "O1", "O2"))
     data = ReadoutData(target, signal.channels, larger["train"], larger["validation"])
-    for baseline in target.baselines.values():
-        system = fit_baseline(baseline, signal, data)
+    for baseline in target.baselines(data.training).values():
+        system = fit_baseline(baseline(signal), data)
         outcome, _ = score_system(system, data, larger["test"])
         assert estimate_metrics(outcome, 0)["auroc"]["value"] > 0.6
 
@@ -99,6 +99,9 @@ def test_shuffled_classes_score_at_chance(trained, model, larger):
     metrics = validated(model, trained("label=shuffled", on=larger)[0], larger).metrics
     for system in ("model", "baseline", "tangent_space", "untrained"):
         assert metrics[system]["balanced_accuracy"] == pytest.approx(0.5, abs=0.13)
+    wins, verdict = wording.give_verdict(metrics)
+    assert (wins, verdict.startswith("The model is at chance")) == (False, True)
+    assert "Guessing would reach 50.0%" in verdict
 
 
 def test_shuffled_people_score_at_chance(model, larger):
@@ -108,8 +111,9 @@ def test_shuffled_people_score_at_chance(model, larger):
         e.model_copy(update={"row": entries[n].row}) for e, n in zip(entries, owners, strict=True)
     ]
     corpora = larger | {"test": replace(larger["test"], entries=mixed)}
-    metrics = validated(model, model.embedder, corpora).metrics["model"]
-    assert metrics["equal_error_rate"] == pytest.approx(0.5, abs=0.1)
+    metrics = validated(model, model.embedder, corpora).metrics
+    assert metrics["model"]["equal_error_rate"] == pytest.approx(0.5, abs=0.1)
+    assert metrics["at_chance"]
 
 
 def test_with_recordings_held_out_people_are_enrolled_from_training(
@@ -200,5 +204,5 @@ def test_an_interval_from_a_sample_of_the_queries_keeps_every_impostor(corpora):
     genuine = np.eye(72, 10_000, dtype=bool)
     scores = np.random.default_rng(0).normal(size=genuine.shape) + 3.5 * genuine
     people = np.arange(10_000)
-    outcome = Recognition(corpora["train"], people, people[:72], scores, np.ones(72), None)
+    outcome = Recognition(corpora["train"], people, people[:72], scores, np.ones(72), 0.5)
     assert estimate_metrics(outcome, 20)["top1"]["low"] < 0.6

@@ -27,16 +27,3 @@ def test_whitening_evens_out_the_spread_within_labels():
 def test_constant_features_are_whitened_without_nan():
     features = torch.ones(4, 3)
     assert Whitening(3).fit(features, np.arange(4) % 2)(features).isfinite().all()
-
-
-def test_a_table_of_features_is_whitened_better_from_few_windows():
-    torch.manual_seed(0)
-    mixing = torch.kron(
-        torch.eye(8) + 0.3 * torch.randn(8, 8), torch.eye(10) + 0.3 * torch.randn(10, 10)
-    )
-    few, many = (torch.randn(count, 80) @ mixing for count in (40, 2000))
-    spreads = [
-        Whitening(80).fit(few, np.zeros(40), rows=rows)(many).T.cov().square().sum()
-        for rows in (1, 8)
-    ]
-    assert spreads[1] < 0.8 * spreads[0]

@@ -33,6 +33,8 @@ def outcome(corpus_folder, model_folder, folder):
     model, job = Model.load(model_folder, "cpu"), Job(folder, 0, settings.runtime)
     tokenizer, first = pretrain_tokenizer(training, validation, settings.tokenizer, job)
     embedder, second = train_embedder(training, validation, model.tokenizer, settings.embedder, job)
+    of_classes = tiny_settings("embedder.label=state", "embedder.trunks=[csp, compact]").embedder
+    classifier, _ = train_embedder(training, validation, None, of_classes, job)
     # The training people's 72 windows make two batches, so that both processes have one.
     task = TrunkLearning(model.embedder, training, training, settings.embedder, seed=0)
     one_montage = training.subset(torch.arange(130).numpy() % 12)
@@ -40,6 +42,7 @@ def outcome(corpus_folder, model_folder, folder):
     return {
         "tokenizer": tokenizer.state_dict(),
         "embedder": embedder.state_dict(),
+        "classifier": classifier.state_dict(),
         "curves": [first.training, second.training],
         "metrics": [counted.metrics(), int(counted.counts.sum()), task.eval().validate()[0]],
     }

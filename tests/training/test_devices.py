@@ -7,7 +7,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from eegloom.embedder.start import new_embedder
+from eegloom.embedder.start import new_embedder, settle_choices
 from eegloom.embedder.task import TrunkLearning
 from eegloom.model import Model
 from eegloom.study.presets import preset
@@ -21,10 +21,12 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 
 
 def task_of(name, settings, corpus):
+    """That of the tokenizer, or of an embedder of the label `name`."""
     tokenizer = new_tokenizer(corpus, settings.tokenizer)
     if name == "tokenizer":
         return Pretraining(tokenizer, corpus, corpus, settings.tokenizer, seed=0)
     own = settings.embedder.model_copy(update={"hard_pool": 2, "batch_size": 16})
+    own = settle_choices(own.model_copy(update={"label": name}), corpus)
     embedder = new_embedder(corpus, corpus, tokenizer, own, {})
     return TrunkLearning(embedder, corpus, corpus, own, seed=0)
 
@@ -38,7 +40,7 @@ class OneDevice(TorchDispatchMode):
         return function(*args, **kwargs or {})
 
 
-@pytest.mark.parametrize("name", ["tokenizer", "embedder"])
+@pytest.mark.parametrize("name", ["tokenizer", "subject", "state"])
 def test_a_step_of_the_gpu_preset_stays_on_its_device_and_never_waits_for_it(
     corpora, name, monkeypatch
 ):
@@ -48,7 +50,7 @@ def test_a_step_of_the_gpu_preset_stays_on_its_device_and_never_waits_for_it(
     )
     task = task_of(name, preset("gpu"), corpora["train"])
     batch = task.batch(0)
-    stepper = Stepper(task.to("meta"), getattr(preset("gpu"), name), torch.device("meta"))
+    stepper = Stepper(task.to("meta"), task.settings, torch.device("meta"))
     with OneDevice():
         stepper.step([batch], State(10, 10))
     assert {
@@ -59,10 +61,10 @@ def test_a_step_of_the_gpu_preset_stays_on_its_device_and_never_waits_for_it(
 
 
 @needs_cuda
-@pytest.mark.parametrize("name", ["tokenizer", "embedder"])
+@pytest.mark.parametrize("name", ["tokenizer", "subject", "state"])
 def test_a_cuda_step_never_waits_for_the_device(corpora, name):
     task = task_of(name, tiny_settings(), corpora["train"]).cuda()
-    stepper = Stepper(task, getattr(tiny_settings(), name), torch.device("cuda"))
+    stepper = Stepper(task, task.settings, torch.device("cuda"))
     batch = {key: value.pin_memory() for key, value in task.batch(0).items()}
     stepper.step([batch], State(10, 10))
     torch.cuda.set_sync_debug_mode("error")

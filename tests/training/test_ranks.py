@@ -26,6 +26,7 @@ def test_two_ranks_end_with_identical_codebooks_and_weights(outcomes):
     assert (first["tokenizer"]["codebook.use"] == 1).any(), "the last batch revived a code"
     assert same_weights(first["tokenizer"], second["tokenizer"])
     assert same_weights(first["embedder"], second["embedder"])
+    assert same_weights(first["classifier"], second["classifier"])
 
 
 def test_two_ranks_take_the_first_steps_of_one_process(outcomes):

@@ -1,18 +1,20 @@
 """How much of the signal the tokens keep, beside the mean spectrum and k-means of the same size."""
 
+import warnings
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
 from eegloom.audit.batches import read_batches
 from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
 from eegloom.tokenizer.config import TokenizerConfig
-from eegloom.tokenizer.kmeans import kmeans, nearest_centres
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.tokenizer.spectra import phase_error, two_sided
 from eegloom.training.hardware import device_of
@@ -26,6 +28,7 @@ _BANDS_HZ = {
     "gamma": (30, np.inf),
 }
 _KMEANS_PATCHES = 50_000
+_KMEANS_ROUNDS = 30
 _NOISE_SHARE = 0.01
 
 
@@ -35,14 +38,14 @@ class Baselines:
 
     mean: Array
     """The mean spectrum, as (bin,)."""
-    centres: Array
-    """The k-means centres, as many as the tokenizer has codes, as (centre, bin)."""
+    kmeans: KMeans
+    """It has as many centres as the tokenizer has codes, and is fitted on weighted spectra."""
 
     def quantize(self, amplitude: Tensor) -> Tensor:
         """Replace each spectrum of (window, channel, patch, bin) with its nearest centre."""
-        patches = amplitude.flatten(0, 2).numpy()
-        nearest = nearest_centres(patches, _bin_weights(patches.shape[1]), self.centres)
-        return torch.from_numpy(self.centres[nearest]).view_as(amplitude)
+        scale = _bin_scales(amplitude.shape[-1])
+        nearest = self.kmeans.predict(amplitude.flatten(0, 2).numpy() * scale)
+        return torch.from_numpy(self.kmeans.cluster_centers_[nearest] / scale).view_as(amplitude)
 
 
 def fit_baselines(
@@ -53,8 +56,9 @@ def fit_baselines(
     spectra = np.concatenate(
         [config.amplitude(signals).flatten(0, 2) for signals, _, _ in read_batches(sample)]
     )
-    centres = kmeans(spectra, _bin_weights(config.bins), config.shape.codes, rounds=15)
-    return Baselines(spectra.mean(0), centres)
+    kmeans = KMeans(min(config.shape.codes, len(spectra)), max_iter=_KMEANS_ROUNDS, random_state=0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Of equal patches.
+        return Baselines(spectra.mean(0), kmeans.fit(spectra * _bin_scales(config.bins)))
 
 
 @torch.no_grad()
@@ -112,9 +116,9 @@ def _sum_over_windows(values: Tensor) -> Array:
     return values.mean((1, 2)).sum(0).double().cpu().numpy()
 
 
-def _bin_weights(bins: int) -> Array:
-    """Return how often each bin is in the two-sided spectrum: twice, but once at either end."""
-    return np.pad(np.full(bins - 2, 2, np.float32), 1, constant_values=1)
+def _bin_scales(bins: int) -> Array:
+    """Return factors that give the distances of a two-sided spectrum, with most bins twice."""
+    return np.pad(np.full(bins - 2, 2**0.5, np.float32), 1, constant_values=1)
 
 
 def _mean_by_band(errors: Array) -> dict[str, float]:

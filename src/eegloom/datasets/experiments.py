@@ -69,7 +69,7 @@ def _evoked(rng: Generator, time_s: Array) -> _Response:
     for onset_s in np.arange(1, time_s[-1] - 1, 0.9):
         is_target = rng.random() < 0.2
         if is_target:
-            wave += 10 * np.exp(-(((time_s - onset_s - rng.normal(latency_s, 0.02)) / 0.07) ** 2))
+            wave += 16 * np.exp(-(((time_s - onset_s - rng.normal(latency_s, 0.02)) / 0.07) ** 2))
         events.append(EdfAnnotation(onset_s, None, "target" if is_target else "standard"))
     return _Response(_project(rng, (0, -0.4), wave), events)
 

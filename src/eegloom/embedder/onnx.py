@@ -21,7 +21,7 @@ _FILE = "embedder.onnx"
 
 def export_onnx(network: nn.Module, channels: int, samples: int, output: str) -> bytes:
     """Export a network whose input, `signals`, is any number of (channel, sample) windows."""
-    log.info("Exporting to ONNX, which takes up to half a minute.")
+    log.info("Exporting to ONNX, which takes up to a minute.")
     network = copy.deepcopy(network).cpu()
     real_int8(network)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

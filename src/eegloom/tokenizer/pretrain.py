@@ -1,11 +1,14 @@
 """The pretrain_tokenizer stage: the tokenizer's objective, as a task for the training loop."""
 
+import math
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from eegloom.core.arrays import Array
+from eegloom.core.console import log
 from eegloom.corpus.provenance import training_provenance
 from eegloom.corpus.store import Corpus
 from eegloom.nn.distributed import all_gather
@@ -19,6 +22,7 @@ from eegloom.training.task import Batch, Metrics, State, Task, Trainable
 from eegloom.training.weights import weights_hash
 
 _KMEANS_LATENTS_PER_CODE = 8
+_MOST_CODES_PER_PATCH = 8
 _WAVEFORM_PATCHES = 90_000
 
 
@@ -37,6 +41,7 @@ def pretrain_tokenizer(
         training, validation = require_whole_seconds(training), require_whole_seconds(validation)
     torch.manual_seed(job.seed)
     start = adapt_tokenizer(earlier, training) if earlier else new_tokenizer(training, settings)
+    settings = _fill_batches(settings, training, start.config.shape.codes)
     task = Pretraining(start, training, validation, settings, job.seed)
     if earlier is None:
         task.initialise_codebook()
@@ -52,6 +57,20 @@ def pretrain_tokenizer(
     tokenizer = rebuild_tokenizer(start.cpu(), levels=settings.levels, provenance=provenance)
     fit_waveform(tokenizer, training.usable().at_most_per_person(settings.windows_per_person))
     return tokenizer, state
+
+
+def _fill_batches(settings: TokenizerSettings, training: Corpus, codes: int) -> TokenizerSettings:
+    """Multiply the batch size, if few channels and short windows leave it too few patches.
+
+    A batch moves only the codes that its patches take. With too few, the codes fall behind the
+    encoder, and the codebook collapses.
+    """
+    channels = np.mean([len(entry.channels) for entry in training.entries])
+    patches = settings.batch_size * channels * training.settings.window_s
+    size = settings.batch_size * math.ceil(codes / (_MOST_CODES_PER_PATCH * patches))
+    if size > settings.batch_size:
+        log.info("Batches hold %d windows, so that they have patches enough for the codes.", size)
+    return settings.model_copy(update={"batch_size": size})
 
 
 @torch.no_grad()

@@ -1,0 +1,129 @@
+"""The cpu preset over three folds of an evoked, a steady-state or a clinical public set.
+
+python -m benchmarks.decoding p300|ssvep|adhd FOLDER SCRATCH_FOLDER
+
+Each study gets only a description of its experiment. No default trunk for classes uses the
+tokenizer, so its pretraining is skipped.
+"""
+
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+import edfio
+from scipy.io import loadmat
+
+from benchmarks.public import read_metrics
+from benchmarks.studies import init, run
+from benchmarks.timing import machine
+from eegloom.evaluation.wording import SYSTEMS, format_metric
+from eegloom.recordings.manifest import Row, write_manifest
+
+_FOLDS = 3
+_ADHD_MONTAGE = "Fp1 Fp2 F3 F4 C3 C4 P3 P4 O1 O2 F7 F8 T7 T8 P7 P8 Fz Cz Pz"
+_ADHD_RATE_HZ = 128
+_ADHD_COUNTS_PER_UV = 10  # The files state no unit. This brings them to the size of EEG.
+
+Ranked = list[tuple[Row, int]]
+"""Each recording, with the rank of its day or person. Those are dealt into the folds in turn."""
+
+
+class PublicSet(NamedTuple):
+    list_recordings: Callable[[Path, Path], Ranked]
+    """From the set's folder, and one for converted files."""
+    description: tuple[str, ...]
+
+
+def list_p300(source: Path, converted: Path) -> Ranked:
+    paths = sorted(source.rglob("*.csv"))
+    rows = [Row(path=str(path), subject="1", session=path.parent.name) for path in paths]
+    return _rank(rows, [row.session for row in rows])
+
+
+def list_ssvep(source: Path, converted: Path) -> Ranked:
+    paths = sorted(source.rglob("*_raw.fif"))
+    rows = [Row(path=str(path), subject=path.parent.name) for path in paths]
+    return _rank(rows, [row.subject for row in rows])
+
+
+def list_adhd(source: Path, converted: Path) -> Ranked:
+    """Write each bare (sample, channel) array as EDF. Each group is dealt by itself."""
+    converted.mkdir(parents=True, exist_ok=True)
+    ranked = []
+    for group in ("ADHD", "Control"):
+        rows = []
+        for path in sorted((source / group).glob("*.mat")):
+            counts = loadmat(path)[path.stem]
+            microvolts = counts[: len(counts) - len(counts) % _ADHD_RATE_HZ] / _ADHD_COUNTS_PER_UV
+            signals = [
+                edfio.EdfSignal(samples, _ADHD_RATE_HZ, label=name, physical_dimension="uV")
+                for name, samples in zip(_ADHD_MONTAGE.split(), microvolts.T, strict=True)
+            ]
+            edf = converted / f"{path.stem}.edf"
+            edfio.Edf(signals).write(edf)
+            rows.append(Row(path=str(edf), subject=path.stem, labels={"group": group}))
+        ranked += _rank(rows, [row.subject for row in rows])
+    return ranked
+
+
+def _rank(rows: list[Row], names: list[str]) -> Ranked:
+    numbers = [int(re.sub(r"\D", "", name)) for name in names]
+    return [(row, sorted(set(numbers)).index(n)) for row, n in zip(rows, numbers, strict=True)]
+
+
+SETS = {
+    "p300": PublicSet(
+        list_p300,
+        (
+            "embedder.label=event",
+            "preprocess.events={1: standard, 2: target}",
+            "preprocess.window_s=1",
+            "split.by=recording",
+        ),
+    ),
+    "ssvep": PublicSet(
+        list_ssvep,
+        (
+            "embedder.label=event",
+            "preprocess.events={1: rest, 2: 13Hz, 3: 21Hz, 4: 17Hz}",
+            "preprocess.window_s=2",
+            "preprocess.event_offset_s=2",
+            "preprocess.gain=0.001",
+        ),
+    ),
+    # The groups differ in mains hum, which the low-pass keeps from telling them apart.
+    "adhd": PublicSet(list_adhd, ("embedder.label=group", "preprocess.low_pass_hz=38")),
+}
+
+
+def main(public: PublicSet, source: Path, scratch: Path) -> None:
+    ranked, results = public.list_recordings(source, scratch / "converted"), []
+    for fold in range(_FOLDS):
+        data, study = scratch / f"data-{fold}", scratch / f"study-{fold}"
+        if not study.exists():
+            rows = [
+                row.model_copy(update={"split": "test" if rank % _FOLDS == fold else ""})
+                for row, rank in ranked
+            ]
+            write_manifest(data, rows)
+            init(study, data, [*public.description, "tokenizer.steps=0"])
+        run(study, "dvc", "repro")
+        results.append(read_metrics(study, "validate"))
+
+    metric = results[0]["headline"]
+    print(f"{machine()}\n{metric}: the mean, and each fold")
+    tables = {"": results}
+    if "by_person" in results[0]:
+        tables[", by person"] = [result["by_person"] for result in results]
+    for suffix, folds in tables.items():
+        for system in (name for name in SYSTEMS if name in folds[0]):
+            scores = [fold[system][metric] for fold in folds]
+            cells = "  ".join(format_metric(metric, score) for score in [fmean(scores), *scores])
+            print(f"  {SYSTEMS[system] + suffix:32}{cells}")
+
+
+if __name__ == "__main__":
+    main(SETS[sys.argv[1]], Path(sys.argv[2]).resolve(), Path(sys.argv[3]).resolve())
