@@ -8,6 +8,7 @@ from eegloom.audit.audit import audit
 from eegloom.audit.codes import count_near_duplicates, mutual_information
 from eegloom.audit.settings import AuditSettings
 from eegloom.tokenizer.pretrain import pretrain_tokenizer
+from eegloom.tokenizer.settings import TokenizerSettings
 from eegloom.training.loop import Job
 from tests.support import corpora_of, tiny_settings
 
@@ -74,3 +75,12 @@ def test_near_duplicates_are_counted_across_pieces():
     codes = np.random.default_rng(0).normal(size=(1000, 32))
     codes[900] = codes[1] + 0.01
     assert count_near_duplicates(codes) == 2
+
+
+def test_one_second_of_four_electrodes_does_not_collapse_in_200_steps(cohort, tmp_path):
+    small = {"window_s": 1, "channels": ["C3", "C4", "O1", "O2"]}
+    corpora = corpora_of(cohort, tmp_path / "corpus", small)
+    settings = TokenizerSettings(steps=200, width=32, precision="float32")
+    job = Job(tmp_path / "work", 0, tiny_settings().runtime)
+    tokenizer, _ = pretrain_tokenizer(corpora["train"], corpora["validation"], settings, job)
+    assert not audited(tokenizer, corpora).verdict.collapsed

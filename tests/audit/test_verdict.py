@@ -30,3 +30,10 @@ def test_a_collapsed_codebook_is_refused_with_advice_unless_allowed(caplog):
         collapsed.enforce(allow_collapsed=False)
     collapsed.enforce(allow_collapsed=True)
     assert "collapsed" in caplog.text
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+def test_a_collapsed_codebook_stops_only_a_trunk_that_nobody_asked_for_by_name(allowed, caplog):
+    collapsed = verdict(np.arange(5000) % 10)
+    assert collapsed.permits_trunk(is_required=False, allow_collapsed=allowed) == allowed
+    assert ("does without the tokenizer trunk" in caplog.text) != allowed

@@ -84,9 +84,11 @@ def test_a_diagnosis_is_also_scored_by_person(age, tmp_path):
 
 
 def test_a_value_that_is_not_a_number_is_refused(age, tmp_path):
-    folder = relabelled(age, tmp_path, lambda ages: [f"{value} years" for value in ages])
+    folder = relabelled(
+        age, tmp_path, lambda ages: [f"{n} years" if n % 7 == 0 else n for n in ages]
+    )
     with pytest.raises(EegloomError, match=r"holds '\d+ years', which is not clearly a number"):
-        decode(folder, *AGE, "embedder.target=value")
+        decode(folder, *AGE)
 
 
 class Crash(Hook):

@@ -81,3 +81,14 @@ def test_baseline_correction_is_the_same_in_training_and_for_a_new_file(evoked, 
     assert np.abs(trials[..., :10].mean(-1)).max() < 1e-6 < np.abs(trials.mean(-1)).min()
     probabilities = result.model.embed(result.test_file, events=True).probabilities
     np.testing.assert_allclose(probabilities[:, 1], predicted_for(result, "p_target"), atol=2e-3)
+
+
+@pytest.mark.parametrize("band_hz", [(8, 13), (35, 40), (0.1, 0.8)])
+def test_any_band_gives_a_model_and_baselines(tmp_path, band_hz):
+    band = [
+        f"preprocess.{end}_pass_hz={hz}" for end, hz in zip(("high", "low"), band_hz, strict=True)
+    ]
+    result = decode(tmp_path, "imagery", "C3, C4", *band, "embedder.steps=0", people=6, seconds=40)
+    assert np.isfinite(
+        [result.metrics[name]["auroc"] for name in ("model", "cca", "tangent_space")]
+    ).all()

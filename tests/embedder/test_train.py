@@ -247,3 +247,14 @@ def test_the_target_is_inferred_from_the_label_unless_it_is_named(
     assert "'subject' is taken as a target of identity" in caplog.text
     assert inferred.decision.classifier is None
     assert len(named.decision.classifier.classes) == 10
+
+
+def test_a_users_trunk_takes_the_place_of_the_automatic_one_of_its_name(trained):
+    embedder, _ = trained("label=state", "steps=0", own=CustomParts({"compact": LineLength}))
+    assert isinstance(embedder.trunks["compact"], LineLength)
+
+
+def test_a_chosen_metric_loss_brings_trunks_that_learn_from_it(trained):
+    embedder, state = trained("label=state", "losses={ArcFaceLoss: {}}", "hard_pool=2", "steps=2")
+    assert embedder.trunks.trained == ["time", "spectrum", "compact"]
+    assert state.training[-1]["loss"] > state.training[-1]["compact"] > 0

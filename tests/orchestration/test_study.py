@@ -59,9 +59,7 @@ def client_of(study):
 def test_a_run_ends_with_the_result_beside_its_baseline_and_a_second_runs_nothing(first_run):
     study, said = first_run
     assert stages_run(said) == STAGES
-    assert re.search(
-        r"Equal error rate.*\n +eegloom +[\d.]+%.*\n +Whitened log spectra +[\d.]+%", said
-    )
+    assert re.search(r"Equal error rate.*\n +eegloom +[\d.]+%.*\n +Log spectra +[\d.]+%", said)
     assert "validation: 1 person," in said
     assert "Warning" not in said
     assert stages_run(run(study, "dvc", "repro")) == []
@@ -261,7 +259,7 @@ def test_new_test_people_are_versioned_and_retrain_nothing(copy, tmp_path):
 
 
 def test_the_audit_keeps_its_evidence_and_the_embedder_obeys_it(copy):
-    set_params(copy, "audit.min_perplexity_share=1")
+    set_params(copy, "audit.min_perplexity_share=1", "embedder.trunks=[auto, tokenizer]")
     said = run(copy, "dvc", "repro", status=255)
     assert stages_run(said) == STAGES[2:4]
     assert "set embedder.allow_collapsed_codebook" in said

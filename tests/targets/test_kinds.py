@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from sklearn.cross_decomposition import CCA
 
-from eegloom.corpus.label_types import infer_label_type
 from eegloom.targets import infer_kind
 from eegloom.targets.baselines import canonical_correlations
 from eegloom.targets.classes import ClassesTarget
@@ -17,12 +16,7 @@ def with_column(corpus, cells):
         entry.model_copy(update={"row": entry.row.model_copy(update={"labels": {"x": cell}})})
         for entry, cell in zip(corpus.entries, cells, strict=True)
     ]
-    signals = corpus.files.signals.model_copy(
-        update={"label_types": {"x": infer_label_type(cells)}}
-    )
-    return replace(
-        corpus, entries=entries, files=replace(corpus.files, signals=signals, labels=None)
-    )
+    return replace(corpus, entries=entries)
 
 
 @pytest.mark.parametrize(
@@ -30,6 +24,7 @@ def with_column(corpus, cells):
     [
         (np.repeat([23, 31, 47, 52, 60, 71], 4), "value"),
         (np.repeat([23, 31, 47, 52, 52, 71], 4), "value"),
+        (np.repeat([23, 31, "n/a", 52, 60, 71], 4), "value"),
         (np.arange(24) / 10, "value"),
         (np.repeat([0, 1, 2, 0, 1, 2], 4), "classes"),
         (np.tile([8.57, 10, 12, 15, 20, 30, 35, 40], 3), "classes"),

@@ -1,7 +1,7 @@
 """Simulated experiments. Each adds its own response to a person's ongoing EEG."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,7 @@ from eegloom.datasets.scalp import (
 )
 from eegloom.recordings.manifest import Row, write_manifest
 
-_SITE = SITES[0]
+_SITE = replace(SITES[0], missing_electrodes=())
 _FLICKER_HZ = {"slow": 8.57, "middle": 12.0, "fast": 15.0}
 _STAGE_S = 30
 _STAGE_RHYTHMS = {"wake": (10, 6), "light": (13.5, 4), "deep": (1.5, 12), "rem": (6, 5)}
@@ -97,7 +97,8 @@ def _imagery(rng: Generator, time_s: Array) -> _Response:
 def _stages(rng: Generator, time_s: Array) -> _Response:
     """A hypnogram of stages that last, each marked by a rhythm whose strength varies."""
     names, wave = list(_STAGE_RHYTHMS), np.zeros(len(time_s))
-    order, start_s, events = rng.permutation(names).tolist(), 0, []
+    order, start_s = rng.permutation(names).tolist(), 0
+    events: list[EdfAnnotation] = []
     while start_s < time_s[-1]:
         duration_s = _STAGE_S * int(rng.geometric(1 - _STAGE_PERSISTENCE))
         events.append(EdfAnnotation(start_s, duration_s, order[len(events) % len(order)]))

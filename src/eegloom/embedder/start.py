@@ -65,9 +65,10 @@ def new_embedder(
     )
     windows = WindowSelector(label, channels, limits).for_training(training)
     target, time_locked = TARGETS[kind](label), are_time_locked(label, training.settings.window_s)
+    suited = suited_trunks(kind, time_locked=time_locked, has_tokenizer=tokenizer is not None)
     names = choose_trunks(
         settings.trunks,
-        suited=suited_trunks(kind, time_locked=time_locked, has_tokenizer=tokenizer is not None),
+        suited=[name for name in suited if name not in custom_trunks],
         phase=settings.phase,
         channels=len(channels),
     )

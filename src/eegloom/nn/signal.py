@@ -39,7 +39,11 @@ class SignalInfo:
         return self.samples / self.rate_hz
 
     def passes(self, hz: Array) -> Array:
-        """Return which frequencies may be read. A logarithm would undo a filter at the others."""
+        """Return which frequencies may be read. A logarithm would undo a filter at the others.
+
+        If preprocessing kept none of them, they are all read, so that there are features at all.
+        """
         low_hz, high_hz = self.band_hz
         is_notched = np.abs(hz[:, None] - np.array(self.mains_hz)) <= _NOTCH_REACH_HZ
-        return np.asarray((low_hz <= hz) & (hz <= high_hz) & ~is_notched.any(1))
+        is_kept = (low_hz <= hz) & (hz <= high_hz) & ~is_notched.any(1)
+        return np.asarray(is_kept | ~is_kept.any())

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from eegloom.corpus.label_types import infer_label_type
 from eegloom.corpus.store import EVENT, Corpus
 from eegloom.targets.base import Target, belongs_to_person
 from eegloom.targets.classes import ClassesTarget
@@ -36,12 +37,14 @@ def infer_kind(label: str, training: Corpus) -> TargetKind:
     most are in one recording only, or if each person has one and they are many or mostly unique.
     """
     kinds = possible_kinds(label)
-    if "value" not in kinds or training.label_type(label) != "number":
+    if "value" not in kinds:
         return kinds[0]
     is_personal = belongs_to_person(training, label)
     owners = training.labels("subject" if is_personal else "recording")
     first_windows = np.unique(owners, return_index=True)[1]
-    counts = np.unique(training.values(label)[first_windows], return_counts=True)[1]
+    cells, counts = np.unique(training.labels(label)[first_windows], return_counts=True)
+    # One mistyped age must lead to a message, and not to a class for each number.
+    are_numbers = np.mean([infer_label_type([cell]) == "number" for cell in cells]) > 0.5
     hardly_repeat = len(counts) > 2 and np.median(counts) < 2
     are_many = is_personal and len(counts) > _MOST_NUMBERED_GROUPS
-    return "value" if hardly_repeat or are_many else "classes"
+    return "value" if are_numbers and (hardly_repeat or are_many) else "classes"

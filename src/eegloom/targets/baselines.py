@@ -69,7 +69,8 @@ class BandCovariances(Baseline):
 
         sample, hz = list(batches), np.arange(1, _HIGHEST_HZ)
         self._components = np.linalg.eigh(channel_covariance(sample))[1][:, -_MAX_COMPONENTS:].T
-        self._bands = [band for band in _BANDS_HZ if _within(self.signal, hz, *band).any()]
+        hz = hz[self.signal.passes(hz)]
+        self._bands = [(low, high) for low, high in _BANDS_HZ if ((low <= hz) & (hz < high)).any()]
         by_band = np.concatenate([self._covariances(signals) for signals in sample], axis=1)
         self._spaces = [TangentSpace().fit(covariances) for covariances in by_band]
 
@@ -145,7 +146,9 @@ def band_pass(signals: Array, signal: SignalInfo, low_hz: float, high_hz: float)
 
 def _within(signal: SignalInfo, hz: Array, low_hz: float, high_hz: float) -> Array:
     """Return which frequencies are in a band, and were also kept by preprocessing."""
-    return np.asarray((low_hz <= hz) & (hz < high_hz) & signal.passes(hz))
+    inside = np.asarray((low_hz <= hz) & (hz < high_hz))
+    inside[inside] = signal.passes(hz[inside])
+    return inside
 
 
 def _shrink(covariances: Array) -> Array:

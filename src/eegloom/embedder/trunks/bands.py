@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from eegloom.core.errors import EegloomError
 from eegloom.nn.signal import SignalInfo
 from eegloom.nn.spectra import fourier
 
@@ -25,7 +24,7 @@ _KNEE_HZ = 10  # Bands are about even below this, and widen above it.
 def widening_edges(signal: SignalInfo, count: int, highest_hz: int) -> list[int]:
     """Return the edges of up to `count` bands, each at least a hertz wide."""
     lowest_hz = max(1, math.ceil(signal.band_hz[0]))
-    highest_hz = max(1, int(min(highest_hz, signal.rate_hz // 2, signal.band_hz[1])))
+    highest_hz = max(lowest_hz, int(min(highest_hz, signal.rate_hz // 2, signal.band_hz[1])))
     edges = np.geomspace(lowest_hz + _KNEE_HZ, highest_hz + 1 + _KNEE_HZ, count + 1) - _KNEE_HZ
     return [int(edge) for edge in np.unique(edges.round())]
 
@@ -42,13 +41,8 @@ class Bands(nn.Module):
         self.rate_hz = signal.rate_hz
         self.has_part_second = signal.samples % signal.rate_hz > 0
         hz, edges = np.arange(1, edges_hz[-1]), np.array(edges_hz)[:, None]
-        inside = (edges[:-1] <= hz) & (hz < edges[1:]) & signal.passes(hz)
-        if not inside.any():
-            raise EegloomError(
-                f"Spectra are read at each whole hertz from 1 to {edges_hz[-1] - 1}, but "
-                "preprocessing keeps none of those. Widen the band from preprocess.high_pass_hz "
-                "to preprocess.low_pass_hz, or set embedder.trunks to [waveform]."
-            )
+        inside = (edges[:-1] <= hz) & (hz < edges[1:])
+        inside[:, hz >= edges_hz[0]] &= signal.passes(hz[hz >= edges_hz[0]])
         inside = inside[inside.any(1)]
         self.spans = [slice(int(hz[band][0]) - 1, int(hz[band][-1])) for band in inside]
         """Each band's place along the hertz of `spectra`."""
