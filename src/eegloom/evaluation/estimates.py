@@ -20,6 +20,7 @@ Measure = Callable[[Array], Mapping[str, float]]
 _MAX_SCORES = 200_000  # Beyond it, intervals come from an even sample of the windows.
 _FEWEST_PEOPLE = 3
 _ROUNDING = 1e-9
+_WITHOUT_INTERVAL = ("calibration_error",)  # Resampling inflates it, often past its value.
 
 
 def estimate_metrics(outcome: Outcome, resamples: int) -> dict[str, Estimate]:
@@ -81,7 +82,7 @@ def _add_intervals(
     units, unit_ids = np.unique(labels, return_inverse=True)
     intervals = bootstrap_intervals(lambda drawn: measure(drawn[unit_ids]), len(units), resamples)
     for name, (low, high) in intervals.items():
-        if name in estimates:
+        if name in estimates and name not in _WITHOUT_INTERVAL:
             estimates[name] |= {"low": low, "high": high}
     return estimates
 
