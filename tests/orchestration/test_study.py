@@ -130,6 +130,7 @@ def test_the_report_is_one_page_with_the_verdict_first_and_its_origin_last(study
     page = (study / "outputs/report.html").read_text()
     assert re.findall("<h2>(.*)</h2>", page) == [
         "Beside the baselines",
+        "What the model relies on",
         "Data quality",
         "Training",
         "Codebook audit",
