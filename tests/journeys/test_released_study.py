@@ -14,6 +14,7 @@ import eegloom
 from eegloom.corpus.store import Corpus
 from tests.support import STAGES, TINY, code_blocks, run, set_flags, stages_run
 
+RELEASED_TINY = [setting for setting in TINY if not setting.startswith("evaluation.eegnet_steps")]
 KINDS = {
     "people": ["embedder.int8=true", "embedder.int8_steps=3"],
     "classes": ["embedder.label=state"],
@@ -38,7 +39,7 @@ def released(request, release, cohort, tmp_path_factory):
     home, old_code = tmp_path_factory.mktemp(request.param), {"PYTHONPATH": str(release / "src")}
     shutil.copytree(cohort, home / "recordings")
     shutil.copy(cohort / "sim000_session2_task.edf", home / "new.edf")
-    flags, study = set_flags([*TINY, *KINDS[request.param]]), home / "study"
+    flags, study = set_flags([*RELEASED_TINY, *KINDS[request.param]]), home / "study"
     run(home, "eegloom", "init", "study", "--data", "recordings", *flags, **old_code)
     run(study, "dvc", "repro", **old_code)
     assert json.loads((study / "outputs/model/model.json").read_text())["version"] == 1

@@ -41,6 +41,8 @@ STUDIES = {
         "embedder.augment.noise_uv=1",
     ],
 }
+# The corpus stores these, and applies them when a later stage reads its windows.
+STORED_FOR_LATER = {"preprocess.baseline_s"}
 # Code that reads settings only to refuse them, or to find a hash for the report.
 EXEMPT = {
     BaseModel.__init__.__code__,
@@ -163,6 +165,7 @@ def reads(recordings):
 def test_a_stage_reads_exactly_the_settings_that_it_lists(reads, stage):
     unlisted, unread = mismatches(reads[stage], STAGES[stage])
     assert not unlisted, f"list {unlisted} in dvc.yaml"
+    unread = set(unread) - (STORED_FOR_LATER & reads["train_embedder"].keys_of_any_copy())
     assert not unread, f"remove {unread}, or switch their feature on in STUDIES"
 
 
