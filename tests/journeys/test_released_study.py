@@ -12,6 +12,7 @@ from mlflow import MlflowClient
 
 import eegloom
 from eegloom.corpus.store import Corpus
+from eegloom.study.params import override_file
 from tests.support import STAGES, TINY, code_blocks, run, set_flags, stages_run
 
 RELEASED_TINY = [setting for setting in TINY if not setting.startswith("evaluation.eegnet_steps")]
@@ -97,6 +98,7 @@ def test_its_files_give_the_same_results_and_it_upgrades_and_runs(released, rele
     for stage in STAGES:
         assert "Run `eegloom upgrade`" in run(study, sys.executable, f"stages/{stage}.py", status=2)
     run(study, "eegloom", "upgrade")
+    override_file(study / "params.yaml", {"evaluation.eegnet_steps": 0})  # It would take minutes.
     assert set(stages_run(run(study, "dvc", "repro"))) >= set(STAGES)
     assert (people_by_split(study), (study / "splits.csv").read_text()) == (split, ledger)
     assert not stages_run(run(study, "dvc", "repro", "--single-item", *STAGES))
