@@ -55,6 +55,11 @@ def test_a_folder_becomes_tables_in_the_same_subfolders(
     assert (tmp_path / f"out/a/x.{kind}").exists()
 
 
+def test_predict_sends_a_model_of_people_to_identify(eegloom, cohort):
+    with pytest.raises(EegloomError, match="eegloom identify"):
+        eegloom("predict", cohort / REST, "--out", "answers")
+
+
 def test_a_bad_file_is_named_and_stops_no_other(model_folder, cohort, tmp_path):
     options = ["--model", model_folder, "--out", "."]
     output = run(tmp_path, "eegloom", "embed", "no.edf", cohort / REST, *options, status=2)

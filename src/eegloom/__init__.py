@@ -12,7 +12,16 @@ from eegloom.core.telemetry import switch_off_telemetry
 # torch, scikit-learn and MLflow take seconds to import, so each waits until it is needed.
 if TYPE_CHECKING:
     from eegloom.embedder.trunks import CustomTrunks
-    from eegloom.model import Decoded, Embeddings, Gallery, Identity, Match, Model, Tokens
+    from eegloom.model import (
+        Decoded,
+        Embeddings,
+        Gallery,
+        Identity,
+        Match,
+        Model,
+        Predictions,
+        Tokens,
+    )
     from eegloom.model.engines import Engine
     from eegloom.transformer import EmbeddingTransformer
 
@@ -25,6 +34,7 @@ __all__ = [
     "Identity",
     "Match",
     "Model",
+    "Predictions",
     "Tokens",
     "load",
 ]

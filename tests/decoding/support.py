@@ -2,6 +2,9 @@
 
 from types import SimpleNamespace
 
+from typer.testing import CliRunner
+
+from eegloom.cli import app
 from eegloom.datasets.experiments import EXPERIMENTS, simulate_experiment
 from eegloom.embedder.train import train_embedder
 from eegloom.evaluation.validate import validate
@@ -38,6 +41,12 @@ def decode(folder, name, channels, *assignments, hooks=(), **sizes):
         best_trunk=list_trunks(kept)[0][0],
         test_file=folder / "data" / corpora["test"].entries[0].row.path,
     )
+
+
+def run_predict(result, out, *words):
+    """Return what `eegloom predict` prints with the result's model."""
+    arguments = ["predict", *words, "--model", result.folder / "model", "--out", out]
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
 
 
 def predicted_for(result, column):

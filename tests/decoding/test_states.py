@@ -1,5 +1,6 @@
 """Labels that last: sleep stages, a person's age, and a diagnosis."""
 
+import re
 import shutil
 
 import numpy as np
@@ -10,7 +11,7 @@ from eegloom import EegloomError
 from eegloom.evaluation.wording import give_verdict
 from eegloom.recordings.manifest import read_manifest, write_manifest
 from eegloom.training.task import Hook
-from tests.decoding.support import decode, predicted_for
+from tests.decoding.support import decode, predicted_for, run_predict
 from tests.training.toy import same_weights
 
 AGE = "age", "Fz, Cz, T3, T4", "embedder.trunks=[amplitude, csp, compact]"
@@ -59,6 +60,12 @@ def test_a_number_is_predicted_as_a_value_beside_the_mean_and_ridge_on_spectra(a
 
 def test_eegnet_predicts_a_value_too(age, braindecode):
     assert age.metrics["eegnet"]["mean_absolute_error"] < 1.5 * age.metrics["chance_level"]
+
+
+def test_predict_scores_a_value_against_the_manifest(age, tmp_path):
+    true, predicted = (predicted_for(age, column) for column in ("true", "predicted"))
+    error = re.search(r"mean absolute error ([\d.]+)", run_predict(age, tmp_path, age.test_file))[1]
+    assert float(error) == pytest.approx(mean_absolute_error(true, predicted), abs=0.05)
 
 
 def test_the_saved_model_writes_the_values_that_were_scored(age, tmp_path):

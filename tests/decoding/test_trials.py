@@ -1,11 +1,16 @@
 """Each kind of trial is decoded by the trunks that suit it, with nothing but its description."""
 
+import re
+import shutil
+
 import numpy as np
+import pandas as pd
 import pytest
 
+from eegloom import EegloomError
 from eegloom.evaluation.champion import score_candidate
 from eegloom.evaluation.wording import give_verdict
-from tests.decoding.support import decode, predicted_for
+from tests.decoding.support import decode, predicted_for, run_predict
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +45,44 @@ def test_the_compact_network_learns_and_is_scored_on_windows_that_it_did_not_see
 def test_a_file_gives_the_probabilities_that_were_scored(evoked):
     probabilities = evoked.model.embed(evoked.test_file, events=True).probabilities
     np.testing.assert_allclose(probabilities[:, 1], predicted_for(evoked, "p_target"), atol=2e-3)
+
+
+def test_predict_writes_each_trials_answer_and_prints_the_tests_score(evoked, tmp_path, caplog):
+    files = [evoked.folder / "data" / entry.row.path for entry in evoked.corpora["test"].entries]
+    printed = run_predict(evoked, tmp_path, *files, "--events").splitlines()
+    assert len(printed) == len(files) + 1
+    auroc = float(re.search(r"AUROC ([\d.]+)", printed[-1])[1])
+    assert auroc == pytest.approx(evoked.metrics["model"]["auroc"], abs=2e-3)
+    assert "flatter" not in caplog.text
+    with np.load(tmp_path / f"{evoked.test_file.stem}.npz") as saved:
+        assert saved["labels"].tolist() == predicted_for(evoked, "true")
+        assert (saved["predicted"] == saved["classes"][saved["probabilities"].argmax(1)]).all()
+        assert {"start_s", "clean"} <= set(saved)
+        assert "embeddings" not in saved
+
+
+@pytest.mark.parametrize(("kind", "read"), [("csv", pd.read_csv), ("parquet", pd.read_parquet)])
+def test_predict_writes_tables_and_may_write_them_again(evoked, tmp_path, kind, read):
+    for _ in range(2):
+        run_predict(evoked, tmp_path, evoked.test_file, "--events", "--format", kind)
+    table = read(tmp_path / f"{evoked.test_file.stem}.{kind}")
+    assert list(table)[-3:] == ["p_standard", "p_target", "predicted"]
+    assert (table["p_target"] > 0.5).tolist() == (table["predicted"] == "target").tolist()
+
+
+@pytest.mark.parametrize("kind", ["npz", "csv", "parquet"])
+def test_predictions_do_not_overwrite_vectors(evoked, tmp_path, kind):
+    evoked.model.embed(evoked.test_file).save(tmp_path / f"{evoked.test_file.stem}.{kind}")
+    with pytest.raises(EegloomError, match="Results would overwrite"):
+        run_predict(evoked, tmp_path, evoked.test_file, "--format", kind)
+
+
+def test_predict_warns_of_a_renamed_training_file_and_of_forgotten_events(evoked, tmp_path, caplog):
+    seen = evoked.folder / "data" / evoked.corpora["train"].entries[0].row.path
+    printed = run_predict(evoked, tmp_path, shutil.copy(seen, tmp_path / "new.edf"))
+    assert "Against the labels" not in printed
+    assert "new.edf was used to train the model" in caplog.text
+    assert "--events cuts" in caplog.text
 
 
 def test_the_model_is_refitted_on_validation_but_a_champion_is_chosen_without_that(evoked):

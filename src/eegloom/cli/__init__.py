@@ -3,7 +3,7 @@
 import typer
 
 import eegloom
-from eegloom.cli import galleries, study, vectors_and_tokens
+from eegloom.cli import galleries, predictions, study, vectors_and_tokens
 from eegloom.core.console import user_console
 from eegloom.core.startup import collect_garbage_rarely
 
@@ -12,6 +12,7 @@ app = typer.Typer(
 )
 for commands, heading in (
     (study.app, "Studies"),
+    (predictions.app, "Classes and values"),
     (vectors_and_tokens.app, "Vectors and tokens"),
     (galleries.app, "Identifying and searching"),
 ):

@@ -1,15 +1,17 @@
 """Steps that all the commands which apply a model to recordings share."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import eegloom
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, bullet_list
+from eegloom.core.errors import EegloomError, bullet_list, format_count
 
 if TYPE_CHECKING:
-    from eegloom.model import Model
+    from eegloom.model import Embeddings, Model, Predictions, Tokens
     from eegloom.model.inputs import InputFile
+    from eegloom.model.result_files import ResultKind
 
 
 def load_model(name: str, device: str, *, onnx: bool = False, int8: bool = False) -> "Model":
@@ -24,14 +26,18 @@ def configure_per_file(
     dataset: str | None,
     assignments: list[str] | None,
     stride_s: float | None = None,
+    *,
+    events: bool = False,
 ) -> Callable[["InputFile"], "Model"]:
     """Return a function that gives the model with the preprocess settings for one file.
 
-    The arguments are the values of --dataset, --set and --stride.
+    The arguments are the values of --dataset, --set, --stride and --events.
     """
     from eegloom.model.inputs import configure_for_file
     from eegloom.study.params import parse_assignments
 
+    if events and stride_s:
+        raise EegloomError("--events puts a window at each trial, so it takes no --stride.")
     changes = {
         key.removeprefix("preprocess."): value
         for key, value in parse_assignments(assignments or []).items()
@@ -41,6 +47,37 @@ def configure_per_file(
     # Check the settings now, so that a mistake is reported once and not for every file.
     model.with_settings(dataset=dataset, **changes)
     return lambda file: configure_for_file(model, file, dataset, changes)
+
+
+def write_results(
+    paths: list[Path],
+    compute: Callable[["InputFile"], "Embeddings | Predictions | Tokens"],
+    out: Path,
+    extension: str,
+    kind: "ResultKind",
+    summarise: Callable[[], None] | None = None,
+) -> None:
+    """Save what `compute` returns for each recording in `paths` to its own file in `out`.
+
+    `summarise` is called after the last one, even if some failed.
+    """
+    from eegloom.model.inputs import check_output_paths, find_inputs, process_inputs
+
+    inputs = find_inputs(paths)
+    check_output_paths(inputs, out, extension, kind)
+    simulated = []
+
+    def write(file: "InputFile") -> None:
+        result = compute(file)
+        result.save(out / f"{file.output_stem}{extension}")
+        simulated.append(result.simulated)
+
+    problems = process_inputs(inputs, write)
+    if summarise:
+        summarise()
+    log.info("Wrote %s to %s.", format_count(len(inputs) - len(problems), "file"), out)
+    note_if_simulated(any(simulated))
+    raise_if_files_failed(problems)
 
 
 def note_if_simulated(simulated: bool) -> None:

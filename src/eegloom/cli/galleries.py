@@ -108,7 +108,7 @@ def identify(
     loaded = load_model(model, device, int8=int8)
     enrolled = eegloom.Gallery.load(gallery, loaded) if gallery else None
     if enrolled is None and loaded.decision.regressor:
-        raise EegloomError("This model predicts a value. `eegloom embed` writes it as predicted.")
+        raise EegloomError("This model predicts a value. `eegloom predict` gives it.")
     if enrolled is None and not loaded.decision.classifier:
         raise EegloomError("A model of people needs --gallery. `eegloom enroll` makes one.")
     model_for = configure_per_file(loaded, dataset, assignments)

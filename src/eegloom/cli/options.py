@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -31,6 +31,12 @@ Out = Annotated[Path, typer.Option("--out", help="The folder for the results.")]
 GalleryFile = Annotated[Path, typer.Option("--gallery", help="The gallery's .npz file.")]
 Stride = Annotated[
     float | None, typer.Option(min=0.05, help="The seconds from one window's start to the next's.")
+]
+Events = Annotated[
+    bool, typer.Option("--events", help="Cut a window at each trial, with its class in labels.")
+]
+FileFormat = Annotated[
+    Literal["npz", "parquet", "csv"], typer.Option("--format", help="The results' file format.")
 ]
 Device = Annotated[str, typer.Option(help="Where to run the model: auto, cuda, mps or cpu.")]
 Onnx = Annotated[bool, typer.Option("--onnx", help="Run the float model in ONNX Runtime.")]

@@ -1,21 +1,17 @@
 """Commands that turn recordings into vectors and tokens, decode tokens, and export a model."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from eegloom.cli.applying import (
-    configure_per_file,
-    load_model,
-    note_if_simulated,
-    raise_if_files_failed,
-)
+from eegloom.cli.applying import configure_per_file, load_model, write_results
 from eegloom.cli.options import (
     Assignments,
     Dataset,
     Device,
+    Events,
+    FileFormat,
     Int8,
     ModelName,
     Onnx,
@@ -24,7 +20,7 @@ from eegloom.cli.options import (
     Stride,
 )
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, format_count
+from eegloom.core.errors import EegloomError
 
 if TYPE_CHECKING:
     from eegloom.model import Embeddings, Tokens
@@ -38,14 +34,9 @@ def embed(
     paths: Paths,
     model: ModelName,
     out: Out,
-    events: Annotated[
-        bool,
-        typer.Option("--events", help="Write a vector for each trial, with its class in labels."),
-    ] = False,
+    events: Events = False,
     stride: Stride = None,
-    file_format: Annotated[
-        Literal["npz", "parquet", "csv"], typer.Option("--format", help="The results' file format.")
-    ] = "npz",
+    file_format: FileFormat = "npz",
     onnx: Onnx = False,
     int8: Int8 = False,
     dataset: Dataset = None,
@@ -53,17 +44,13 @@ def embed(
     device: Device = "auto",
 ) -> None:
     """Write a vector for each window to OUT/<stem>.npz: embeddings, start_s, clean."""
-    if events and stride:
-        raise EegloomError("--events puts a window at each trial, so it takes no --stride.")
     loaded = load_model(model, device, onnx=onnx, int8=int8)
-    model_for = configure_per_file(loaded, dataset, assignments, stride)
+    model_for = configure_per_file(loaded, dataset, assignments, stride, events=events)
 
     def embed_file(file: "InputFile") -> "Embeddings":
-        if events:
-            return model_for(file).embed(file.path, events=file.events_file or True)
-        return model_for(file).embed(file.path)
+        return model_for(file).embed(file.path, events=events and (file.events_file or True))
 
-    _write_results(paths, embed_file, out, f".{file_format}", marker_array="clean")
+    write_results(paths, embed_file, out, f".{file_format}", "vectors")
 
 
 @app.command(epilog="Example: eegloom tokenize *.edf --model outputs/model --out tokens")
@@ -84,7 +71,7 @@ def tokenize(
     def tokenize_file(file: "InputFile") -> "Tokens":
         return model_for(file).tokenize(file.path)
 
-    _write_results(paths, tokenize_file, out, ".npz", marker_array="tokens")
+    write_results(paths, tokenize_file, out, ".npz", "tokens")
 
 
 @app.command(epilog="Example: eegloom decode tokens/a.npz --model outputs/model --out back/a.edf")
@@ -125,28 +112,3 @@ def export(
         settings.scale_uv,
         ", ".join(loaded.channels),
     )
-
-
-def _write_results(
-    paths: list[Path],
-    compute: Callable[["InputFile"], "Embeddings | Tokens"],
-    out: Path,
-    extension: str,
-    marker_array: str,
-) -> None:
-    """Save what `compute` returns for each recording in `paths` to its own file in `out`."""
-    from eegloom.model.inputs import check_output_paths, find_inputs, process_inputs
-
-    inputs = find_inputs(paths)
-    check_output_paths(inputs, out, extension, marker_array)
-    simulated = []
-
-    def write(file: "InputFile") -> None:
-        result = compute(file)
-        result.save(out / f"{file.output_stem}{extension}")
-        simulated.append(result.simulated)
-
-    problems = process_inputs(inputs, write)
-    log.info("Wrote %s to %s.", format_count(len(inputs) - len(problems), "file"), out)
-    note_if_simulated(any(simulated))
-    raise_if_files_failed(problems)

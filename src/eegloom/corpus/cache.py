@@ -24,6 +24,7 @@ from eegloom.core.section import Section
 from eegloom.core.storage import atomic_write
 from eegloom.corpus.checks import recording_warnings
 from eegloom.corpus.duplicates import fingerprint
+from eegloom.corpus.provenance import source_hash
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.signal import Timeline, describe_reference, preprocess
 from eegloom.corpus.spectrum import HIGHEST_HZ, detect_mains, filtered_spectrum, raw_spectrum
@@ -115,8 +116,7 @@ class RecordingCache:
                     draft.rename(folder)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
-        largest = max(hashes, key=lambda file: file.stat().st_size)
-        return _load(folder, listed, source=hashes[largest][:32], was_cached=was_cached)
+        return _load(folder, listed, source=source_hash(hashes), was_cached=was_cached)
 
     def detect_mains(
         self, path: Path, events_file: Path | None, settings: PreprocessSettings

@@ -1,10 +1,13 @@
 """The provenance of what is made from a corpus, and finding its recordings in another corpus."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 
+from eegloom.core.digest import digest
 from eegloom.core.provenance import Provenance
 from eegloom.corpus.store import Corpus, Entry
+from eegloom.recordings.companions import recording_files
 
 
 def data_provenance(*corpora: Corpus) -> Provenance:
@@ -33,6 +36,17 @@ def find_recordings(corpus: Corpus, hashes: Iterable[str]) -> list[int]:
         if _content_hash(entry) in listed
         or (corpus.held_out == "subject" and _person_hash(entry) in listed)
     ]
+
+
+def is_recording_listed(path: Path, hashes: Collection[str]) -> bool:
+    """Return whether a provenance lists the recording in this file, under any name."""
+    by_file = {file: digest(file) for file in recording_files(path)}
+    return _short_hash(source_hash(by_file)) in hashes
+
+
+def source_hash(hashes: Mapping[Path, str]) -> str:
+    """Return what a recording is known by: the hash of the largest of its files."""
+    return hashes[max(hashes, key=lambda file: file.stat().st_size)][:32]
 
 
 def _hashes(*corpora: Corpus) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ _NEXT = """\
 Next:
   outputs/report.html    the whole result, as one page
   eegloom ui             runs and model versions in MLflow
-  eegloom embed FILE --model outputs/model --out vectors
+  eegloom {command} FILE --model outputs/model --out results
   eegloom init STUDY --data FOLDER    a study of other recordings"""
 
 
@@ -47,7 +47,8 @@ def format_summary(metrics_folder: Path) -> str:
         f"perplexity {audit['perplexity']:.0f}, amplitude error {errors['tokenizer']:.3f} "
         f"(k-means: {errors['kmeans']:.3f}).",
     ]
-    return "\n".join([*lines, *list_caveats(test), "", _NEXT])
+    command = "embed" if headline == "equal_error_rate" else "predict"
+    return "\n".join([*lines, *list_caveats(test), "", _NEXT.format(command=command)])
 
 
 def format_folds_summary(result: Mapping[str, Any]) -> str:

@@ -2,6 +2,15 @@
 
 from eegloom.model.bundle import Model
 from eegloom.model.gallery import Gallery, Identity, Match
-from eegloom.model.results import Decoded, Embeddings, Tokens
+from eegloom.model.results import Decoded, Embeddings, Predictions, Tokens
 
-__all__ = ["Decoded", "Embeddings", "Gallery", "Identity", "Match", "Model", "Tokens"]
+__all__ = [
+    "Decoded",
+    "Embeddings",
+    "Gallery",
+    "Identity",
+    "Match",
+    "Model",
+    "Predictions",
+    "Tokens",
+]

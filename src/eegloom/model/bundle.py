@@ -21,7 +21,7 @@ from eegloom.embedder.network import Embedder
 from eegloom.embedder.trunks import CustomTrunks
 from eegloom.model.decoding import decode_tokens
 from eegloom.model.engines import EmbedderRunner, Engine, TokenizerRunner, check_engine
-from eegloom.model.results import Decoded, Embeddings, Tokens
+from eegloom.model.results import Decoded, Embeddings, Predictions, Tokens
 from eegloom.recordings.channels import recorded_names
 from eegloom.recordings.options import Unit
 from eegloom.targets.decision import Decision
@@ -233,7 +233,6 @@ class Model:
                 for batch in opened.batches(self.channels)
             )
             vectors = apply_to_batches(runner.embed, batches, len(windows))
-        classifier, regressor = runner.decision.classifier, runner.decision.regressor
         follows = find_followers(windows.start_s, settings.window_s)
         return Embeddings(
             embeddings=vectors,
@@ -241,11 +240,28 @@ class Model:
             clean=clean,
             labels=windows.classes,
             simulated=opened.simulated or self.config.simulated,
-            classes=tuple(classifier.classes.tolist()) if classifier else None,
-            probabilities=classifier.probabilities(vectors, follows) if classifier else None,
             model=runner.fingerprint,
-            predicted=regressor.predict(vectors) if regressor else None,
+            **runner.decision.answer(vectors, follows)._asdict(),
         )
+
+    def predict(self, source: Source, **options: Any) -> Predictions:
+        """Return each window's class with its probabilities, or its value.
+
+        The arguments are those of `embed`.
+        """
+        self.require_predictor()
+        fields = dict(vars(self.embed(source, **options)))
+        del fields["embeddings"]
+        return Predictions(**fields)
+
+    def require_predictor(self) -> None:
+        """Refuse a model that has neither classes nor a value."""
+        if not (self.decision.classifier or self.decision.regressor):
+            raise EegloomError(
+                f"This model recognises each '{self.embedder.config.label}' from enrolled "
+                "recordings, and has no classes of its own. Use `eegloom enroll` and `eegloom "
+                "identify`, or a Gallery."
+            )
 
     def tokenize(
         self,

@@ -11,7 +11,7 @@ from eegloom.core.errors import EegloomError, bullet_list, suggest_spelling
 from eegloom.corpus.store import EVENT
 from eegloom.model.bundle import Model
 from eegloom.model.gallery import Gallery
-from eegloom.model.results import is_result_file
+from eegloom.model.result_files import ResultKind, find_result_kind
 from eegloom.recordings.folders import (
     find_dataset_root,
     guess_row,
@@ -62,12 +62,11 @@ def find_inputs(paths: Sequence[Path], pattern: str | None = None) -> list[Input
 
 
 def check_output_paths(
-    inputs: Sequence[InputFile], out: Path, extension: str, marker_array: str
+    inputs: Sequence[InputFile], out: Path, extension: str, kind: ResultKind
 ) -> None:
     """Refuse an output folder in which results would overwrite each other, or any other file.
 
-    An earlier result of the same kind may be overwritten. If it is an .npz file, it is recognised
-    by holding `marker_array`.
+    An earlier result of the same `kind` may be overwritten.
     """
     if out.is_file() or (out.suffix in (".npz", ".csv", ".parquet") and not out.exists()):
         raise EegloomError(
@@ -80,7 +79,7 @@ def check_output_paths(
         heading = "These files would overwrite each other's results. Give each its own --out:"
         raise EegloomError(bullet_list(heading, clashing))
     outputs = [out / f"{file.output_stem}{extension}" for file in inputs]
-    taken = [str(p) for p in outputs if p.exists() and not is_result_file(p, marker_array)]
+    taken = [str(p) for p in outputs if p.exists() and find_result_kind(p) != kind]
     if taken:
         raise EegloomError(bullet_list("Results would overwrite these. Name another --out:", taken))
 

@@ -1,20 +1,20 @@
-"""The vectors, tokens and decoded signals that a model returns, and the files that hold them."""
+"""The vectors, predictions, tokens and decoded signals that a model returns."""
 
 import math
 import reprlib
-from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import ClassVar, Self
-from zipfile import ZipFile, is_zipfile
+from zipfile import is_zipfile
 
 import edfio
 import numpy as np
 
 from eegloom.core.arrays import Array, open_arrays, save_arrays
 from eegloom.core.errors import EegloomError
-from eegloom.core.storage import atomic_write, escape_formula
+from eegloom.core.storage import atomic_write
+from eegloom.model.result_files import TABLE_ENDINGS, save_table
 from eegloom.recordings.formats.edf import SIMULATOR_MARK
 
 _DECODED_MARK = "decoded-from-tokens"
@@ -59,7 +59,7 @@ class Embeddings(_Result):
             None.
         model: The fingerprint of the model that made the vectors. A gallery refuses vectors with
             another model's fingerprint.
-        predicted: The (window,) predictions of a model of a value, or else None.
+        predicted: The (window,) likeliest classes, or values. A model of people gives None.
     """
 
     embeddings: Array
@@ -78,31 +78,41 @@ class Embeddings(_Result):
         A table has a row for each window. Its columns are start_s, clean, label, simulated,
         p_<class> for each class or else a value's predicted, and e0, e1 and so on for the vector.
         """
-        extension = Path(path).suffix.lower()
-        if extension in (".parquet", ".csv"):
-            self._save_table(Path(path), as_csv=extension == ".csv")
-        else:
+        if Path(path).suffix.lower() not in TABLE_ENDINGS:
             super().save(path)
-
-    def _save_table(self, path: Path, *, as_csv: bool) -> None:
-        import pyarrow as pa  # Slow to import.
-        from pyarrow import csv, parquet
-
-        labels = self.labels.tolist()
-        if as_csv:
-            labels = [escape_formula(label) for label in labels]
-        columns = {"start_s": self.start_s, "clean": self.clean, "label": labels}
-        columns["simulated"] = np.full(len(labels), self.simulated)
-        if self.classes and self.probabilities is not None:
-            for name, probabilities in zip(self.classes, self.probabilities.T, strict=True):
-                columns[f"p_{name}"] = probabilities
-        if self.predicted is not None:
+            return
+        columns = _answer_columns(self)
+        if self.predicted is not None and not self.classes:
             columns["predicted"] = self.predicted
         columns |= {f"e{number}": values for number, values in enumerate(self.embeddings.T)}
-        table = pa.table(columns, metadata={"eegloom.version": str(self.VERSION)})
-        write_table = csv.write_csv if as_csv else parquet.write_table
-        with atomic_write(path) as draft:
-            write_table(table, str(draft))
+        save_table(Path(path), self.VERSION, columns)
+
+
+@dataclass(frozen=True, repr=False)
+class Predictions(_Result):
+    """A class or a value for each window, as `Model.predict` returns them.
+
+    The attributes are those of `Embeddings`, without the vectors.
+    """
+
+    predicted: Array
+    start_s: Array
+    clean: Array
+    labels: Array
+    simulated: bool
+    classes: tuple[str, ...] | None = None
+    probabilities: Array | None = None
+    model: str | None = None
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a table if `path` ends in .parquet or .csv, and otherwise an .npz file.
+
+        A table's columns are start_s, clean, label, simulated, any p_<class>, and predicted.
+        """
+        if Path(path).suffix.lower() not in TABLE_ENDINGS:
+            super().save(path)
+            return
+        save_table(Path(path), self.VERSION, _answer_columns(self) | {"predicted": self.predicted})
 
 
 @dataclass(frozen=True, repr=False)
@@ -220,22 +230,14 @@ class Decoded(_Result):
         )
 
 
-def is_result_file(path: Path, marker_array: str) -> bool:
-    """Return whether eegloom wrote the file, and so may overwrite it.
-
-    An .npz file must hold `marker_array`, so that tokens do not overwrite vectors, nor vectors
-    tokens.
-    """
-    if is_zipfile(path):
-        with ZipFile(path) as arrays:
-            return {"version.npy", f"{marker_array}.npy"} <= set(arrays.namelist())
-    if path.suffix == ".parquet":
-        from pyarrow import ArrowException, parquet
-
-        with suppress(ArrowException):
-            return b"eegloom.version" in (parquet.read_schema(path).metadata or {})
-    with path.open("rb") as file:
-        return file.read(64).startswith(b'"start_s","clean","label","simulated"')
+def _answer_columns(result: Embeddings | Predictions) -> dict[str, Array]:
+    """Return the columns with which every table of results starts."""
+    columns = {"start_s": result.start_s, "clean": result.clean, "label": result.labels}
+    columns["simulated"] = np.full(len(result.labels), result.simulated)
+    if result.classes and result.probabilities is not None:
+        for name, probabilities in zip(result.classes, result.probabilities.T, strict=True):
+            columns[f"p_{name}"] = probabilities
+    return columns
 
 
 def _is_decoded_file(path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from safetensors import SafetensorError
@@ -58,6 +58,14 @@ class Regressor(Section):
         return np.asarray(self.mean + self.deviation * z_scores)
 
 
+class Answers(NamedTuple):
+    """What a model says of some windows. A model of people has none of these."""
+
+    predicted: Array | None = None
+    classes: tuple[str, ...] | None = None
+    probabilities: Array | None = None
+
+
 class _DecisionFile(Stored):
     FORMAT: ClassVar[str] = "decision"
     VERSION: ClassVar[int] = 2
@@ -83,6 +91,14 @@ class Decision:
     """Only a model of classes has one."""
     regressor: Regressor | None = None
     """Only a model of a value has one."""
+
+    def answer(self, vectors: Array, follows: Array | None = None) -> Answers:
+        """Read (window, dimension) vectors. `follows` is from `find_followers`."""
+        if self.classifier:
+            classes = self.classifier.classes
+            probabilities = self.classifier.probabilities(vectors, follows)
+            return Answers(classes[probabilities.argmax(1)], tuple(classes.tolist()), probabilities)
+        return Answers(self.regressor.predict(vectors)) if self.regressor else Answers()
 
     def save(self, folder: Path, provenance: Provenance) -> None:
         classifier = self.classifier

@@ -1,0 +1,74 @@
+"""The command that gives a class or a value to each trial or window of new recordings."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import typer
+
+from eegloom.cli.applying import configure_per_file, load_model, write_results
+from eegloom.cli.options import (
+    Assignments,
+    Dataset,
+    Device,
+    Events,
+    FileFormat,
+    Int8,
+    ModelName,
+    Onnx,
+    Out,
+    Paths,
+    Stride,
+)
+from eegloom.core.console import log
+
+if TYPE_CHECKING:
+    from eegloom.model import Predictions
+    from eegloom.model.inputs import InputFile
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: eegloom predict *.edf --events --model outputs/model --out answers")
+def predict(
+    paths: Paths,
+    model: ModelName,
+    out: Out,
+    events: Events = False,
+    stride: Stride = None,
+    file_format: FileFormat = "npz",
+    onnx: Onnx = False,
+    int8: Int8 = False,
+    dataset: Dataset = None,
+    assignments: Assignments = None,
+    device: Device = "auto",
+) -> None:
+    """Write each trial's or window's class or value to OUT/<stem>.npz, and score any labels."""
+    import numpy as np
+
+    from eegloom.corpus.provenance import is_recording_listed
+    from eegloom.corpus.store import EVENT
+    from eegloom.evaluation.predictions import describe_answers, describe_score
+
+    loaded = load_model(model, device, onnx=onnx, int8=int8)
+    loaded.require_predictor()
+    model_for = configure_per_file(loaded, dataset, assignments, stride, events=events)
+    column, results = loaded.embedder.config.label, []
+    if column == EVENT and not events and not stride:
+        log.warning("The model learned from trials. --events cuts these files into trials too.")
+
+    def predict_file(file: "InputFile") -> "Predictions":
+        answers = model_for(file).predict(file.path, events=events and (file.events_file or True))
+        if column != EVENT:
+            label = file.row.label(column) if file.row and not file.row_is_guess else ""
+            answers = replace(answers, labels=np.full(len(answers.labels), label))
+        typer.echo(f"{file.path}: {describe_answers(answers)}")
+        if is_recording_listed(file.path, loaded.provenance.developed_on):
+            log.warning("%s was used to train the model, so its answers flatter.", file.path)
+        results.append(answers)
+        return answers
+
+    def score_all() -> None:
+        if len(results) > 1 and (score := describe_score(results)):
+            typer.echo(f"All {len(results)} files. {score}")
+
+    write_results(paths, predict_file, out, f".{file_format}", "predictions", score_all)
