@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         Match,
         Model,
         Predictions,
+        Stream,
         Tokens,
     )
     from eegloom.model.engines import Engine
@@ -35,6 +36,7 @@ __all__ = [
     "Match",
     "Model",
     "Predictions",
+    "Stream",
     "Tokens",
     "load",
 ]

@@ -10,6 +10,7 @@ from sklearn.metrics import mean_absolute_error, r2_score
 from eegloom import EegloomError
 from eegloom.evaluation.wording import give_verdict
 from eegloom.recordings.manifest import read_manifest, write_manifest
+from eegloom.recordings.read import read_recording
 from eegloom.training.task import Hook
 from tests.decoding.support import decode, predicted_for, run_predict
 from tests.training.toy import same_weights
@@ -26,6 +27,15 @@ def test_a_hypnogram_gives_a_trial_each_30_s_and_neighbours_help(tmp_path):
     embedded = result.model.embed(result.test_file)
     by_class = embedded.probabilities[:, embedded.classes.index("deep")]
     np.testing.assert_allclose(by_class, predicted_for(result, "p_deep"), atol=1e-3)
+
+    recording = read_recording(result.test_file)
+    stream = result.model.stream(rate_hz=recording.rate_hz, channels=recording.montage.channels)
+    live = stream.push(recording.excerpt()).probabilities
+    # Only the last window has the same neighbours both ways, as it has no later one.
+    np.testing.assert_allclose(live[-1], embedded.probabilities[-1], atol=0.02)
+    assert not np.allclose(
+        live, result.model.decision.answer(embedded.embeddings).probabilities, atol=0.1
+    )
 
 
 @pytest.fixture(scope="module")

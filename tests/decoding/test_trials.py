@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import mne
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,6 +46,24 @@ def test_the_compact_network_learns_and_is_scored_on_windows_that_it_did_not_see
 def test_a_file_gives_the_probabilities_that_were_scored(evoked):
     probabilities = evoked.model.embed(evoked.test_file, events=True).probabilities
     np.testing.assert_allclose(probabilities[:, 1], predicted_for(evoked, "p_target"), atol=2e-3)
+
+
+def test_a_raw_epochs_an_array_and_a_stream_give_the_files_answers(evoked):
+    model, raw = evoked.model, mne.io.read_raw(evoked.test_file, preload=True)
+    expected, rate_hz = model.predict(evoked.test_file, events=True), raw.info["sfreq"]
+    events = [[round(start_s * rate_hz), 0, 1] for start_s in expected.start_s]
+    epochs = mne.Epochs(raw, np.array(events), tmin=0, tmax=0.8, baseline=None, preload=True)
+    described = {"rate_hz": rate_hz, "channels": raw.ch_names, "unit": "V"}
+    stream = model.stream(**described, events=True)
+    for start_s in expected.start_s:
+        stream.mark(start_s - model.config.preprocess.event_offset_s)
+    for answers in (
+        model.predict(raw, events=True),
+        model.predict(epochs),
+        model.predict(epochs.get_data(), **described),
+        stream.push(raw.get_data()),
+    ):
+        assert (answers.predicted == expected.predicted).mean() >= 0.95
 
 
 def test_predict_writes_each_trials_answer_and_prints_the_tests_score(evoked, tmp_path, caplog):

@@ -13,7 +13,7 @@ from eegloom.core.arrays import Array
 from eegloom.core.console import log, progress
 from eegloom.core.errors import EegloomError, prefix_errors
 from eegloom.corpus.checks import recording_warnings, window_warnings
-from eegloom.corpus.repair import MAX_INTERPOLATED_SHARE
+from eegloom.corpus.repair import check_missing_channels
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.signal import Signal, preprocess
 from eegloom.corpus.sources import ArrayInfo, Source, describe_source, epoch_classes, read_source
@@ -63,16 +63,7 @@ class OpenSource:
         """
         present, columns = channel_indices(tuple(channels), self.signal.montage.channels)
         alive = ~self.signal.flat[columns]
-        lacking = [name for row, name in enumerate(channels) if row not in present[alive]]
-        if len(lacking) > MAX_INTERPOLATED_SHARE * len(channels):
-            raise EegloomError(
-                f"it lacks {', '.join(lacking)}, or they are flat. That is more than "
-                f"{MAX_INTERPOLATED_SHARE:.0%} of the embedder's {len(channels)} channels, too "
-                "many to interpolate. preprocess.rename can name them, or train a model on the "
-                "channels it has"
-            )
-        if lacking:
-            log.warning("%s: missing or flat, so interpolated: %s.", self.name, ", ".join(lacking))
+        check_missing_channels(self.name, channels, present[alive])
         return np.asarray(~self.windows.flagged[:, columns[alive]].any(axis=1))
 
 

@@ -1,10 +1,12 @@
 """Estimating a missing or flat channel from the others, by how they covaried in training."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from eegloom.core.arrays import Array
+from eegloom.core.console import log
+from eegloom.core.errors import EegloomError
 
 MAX_INTERPOLATED_SHARE = 0.25
 """The largest share of channels that is interpolated. Beyond it, the rest say too little."""
@@ -24,6 +26,20 @@ def channel_covariance(batches: Iterable[Array]) -> Array:
         total = total + (products / mean_power[:, None, None]).sum(0)
         count = count + present.T @ present
     return np.asarray(total / np.maximum(count, 1))
+
+
+def check_missing_channels(name: str, channels: Sequence[str], present: Array) -> None:
+    """Warn that a recording lacks some `channels`, or refuse it. It has those at `present`."""
+    lacking = [channel for row, channel in enumerate(channels) if row not in present]
+    if len(lacking) > MAX_INTERPOLATED_SHARE * len(channels):
+        raise EegloomError(
+            f"it lacks {', '.join(lacking)}, or they are flat. That is more than "
+            f"{MAX_INTERPOLATED_SHARE:.0%} of the embedder's {len(channels)} channels, too "
+            "many to interpolate. preprocess.rename can name them, or train a model on the "
+            "channels it has"
+        )
+    if lacking:
+        log.warning("%s: missing or flat, so interpolated: %s.", name, ", ".join(lacking))
 
 
 def interpolate_channels(signals: Array, covariance: Array) -> Array:

@@ -70,14 +70,14 @@ def preprocess(
             f"its rate is {recording.rate_hz:g} Hz, but preprocessed signals have "
             f"{settings.rate_hz}"
         )
-    montage = recording.montage if filtered else _drop_references(recording.montage, settings)
+    montage = recording.montage if filtered else drop_references(recording.montage, settings)
     flagged, deviations_uv = _write_samples(recording, montage, settings, file, filtered)
     if not deviations_uv.any():
         raise EegloomError(
             "every channel is flat or missing. If its unit is wrong, set preprocess.unit"
         )
-    gain = None if recording.is_array else settings.gain
-    check_amplitude(float(np.median(deviations_uv[deviations_uv > 0])), gain)
+    typical_uv = float(np.median(deviations_uv[deviations_uv > 0]))
+    check_amplitude(typical_uv, settings.gain, is_array=recording.is_array)
     if settings.scaling == "robust" and not filtered:
         _scale_each_channel(file, deviations_uv)
     segments, stored_s = [], 0
@@ -91,6 +91,28 @@ def preprocess(
         flat=deviations_uv.max(axis=0) == 0,
         montage=montage,
     )
+
+
+def filter_seconds(
+    recording: Recording, montage: Montage, settings: PreprocessSettings, start_s: float
+) -> tuple[Array, Array]:
+    """Filter the whole seconds that hold one window, in a recording of one segment and one rate.
+
+    Return (channel, second, sample) microvolts, and (channel, second) flags.
+    """
+    (stream,), (segment,) = recording.streams, recording.segments
+    block = _filter_block(stream, segment, start_s, math.ceil(settings.window_s), settings, False)
+    microvolts, flagged, _ = _finish_block(block, recording, montage, settings, filtered=False)
+    return microvolts, flagged
+
+
+def robust_gains(deviations_uv: Array) -> Array:
+    """Return the factor that scales each channel by the median of (second, channel) deviations."""
+    typical_uv = [
+        np.median(channel[channel > 0]) if channel.any() else _ROBUST_UV
+        for channel in deviations_uv.T
+    ]
+    return np.asarray(_ROBUST_UV / np.array(typical_uv))
 
 
 def describe_reference(recording: Recording, settings: PreprocessSettings) -> str | None:
@@ -109,29 +131,45 @@ def _write_samples(
 
     Return the flags and the standard deviations in microvolts, both as (second, channel).
     """
-    rows = [recording.montage.channels.index(name) for name in montage.channels]
-    shape = sum(map(_stored_seconds, recording.segments)) * settings.rate_hz, len(rows)
+    channels = len(montage.channels)
+    shape = sum(map(_stored_seconds, recording.segments)) * settings.rate_hz, channels
     limit = float(np.finfo(settings.store_as).max)
     flags, deviations_uv = [], []
     with file.open("wb") as out:
         header = {"descr": np.dtype(settings.store_as).str, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(out, header)
         for block in _filter_blocks(recording, settings, filtered):
-            microvolts = block.microvolts
-            if not filtered:
-                microvolts = _subtract_reference(block, recording.montage, settings)
-            microvolts[block.flat] = 0
-            if len(rows) < len(microvolts):
-                microvolts = microvolts[rows]
-            peaks = np.maximum(microvolts.max(-1), -microvolts.min(-1))
-            flags.append(((block.flat | block.broken)[rows] | (peaks > settings.peak_uv)).T)
+            microvolts, flagged, peak_uv = _finish_block(
+                block, recording, montage, settings, filtered
+            )
+            flags.append(flagged.T)
             deviations_uv.append(microvolts[..., ::4].std(-1).T)
             microvolts /= settings.scale_uv
-            if float(peaks.max()) > limit * settings.scale_uv / 2:
+            if peak_uv > limit * settings.scale_uv / 2:
                 microvolts.clip(-limit, limit, out=microvolts)
             # Time comes first, so that a window is one stretch of the file.
-            out.write(microvolts.reshape(len(rows), -1).T.astype(settings.store_as, order="C").data)
+            out.write(microvolts.reshape(channels, -1).T.astype(settings.store_as, order="C").data)
     return np.concatenate(flags), np.concatenate(deviations_uv)
+
+
+def _finish_block(
+    block: _Block,
+    recording: Recording,
+    montage: Montage,
+    settings: PreprocessSettings,
+    filtered: bool,
+) -> tuple[Array, Array, float]:
+    """Subtract the reference. Return the microvolts of `montage`, their flags and their peak."""
+    rows = [recording.montage.channels.index(name) for name in montage.channels]
+    microvolts = block.microvolts
+    if not filtered:
+        microvolts = _subtract_reference(block, recording.montage, settings)
+    microvolts[block.flat] = 0
+    if len(rows) < len(microvolts):
+        microvolts = microvolts[rows]
+    peaks = np.maximum(microvolts.max(-1), -microvolts.min(-1))
+    flagged = (block.flat | block.broken)[rows] | (peaks > settings.peak_uv)
+    return microvolts, flagged, float(peaks.max())
 
 
 def _stored_seconds(segment: Segment) -> int:
@@ -170,7 +208,7 @@ def _join_streams(blocks: list[_Block], order: Array) -> _Block:
 def _filter_block(
     stream: Stream,
     segment: Segment,
-    first_s: int,
+    first_s: float,
     seconds: int,
     settings: PreprocessSettings,
     filtered: bool,
@@ -253,7 +291,7 @@ def _subtract_reference(block: _Block, montage: Montage, settings: PreprocessSet
     return np.asarray(block.microvolts - np.einsum("cs,cst->st", weights, block.microvolts))
 
 
-def _drop_references(montage: Montage, settings: PreprocessSettings) -> Montage:
+def drop_references(montage: Montage, settings: PreprocessSettings) -> Montage:
     """Leave out a lone reference, which becomes 0, and channels read only to be references."""
     if isinstance(settings.reference, str):
         return montage
@@ -268,15 +306,10 @@ def _drop_references(montage: Montage, settings: PreprocessSettings) -> Montage:
 
 def _scale_each_channel(file: Path, deviations_uv: Array) -> None:
     """Scale each channel in `file` by the median of its deviations, which are (second, channel)."""
-    typical_uv = np.array(
-        [
-            np.median(channel[channel > 0]) if channel.any() else _ROBUST_UV
-            for channel in deviations_uv.T
-        ]
-    )
+    gains = robust_gains(deviations_uv)
     samples = np.load(file, mmap_mode="r+")
-    limit, step = np.finfo(samples.dtype).max, BLOCK_SAMPLES // len(typical_uv)
+    limit, step = np.finfo(samples.dtype).max, BLOCK_SAMPLES // len(gains)
     for start in range(0, len(samples), step):
         block = samples[start : start + step]
-        block[:] = (block * (_ROBUST_UV / typical_uv)).clip(-limit, limit)
+        block[:] = (block * gains).clip(-limit, limit)
     samples.flush()

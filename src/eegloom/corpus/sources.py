@@ -15,7 +15,7 @@ from eegloom.recordings.caps import cap_electrodes
 from eegloom.recordings.channels import electrode
 from eegloom.recordings.read import assemble, from_array, read_recording
 from eegloom.recordings.recording import Recording
-from eegloom.recordings.units import microvolts_per
+from eegloom.recordings.units import is_plausible, microvolts_per
 
 
 @runtime_checkable
@@ -38,6 +38,14 @@ class ArrayInfo(NamedTuple):
     channels: Sequence[str] | None = None
     unit: str = "uV"
 
+    def require(self) -> tuple[float, Sequence[str], str]:
+        """Return the fields, or say which is missing or wrong."""
+        if self.rate_hz is None or self.channels is None:
+            raise EegloomError("it needs rate_hz and channels")
+        if microvolts_per(self.unit) is None:
+            raise EegloomError(f"its unit is {self.unit!r}, but should be V, mV, uV or nV")
+        return float(self.rate_hz), self.channels, self.unit
+
 
 def describe_source(source: Source) -> str:
     """Return the name under which messages mention a source."""
@@ -56,7 +64,7 @@ def read_source(
     if isinstance(source, str | PathLike):
         return read_recording(Path(source), settings, events_file)
     if isinstance(source, Mne):
-        return _read_mne(source, _adapt_settings(settings, source.ch_names, filtered))
+        return _read_mne(source, adapt_settings(settings, source.ch_names, filtered))
     return _read_array(np.asarray(source), settings, array_info, filtered)
 
 
@@ -72,20 +80,27 @@ def _read_array(
     values: Array, settings: PreprocessSettings, array_info: ArrayInfo, filtered: bool
 ) -> Recording:
     """Wrap (channel, sample) or (window, channel, sample)."""
-    rate_hz, labels, unit = array_info
     if values.dtype.kind not in "fiu":
         raise EegloomError("it holds no numbers. Give one file, Raw or Epochs at a time")
-    if rate_hz is None or labels is None:
-        raise EegloomError("it needs rate_hz and channels")
-    scale = microvolts_per(unit)
-    if scale is None:
-        raise EegloomError(f"its unit is {unit!r}, but should be V, mV, uV or nV")
+    rate_hz, labels, unit = array_info.require()
+    scale = microvolts_per(unit) or 1
     if values.ndim == 3:
         _check_length(values.shape[2], rate_hz, settings, "Correct rate_hz, or cut them to that")
     microvolts = values if scale == 1 else values * scale
-    options = _adapt_settings(settings, labels, filtered)
-    recording = from_array(microvolts, float(rate_hz), labels, options)
+    options = adapt_settings(settings, labels, filtered)
+    if filtered or _has_gain_already(microvolts, rate_hz, settings.gain):
+        options = options.model_copy(update={"gain": 1.0})
+    recording = from_array(microvolts, rate_hz, labels, options)
     return _round_up_epochs(recording, settings) if values.ndim == 3 else recording
+
+
+def _has_gain_already(microvolts: Array, rate_hz: float, gain: float) -> bool:
+    """Say whether samples have the size of EEG as they are, and would lose it by the gain."""
+    if gain == 1 or microvolts.ndim < 2 or not microvolts.size or not rate_hz >= 1:
+        return False
+    seconds = np.array_split(microvolts, max(1, int(microvolts.shape[-1] / rate_hz)), axis=-1)
+    typical_uv = float(np.nanmedian([second.std(-1) for second in seconds]))
+    return is_plausible(typical_uv) and not is_plausible(typical_uv * gain)
 
 
 def _read_mne(source: Any, settings: PreprocessSettings) -> Recording:
@@ -122,7 +137,7 @@ def _round_up_epochs(recording: Recording, settings: PreprocessSettings) -> Reco
     return replace(recording, segments=segments)
 
 
-def _adapt_settings(
+def adapt_settings(
     settings: PreprocessSettings, labels: Sequence[str], filtered: bool
 ) -> PreprocessSettings:
     """Skip the steps that samples in memory have already been through."""

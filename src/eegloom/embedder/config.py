@@ -6,6 +6,7 @@ from typing import ClassVar
 from eegloom.core.provenance import Provenance
 from eegloom.core.storage import Stored
 from eegloom.corpus.filtering import Filter
+from eegloom.corpus.resemblance import SignalProfile
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.embedder.selection import WindowLimits
 from eegloom.embedder.trunks import TrunkConfig
@@ -34,6 +35,8 @@ class EmbedderConfig(Stored):
     reads_all_frequencies: bool = False
     """The trunks of format version 1 also read what preprocessing filtered out."""
     limits: WindowLimits
+    profile: SignalProfile | None = None
+    """A model of format version 1 has none."""
     provenance: Provenance
     provenance_before_refit: Provenance | None = None
 

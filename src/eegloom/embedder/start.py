@@ -11,6 +11,7 @@ from eegloom.core.provenance import Provenance
 from eegloom.core.section import validate_settings
 from eegloom.corpus.provenance import training_provenance
 from eegloom.corpus.repair import channel_covariance
+from eegloom.corpus.resemblance import fit_profile
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.channels import choose_channels, commonest_names
 from eegloom.embedder.config import EmbedderConfig
@@ -93,6 +94,7 @@ def new_embedder(
         time_locked=time_locked,
         **{name: getattr(settings, name) for name in TrunkSizes.model_fields},
     )
+    sample = windows.at_most(SAMPLE_WINDOWS)
     config = EmbedderConfig(
         preprocess=training.settings,
         channels=channels,
@@ -105,10 +107,11 @@ def new_embedder(
         rare_events=has_rare_events(windows, label),
         readout=target.readout,
         limits=limits,
+        profile=fit_profile(sample.batches(channels), sample.table["entry"], training.settings),
         provenance=provenance,
     )
 
-    embedder, sample = Embedder(config, custom_trunks), windows.at_most(SAMPLE_WINDOWS)
+    embedder = Embedder(config, custom_trunks)
     for trunk in embedder.trunks.values():
         if isinstance(trunk, TokenizerEncoder) and tokenizer and settings.pretrained:
             trunk.encoder.load_state_dict(tokenizer.encoder.state_dict())

@@ -3,6 +3,7 @@
 from eegloom.model.bundle import Model
 from eegloom.model.gallery import Gallery, Identity, Match
 from eegloom.model.results import Decoded, Embeddings, Predictions, Tokens
+from eegloom.model.stream import Stream
 
 __all__ = [
     "Decoded",
@@ -12,5 +13,6 @@ __all__ = [
     "Match",
     "Model",
     "Predictions",
+    "Stream",
     "Tokens",
 ]

@@ -13,15 +13,20 @@ from eegloom.core.provenance import Provenance
 from eegloom.core.section import assign_dotted_keys, validate_settings
 from eegloom.core.storage import Stored
 from eegloom.corpus.open_source import open_source
-from eegloom.corpus.repair import interpolate_channels
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.sources import ArrayInfo, Source
-from eegloom.corpus.windows import subtract_baseline
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.trunks import CustomTrunks
 from eegloom.model.decoding import decode_tokens
-from eegloom.model.engines import EmbedderRunner, Engine, TokenizerRunner, check_engine
+from eegloom.model.engines import (
+    EmbedderRunner,
+    Engine,
+    TokenizerRunner,
+    WindowReader,
+    check_engine,
+)
 from eegloom.model.results import Decoded, Embeddings, Predictions, Tokens
+from eegloom.model.stream import Stream
 from eegloom.recordings.channels import recorded_names
 from eegloom.recordings.options import Unit
 from eegloom.targets.decision import Decision
@@ -225,14 +230,11 @@ class Model:
         """
         runner, settings = self._require_embedder(), self._settings_for(source, stride_s)
         array_info = ArrayInfo(rate_hz, channels, unit)
-        covariance = self.embedder.covariance.cpu().numpy()
         with open_source(source, settings, array_info, preprocessed, events, start_s) as opened:
             clean, windows = opened.require(self.channels), opened.windows
-            batches = (
-                interpolate_channels(subtract_baseline(batch, settings), covariance)
-                for batch in opened.batches(self.channels)
-            )
-            vectors = apply_to_batches(runner.embed, batches, len(windows))
+            reader = WindowReader(runner, settings, opened.name)
+            vectors = apply_to_batches(reader.embed, opened.batches(self.channels), len(windows))
+        reader.warn_if_unlike_training()
         follows = find_followers(windows.start_s, settings.window_s)
         return Embeddings(
             embeddings=vectors,
@@ -253,6 +255,35 @@ class Model:
         fields = dict(vars(self.embed(source, **options)))
         del fields["embeddings"]
         return Predictions(**fields)
+
+    def stream(
+        self,
+        *,
+        rate_hz: float,
+        channels: Sequence[str],
+        stride_s: float | None = None,
+        unit: Unit = "uV",
+        events: bool = False,
+    ) -> Stream:
+        """Return a stream, whose `push` takes samples as they arrive and returns what `embed` does.
+
+        Args:
+            rate_hz: The chunks' sampling rate.
+            channels: The chunks' channel names, in order.
+            stride_s: Start a window this often. By default, windows lie back to back.
+            unit: The chunks' unit.
+            events: Cut a trial for each event that `Stream.mark` announces, and no other window.
+        """
+        if events and stride_s is not None:
+            raise EegloomError("events=True puts a window at each trial, so it takes no stride_s.")
+        model = self if stride_s is None else self.with_settings(stride_s=stride_s)
+        return Stream(
+            self._require_embedder(),
+            model.config.preprocess,
+            ArrayInfo(rate_hz, channels, unit),
+            events=events,
+            simulated=self.config.simulated,
+        )
 
     def require_predictor(self) -> None:
         """Refuse a model that has neither classes nor a value."""

@@ -1,6 +1,6 @@
 """From a path or an array to a recording."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -69,18 +69,29 @@ def from_array(
             f"its shape is {microvolts.shape}, but {len(labels)} channel names need "
             f"({len(labels)}, samples) or (windows, {len(labels)}, samples)"
         )
-    if not rate_hz > 0:
-        raise EegloomError(f"its sampling rate is {rate_hz:g} Hz, but must be positive")
     segments = microvolts.reshape(-1, *microvolts.shape[-2:])
     joined = np.hstack(list(segments))
-    source = Source(
-        channels=[Channel(label, "uV", rate_hz) for label in labels],
-        segments=back_to_back_segments(len(segments), segments.shape[-1] / rate_hz),
-        read=lambda rows, start, stop: joined[list(rows), start:stop],
+    recording = from_reader(
+        lambda rows, start, stop: joined[list(rows), start:stop], rate_hz, labels, "uV", options
     )
-    # The caller has stated the unit, so a correction for the study's files does not apply.
-    options = options.model_copy(update={"unit": None, "gain": 1.0})
-    return replace(assemble(source, options), is_array=True)
+    duration_s = segments.shape[-1] / rate_hz
+    return replace(recording, segments=back_to_back_segments(len(segments), duration_s))
+
+
+def from_reader(
+    read: Callable[[Sequence[int], int, int], Array],
+    rate_hz: float,
+    labels: Sequence[str],
+    unit: str,
+    options: ReadingOptions,
+) -> Recording:
+    """Wrap samples in memory, which `read(rows, start, stop)` gives. The caller sets `segments`."""
+    if not 0 < rate_hz < np.inf:
+        raise EegloomError(f"its sampling rate is {rate_hz:g} Hz, but must be positive")
+    channels = [Channel(label, unit, rate_hz) for label in labels]
+    source = Source(channels, back_to_back_segments(1, 1), read)
+    # The caller has stated the unit, so that of the study's files does not apply.
+    return replace(assemble(source, options.model_copy(update={"unit": None})), is_array=True)
 
 
 def assemble(

@@ -39,7 +39,7 @@ class Recording:
     """The mains frequency, if the file or its sidecar states it."""
     simulated: bool = False
     is_array: bool = False
-    """Whether the samples came from an array, to which preprocess.unit and gain do not apply."""
+    """Whether the samples came from an array, to which preprocess.unit does not apply."""
     positions: dict[str, Position] = field(default_factory=dict, repr=False)
     """The positions that the file or its sidecars state, by electrode, in metres in the head frame.
 

@@ -26,15 +26,19 @@ def microvolts_per(unit: str) -> float | None:
     return _MICROVOLTS.get(spelling)
 
 
-def check_amplitude(typical_uv: float, gain: float | None) -> None:
+def is_plausible(typical_uv: float) -> bool:
+    return _PLAUSIBLE_UV[0] <= typical_uv <= _PLAUSIBLE_UV[1]
+
+
+def check_amplitude(typical_uv: float, gain: float, *, is_array: bool) -> None:
     """Refuse a signal that is a thousand times too large or small, as a wrong unit makes it.
 
-    `gain` is the current preprocess.gain, or None for an array, to which it does not apply.
+    `gain` is the preprocess.gain that it was multiplied by.
     """
-    low, high = _PLAUSIBLE_UV
-    if low <= typical_uv <= high:
+    if is_plausible(typical_uv):
         return
-    if gain:
+    low, high = _PLAUSIBLE_UV
+    if not is_array:
         better_gain = gain * 1000.0 ** round(math.log(_TYPICAL_UV / typical_uv, 1000))
         remedy = (
             "set preprocess.unit to its true unit (V, mV, uV or nV), or preprocess.gain to "
@@ -42,6 +46,8 @@ def check_amplitude(typical_uv: float, gain: float | None) -> None:
         )
     else:
         remedy = "pass its true unit, such as unit='V' for MNE's get_data()"
+        if gain != 1:
+            remedy += f". The model multiplies it by {gain:g}, unless you use with_settings(gain=1)"
     raise EegloomError(
         f"its typical amplitude is {typical_uv:.3g} uV, but EEG lies between {low:g} and "
         f"{high:g} uV. If it is EEG, {remedy}"

@@ -18,6 +18,14 @@ from eegloom.targets.neighbours import smooth
 _LINEAR_FILE = "probe.safetensors"
 
 
+class Answers(NamedTuple):
+    """What a model says of some windows. A model of people has none of these."""
+
+    predicted: Array | None = None
+    classes: tuple[str, ...] | None = None
+    probabilities: Array | None = None
+
+
 @dataclass(frozen=True)
 class Classifier:
     """It reads vectors that start with a multiple of the root of each class's probability."""
@@ -33,6 +41,11 @@ class Classifier:
         if follows is None or self.transitions is None:
             return alone
         return smooth(alone, follows, self.transitions)
+
+    def choose(self, probabilities: Array) -> Answers:
+        """Pick each window's likeliest class."""
+        predicted = self.classes[probabilities.argmax(1)]
+        return Answers(predicted, tuple(self.classes.tolist()), probabilities)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,14 +69,6 @@ class Regressor(Section):
         """Map (window, dimension) to (window,) values."""
         z_scores = (vectors[:, 0] / vectors[:, 1]).astype(float)
         return np.asarray(self.mean + self.deviation * z_scores)
-
-
-class Answers(NamedTuple):
-    """What a model says of some windows. A model of people has none of these."""
-
-    predicted: Array | None = None
-    classes: tuple[str, ...] | None = None
-    probabilities: Array | None = None
 
 
 class _DecisionFile(Stored):
@@ -95,9 +100,7 @@ class Decision:
     def answer(self, vectors: Array, follows: Array | None = None) -> Answers:
         """Read (window, dimension) vectors. `follows` is from `find_followers`."""
         if self.classifier:
-            classes = self.classifier.classes
-            probabilities = self.classifier.probabilities(vectors, follows)
-            return Answers(classes[probabilities.argmax(1)], tuple(classes.tolist()), probabilities)
+            return self.classifier.choose(self.classifier.probabilities(vectors, follows))
         return Answers(self.regressor.predict(vectors)) if self.regressor else Answers()
 
     def save(self, folder: Path, provenance: Provenance) -> None:
