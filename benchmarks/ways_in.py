@@ -27,7 +27,8 @@ def compare_ways(model: Model, path: Path) -> dict[str, Array]:
     recording = read_recording(path, settings.model_copy(update={"gain": 1.0}))
     (source,), channels = recording.streams, list(recording.montage.channels)
     length = round(settings.window_s * source.rate_hz)
-    windows, streamed = [], []
+    windows: list[Array] = []
+    streamed: list[str] = []
     for segment in recording.segments:
         samples = source.read(*source.span(segment))
         stream = model.stream(rate_hz=source.rate_hz, channels=channels, events=True)
@@ -53,7 +54,8 @@ def compare_ways(model: Model, path: Path) -> dict[str, Array]:
 
 
 def main(study: Path) -> None:
-    model, agreements = Model.load(study / "outputs/model", "cpu"), defaultdict(list)
+    model = Model.load(study / "outputs/model", "cpu")
+    agreements: dict[str, list[bool]] = defaultdict(list)
     for entry in open_split(study, "test").entries:
         for way, agrees in compare_ways(model, Path(entry.row.path)).items():
             agreements[way].extend(agrees)

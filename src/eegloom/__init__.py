@@ -11,6 +11,7 @@ from eegloom.core.telemetry import switch_off_telemetry
 
 # torch, scikit-learn and MLflow take seconds to import, so each waits until it is needed.
 if TYPE_CHECKING:
+    from eegloom.decoder import Decoder, ValueDecoder
     from eegloom.embedder.trunks import CustomTrunks
     from eegloom.model import (
         Decoded,
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Decoded",
+    "Decoder",
     "EegloomError",
     "EmbeddingTransformer",
     "Embeddings",
@@ -38,8 +40,15 @@ __all__ = [
     "Predictions",
     "Stream",
     "Tokens",
+    "ValueDecoder",
     "load",
 ]
+
+_ESTIMATOR_MODULES = {
+    "Decoder": "decoder",
+    "ValueDecoder": "decoder",
+    "EmbeddingTransformer": "transformer",
+}
 
 switch_off_telemetry()
 
@@ -74,5 +83,5 @@ if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of 
     def __getattr__(name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'eegloom' has no attribute {name!r}")
-        home = "transformer" if name == "EmbeddingTransformer" else "model"
+        home = _ESTIMATOR_MODULES.get(name, "model")
         return getattr(import_module(f"eegloom.{home}"), name)

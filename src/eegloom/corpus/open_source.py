@@ -39,7 +39,7 @@ class OpenSource:
     signal: Signal
     windows: Windows
     window_samples: int
-    simulated: bool
+    recording: Recording
 
     def batches(self, channels: Sequence[str]) -> Iterator[Array]:
         """Read every window, in batches of (window, channel, sample). Missing channels are 0."""
@@ -99,7 +99,7 @@ def open_source(
         warnings = recording_warnings(recording, raw_spectrum(recording), signal, settings)
         for warning in warnings + window_warnings(windows.flagged):
             log.warning("%s: %s.", name, warning)
-        yield OpenSource(name, signal, windows, settings.window_samples, recording.simulated)
+        yield OpenSource(name, signal, windows, settings.window_samples, recording)
 
 
 def _cut_at_times(

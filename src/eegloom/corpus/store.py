@@ -217,15 +217,12 @@ class Corpus:
         """
         length, rows = self.settings.window_samples, self.table[windows]
         offsets = rows["offset"] + (slide * rows["slack"]).astype(int)
-        wanted, dtype = tuple(channels), np.dtype(self.settings.store_as)
-        folder = str(self.folder / "signals")
+        wanted = tuple(channels)
         signals = np.zeros((len(rows), len(wanted), length), np.float32)
         for signal, number, offset in zip(signals, rows["entry"], offsets.tolist(), strict=True):
             entry = self.entries[number]
-            shape = length, len(entry.channels)
-            samples = read_samples(f"{folder}/{entry.file}", offset, shape, dtype)
             present, columns = channel_indices(wanted, entry.channels)
-            signal[present] = samples.T[columns]
+            signal[present] = self._read_samples(entry, offset).T[columns]
         subtract_baseline(signals, self.settings)
         if self.covariance is None:
             return signals
@@ -235,6 +232,12 @@ class Corpus:
         """Read every window once, in order, in batches of (window, channel, sample)."""
         for start in range(0, len(self), size):
             yield self.read(np.arange(start, min(start + size, len(self))), channels)
+
+    def _read_samples(self, entry: Entry, offset: int) -> Array:
+        """Read one window of a recording, as (sample, channel)."""
+        shape = self.settings.window_samples, len(entry.channels)
+        file = f"{self.folder}/signals/{entry.file}"
+        return read_samples(file, offset, shape, np.dtype(self.settings.store_as))
 
     @property
     def _holds_trials(self) -> bool:

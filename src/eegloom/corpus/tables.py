@@ -76,7 +76,7 @@ def join_tables(tables: Sequence[Array]) -> Array:
 
 
 def _window_table(windows: Windows, settings: PreprocessSettings) -> Array:
-    table = _new_table(windows, WINDOW_ROW)
+    table = new_table(windows, WINDOW_ROW)
     table["event"] = -1
     # A window may slide as far as the next one, if that one adjoins it and is fit to train on.
     steps = np.diff(windows.offsets)
@@ -88,7 +88,7 @@ def _window_table(windows: Windows, settings: PreprocessSettings) -> Array:
 
 def _trial_table(trials: Trials, classes: Sequence[str]) -> Array:
     events = [trials.events[number] for number in trials.event_numbers]
-    table = _new_table(trials.windows, TRIAL_ROW)
+    table = new_table(trials.windows, TRIAL_ROW)
     table["event"] = [classes.index(event.label) for event in events]
     table["event_number"] = trials.event_numbers
     table["event_onset_s"] = [event.onset_s for event in events]
@@ -96,7 +96,7 @@ def _trial_table(trials: Trials, classes: Sequence[str]) -> Array:
     return table
 
 
-def _new_table(windows: Windows, row_type: np.dtype[np.void]) -> Array:
+def new_table(windows: Windows, row_type: np.dtype[np.void]) -> Array:
     table = np.zeros(len(windows), row_type)
     table["offset"] = windows.offsets
     table["start_s"] = windows.start_s

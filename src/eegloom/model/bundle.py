@@ -241,7 +241,7 @@ class Model:
             start_s=windows.start_s,
             clean=clean,
             labels=windows.classes,
-            simulated=opened.simulated or self.config.simulated,
+            simulated=opened.recording.simulated or self.config.simulated,
             model=runner.fingerprint,
             **runner.decision.answer(vectors, follows)._asdict(),
         )
@@ -317,7 +317,7 @@ class Model:
             names = tuple(map(runner.tokenizer.config.electrode_name, recorded))
             tokenize = runner.for_channels(names)
             tokens = apply_to_batches(tokenize, opened.batches(names), len(windows))
-        simulated = opened.simulated or self.config.simulated
+        simulated = opened.recording.simulated or self.config.simulated
         return Tokens(tokens, windows.start_s, names, simulated, runner.fingerprint)
 
     def decode(self, tokens: Tokens | str | PathLike[str]) -> Decoded:

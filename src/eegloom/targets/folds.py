@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from eegloom.core.arrays import Array
+from eegloom.core.errors import EegloomError
 
 MAX_FOLDS = 4
+
+_FEWEST_TRIALS = 4
 
 
 class Fold(NamedTuple):
@@ -24,9 +27,40 @@ def hold_out_groups(groups: Array, labels: Array, groups_per_fold: int = 1) -> l
     Groups are dealt in the order of their first label, so a label that belongs to a group, such
     as a diagnosis, is spread evenly. Each fold holds out at least `groups_per_fold`.
     """
+    count = min(MAX_FOLDS, len(np.unique(groups)) // groups_per_fold)
+    return _deal_groups(groups, labels, count) if count > 1 else []
+
+
+def choose_validation(
+    labels: Array, groups: Array | None, *, are_classes: bool
+) -> tuple[Array, Array]:
+    """Return each trial's group, and a mask of about a fifth of the groups, for validation.
+
+    With one group or none, each class's consecutive stretches of trials serve as the groups.
+    """
+    strata = labels if are_classes else np.zeros(len(labels))
+    names, counts = np.unique(strata, return_counts=True)
+    if counts.min() < _FEWEST_TRIALS:
+        whose = f"The class {names[counts.argmin()]}" if are_classes else "y"
+        raise EegloomError(
+            f"{whose} has {counts.min()} trials, but needs at least {_FEWEST_TRIALS}."
+        )
+    if groups is None or len(np.unique(groups)) == 1:
+        groups, stretches = np.zeros(len(labels), int), min(MAX_FOLDS + 1, counts.min() // 2)
+        for name, count in zip(names, counts, strict=True):
+            groups[strata == name] = np.arange(count) * stretches // count
+    needed_in_training = len(names) if are_classes else 2
+    for count in range(MAX_FOLDS + 1, 1, -1):
+        for held_out in _deal_groups(groups, strata, count):
+            if len(set(labels[held_out])) > 1 and len(set(labels[~held_out])) >= needed_in_training:
+                return groups, held_out
+    raise EegloomError(
+        "No groups can be held out so that both they and the rest have trials to tell apart. "
+        "Each class needs two groups or more, and values must vary."
+    )
+
+
+def _deal_groups(groups: Array, labels: Array, count: int) -> list[Array]:
     _, first_windows, group_ids = np.unique(groups, return_index=True, return_inverse=True)
-    count = min(MAX_FOLDS, len(first_windows) // groups_per_fold)
-    if count < 2:
-        return []
     turns = np.argsort(np.argsort(labels[first_windows], kind="stable"))
     return [turns[group_ids] % count == fold for fold in range(count)]

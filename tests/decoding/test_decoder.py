@@ -1,0 +1,113 @@
+"""The scikit-learn estimators, on simulated trials."""
+
+import pickle
+import sys
+
+import mne
+import numpy as np
+import pytest
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_score
+
+import eegloom
+from eegloom import Decoder, EegloomError, ValueDecoder
+from eegloom.targets.folds import choose_validation
+from tests.support import ROOT, run
+
+RATE_HZ, CHANNELS = 128, ["Cz", "Pz", "O1"]
+QUICK = {"rate_hz": RATE_HZ, "channels": CHANNELS, "trunks": ["waveform", "amplitude"]}
+
+
+def trials_with(sizes, seed=0):
+    """Noise, with a bump of each size in microvolts at 0.3 s."""
+    time_s = np.arange(103) / RATE_HZ
+    bump = np.exp(-(((time_s - 0.3) / 0.05) ** 2)) * np.array([[0.5], [1], [0]])
+    noise = np.random.default_rng(seed).normal(0, 10, (len(sizes), *bump.shape))
+    return noise + np.asarray(sizes)[:, None, None] * bump
+
+
+Y = np.resize([10, 2, 2], 90)  # As text, these would sort the other way round.
+X, NEW = (trials_with(15 * (Y == 10), seed) for seed in (0, 1))
+
+
+def epochs_of(microvolts):
+    info = mne.create_info([*CHANNELS, "STI"], RATE_HZ, ["eeg"] * 3 + ["stim"])
+    return mne.EpochsArray(np.pad(microvolts * 1e-6, [(0, 0), (0, 1), (0, 0)]), info)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return Decoder(rate_hz=RATE_HZ, channels=CHANNELS, settings={"embedder.steps": 20}).fit(X, Y)
+
+
+def test_it_finds_the_trunks_that_tell_new_trials_apart(fitted):
+    assert (is_classifier(fitted), fitted.classes_.tolist()) == (True, [2, 10])
+    assert fitted.score(NEW, Y) > 0.85
+    assert fitted.predict_proba(NEW)[Y == 10, 1].mean() > 0.7
+    assert max(fitted.shares_, key=fitted.shares_.get) in ("waveform", "evoked", "compact")
+
+
+def test_a_pickle_a_saved_model_and_epochs_give_the_same_answers(fitted, tmp_path):
+    expected = fitted.predict_proba(NEW)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict_proba(NEW), expected)
+    np.testing.assert_allclose(fitted.predict_proba(epochs_of(NEW)), expected, atol=1e-3)
+    fitted.model_.save(tmp_path)
+    answers = eegloom.load(tmp_path).predict(NEW, rate_hz=RATE_HZ, channels=CHANNELS)
+    assert answers.predicted.tolist() == fitted.predict(NEW).astype(str).tolist()
+    with pytest.raises(NotFittedError):
+        clone(fitted).predict(NEW)
+
+
+def test_it_is_cross_validated_on_epochs_and_scores_shuffled_labels_at_chance():
+    decoder, epochs = Decoder(trunks=QUICK["trunks"]), epochs_of(X)
+    assert cross_val_score(decoder, epochs, Y, cv=2, scoring="roc_auc").mean() > 0.9
+    shuffled = np.random.default_rng(0).permutation(Y)
+    assert cross_val_score(decoder, epochs, shuffled, cv=2, scoring="roc_auc").mean() < 0.68
+
+
+def test_a_grid_search_chooses_the_trunk():
+    grid = {"trunks": [["dynamics"], ["waveform"]]}
+    search = GridSearchCV(Decoder(rate_hz=RATE_HZ), grid, cv=2, scoring="balanced_accuracy")
+    assert search.fit(X, Y).best_params_ == {"trunks": ["waveform"]}
+
+
+def test_groups_need_not_be_in_order():
+    assert Decoder(**QUICK).fit(X, Y, groups=np.arange(90) % 4).score(NEW, Y) > 0.85
+
+
+def test_its_twin_predicts_a_value():
+    sizes = np.random.default_rng(0).uniform(-30, 30, 90)
+    decoder = ValueDecoder(**QUICK).fit(trials_with(sizes), sizes + 100)
+    assert is_regressor(decoder)
+    assert decoder.score(trials_with(sizes, seed=1), sizes + 100) > 0.8
+
+
+def test_validation_takes_whole_groups_and_every_diagnosis():
+    groups = np.repeat(list("abcdef"), 5)
+    labels = np.where(np.isin(groups, list("abc")), "ill", "well")
+    _, is_validation = choose_validation(labels, groups, are_classes=True)
+    assert not set(groups[is_validation]) & set(groups[~is_validation])
+    assert set(labels[is_validation]) == set(labels[~is_validation]) == {"ill", "well"}
+
+
+@pytest.mark.parametrize(
+    ("options", "arguments", "message"),
+    [
+        ({"rate_hz": None}, (X, Y), "sampling rate"),
+        ({}, (X[:, 0], Y), r"not \(trial, channel, sample\)"),
+        ({}, (X * 1e-6, Y), "unit='V'"),
+        ({}, (X, Y * 0), "1 class"),
+        ({}, (X[:6], Y[:6]), "at least 4"),
+        ({}, (X, Y, Y), "groups"),
+        ({"settings": {"embedder.step": 1}}, (X, Y), "Did you mean 'steps'"),
+    ],
+)
+def test_a_mistake_is_named(options, arguments, message):
+    with pytest.raises(EegloomError, match=message):
+        Decoder(**QUICK | options).fit(*arguments)
+
+
+def test_it_needs_neither_dvc_nor_mlflow_nor_prefect():
+    code = "import sys; from eegloom import Decoder; print(*sys.modules)"
+    assert not {"dvc", "mlflow", "prefect"} & set(run(ROOT, sys.executable, "-c", code).split())
