@@ -34,6 +34,12 @@ def test_an_evoked_response_is_read_from_the_waveform_and_judged_by_auroc(evoked
     assert "its AUROC is" in give_verdict(metrics).text
 
 
+def test_the_gain_from_calibration_is_in_balanced_accuracy_whatever_the_headline(evoked):
+    before = evoked.findings.documents["validation.json"]["calibration"]["before"]["value"]
+    model = evoked.metrics["model"]
+    assert abs(before - model["balanced_accuracy"]) < abs(before - model["auroc"])
+
+
 def test_eegnet_is_a_baseline_that_learns(evoked, braindecode):
     assert evoked.metrics["eegnet"]["auroc"] > 0.6
 

@@ -83,11 +83,12 @@ def _estimate_all(
     } | ours.details()
     if calibrated := ours.calibrate(settings.calibration_trials):
         before, after = calibrated
+        metric = "balanced_accuracy"  # Recentring keeps a person's ranking, and so their AUROC.
         details["calibration"] = {
             "trials": settings.calibration_trials,
-            "before": estimate_metrics(before, resamples)[headline],
-            "after": estimate_metrics(after, resamples)[headline],
-            "gain": estimate_difference(after, before, headline, resamples),
+            "before": estimate_metrics(before, resamples)[metric],
+            "after": estimate_metrics(after, resamples)[metric],
+            "gain": estimate_difference(after, before, metric, resamples),
         }
     return details
 
