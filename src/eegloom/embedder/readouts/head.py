@@ -1,13 +1,29 @@
 """One trunk's linear layer: shrinkage LDA for classes, and ridge regression for a value."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from eegloom.embedder.readouts.problem import Problem
 
-_RIDGES = (0.01, 0.1, 0.3, 1, 3, 10, 30, 100)  # As multiples of the mean variance.
 _KRONECKER_SHARE = 0.8
 _SEARCH_DIMENSIONS = 16
+
+
+class _Candidate(NamedTuple):
+    is_weighted: bool
+    ridge: float
+    """A multiple of the mean variance."""
+
+
+_CANDIDATES = [
+    _Candidate(is_weighted, ridge)
+    for is_weighted in (False, True)
+    for ridge in (0.01, 0.1, 0.3, 1, 3, 10, 30, 100)
+]
 
 
 class Head(nn.Module):
@@ -35,26 +51,27 @@ class Head(nn.Module):
 
     def score_candidates(self, features: Tensor, problem: Problem, held_out: Tensor) -> Tensor:
         """Fit every candidate, and return their (candidate, window, output) held-out scores."""
-        weights, biases = self._fit_candidates(features, problem)
+        weights, biases = self._fit_candidates(features, problem, _CANDIDATES)
         return self._squash(held_out) @ weights + biases[:, None]
 
     def fit(self, features: Tensor, problem: Problem, candidate: int) -> None:
-        weights, biases = self._fit_candidates(features, problem)
+        weights, biases = self._fit_candidates(features, problem, [_CANDIDATES[candidate]])
         squashed = self._squash(features)
         centre = squashed.mean(0)
         centred = (squashed - centre) * self.spread
-        variances, axes = torch.linalg.eigh((centred.T @ centred / len(centred)).double())
         # A trunk that is mostly noise has little of its variance here, and so counts little.
-        axes = axes[:, -self.search_dimensions :] / variances.sum().clamp(min=1e-12).sqrt()
-        axes = axes.float() * self.spread[:, None]
-        self.linear.weight.copy_(torch.cat([weights[candidate], axes], dim=1).T)
-        self.linear.bias.copy_(torch.cat([biases[candidate], -centre @ axes]))
+        deviation = centred.square().sum(1).mean().clamp(min=1e-12).sqrt()
+        axes = _principal_axes(centred, self.search_dimensions) / deviation * self.spread[:, None]
+        self.linear.weight.copy_(torch.cat([weights[0], axes], dim=1).T)
+        self.linear.bias.copy_(torch.cat([biases[0], -centre @ axes]))
 
     def _squash(self, features: Tensor) -> Tensor:
         """Rein in outliers, so that one loose electrode decides less."""
         return ((features - self.median) / self.spread).asinh()
 
-    def _fit_candidates(self, features: Tensor, problem: Problem) -> tuple[Tensor, Tensor]:
+    def _fit_candidates(
+        self, features: Tensor, problem: Problem, candidates: Sequence[_Candidate]
+    ) -> tuple[Tensor, Tensor]:
         """Return (candidate, feature, output) weights of the squashed features, and biases."""
         self.median.copy_(features.median(0).values)
         self.spread.copy_(features.std(0, correction=0) + 1e-6)
@@ -68,11 +85,11 @@ class Head(nn.Module):
 
         explained = effects.square().mean(1)
         correlations = (explained / (explained + noise.diagonal() + 1e-12)).sqrt()
-        by_scaling = [
-            _solve_ridges(noise * scale * scale.T, effects * scale) * scale
-            for scale in (torch.ones(len(noise), 1), correlations[:, None])
-        ]
-        weights = torch.cat(by_scaling)
+        noise, solutions = noise.double(), []
+        for is_weighted, ridge in candidates:
+            scale = correlations[:, None] if is_weighted else torch.ones(len(noise), 1)
+            solutions.append(_solve_ridge(noise, effects, scale.double(), ridge))
+        weights = torch.stack(solutions)
         separation = (weights * effects).sum(1)
         if problem.are_classes:
             biases = -centre @ weights - separation / 2
@@ -92,9 +109,20 @@ class Head(nn.Module):
         return covariance.lerp(product, _KRONECKER_SHARE)
 
 
-def _solve_ridges(covariance: Tensor, effects: Tensor) -> Tensor:
-    """Return (ridge, feature, output) solutions, all from one decomposition."""
-    variances, axes = torch.linalg.eigh(covariance.double())
-    ridges = torch.tensor(_RIDGES)[:, None] * variances.mean().clamp(min=1e-12)
-    solutions: Tensor = axes @ (axes.T @ effects.double() / (variances + ridges)[..., None])
-    return solutions.float()
+def _solve_ridge(covariance: Tensor, effects: Tensor, scale: Tensor, ridge: float) -> Tensor:
+    """Return (feature, output) weights, with the ridge acting on the features times `scale`."""
+    scaled = (covariance * scale).mul_(scale.T)
+    scaled.diagonal().add_(ridge * scaled.diagonal().mean().clamp(min=1e-12))
+    cholesky = torch.linalg.cholesky(scaled)
+    return (torch.cholesky_solve(effects * scale, cholesky) * scale).float()
+
+
+def _principal_axes(centred: Tensor, count: int) -> Tensor:
+    """Return the (feature, count) leading axes of (window, feature), by the cheaper way."""
+    windows, width = centred.shape
+    if 2 * windows > width:
+        axes = torch.linalg.eigh((centred.T @ centred).double()).eigenvectors[:, -count:]
+    else:
+        padded = F.pad(centred, (0, 0, 0, max(0, count - windows)))
+        axes = torch.linalg.svd(padded.double(), full_matrices=False).Vh[:count].flip(0).T
+    return torch.as_tensor(axes).float()
