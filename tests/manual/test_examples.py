@@ -57,7 +57,8 @@ def test_the_readme_leads_to_a_vector_file_for_each_recording(study):
 def test_the_served_champion_gives_the_librarys_vectors(study):
     model, port = eegloom.load(study / "outputs/model"), free_port()
     windows = noise(2 * len(model.channels), 4, 250).reshape(2, -1, 1000).astype(np.float32)
-    (command,) = (code for _, code in code_blocks(ROOT / "docs/using.md", "console"))
+    blocks = code_blocks(ROOT / "docs/using.md", "console")
+    (command,) = (code for _, code in blocks if "models serve" in code)
     store, *words = shlex.split(command.splitlines()[0].replace("5002", str(port)))
     with started(study, *words, **dict([store.split("=")])):
         wait_for(lambda: answers(f"http://127.0.0.1:{port}/ping"), "the model's server")
