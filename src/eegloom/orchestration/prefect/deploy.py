@@ -16,7 +16,7 @@ from prefect.client.schemas.objects import StateType
 from prefect.client.schemas.schedules import construct_schedule
 from prefect.events.actions import ChangeFlowRunState
 from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
-from prefect.exceptions import ObjectAlreadyExists
+from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.settings import get_current_settings
 from prefect.workers.process import ProcessWorker
 from pydantic import ValidationError
@@ -75,9 +75,11 @@ def deploy_study(new_schedules: Schedules | None) -> None:
         pools = [flow_pool, *stage_pools]
         for pool in pools:
             _create_pool(client, pool)
+        # `prefect deploy` takes an empty list for no change, and would schedule new runs.
+        if new_schedules == []:
+            with suppress(ObjectNotFound):
+                _delete_schedules(client, name)
         _run_prefect_deploy()
-        if new_schedules == []:  # `prefect deploy` takes an empty list for no change.
-            _delete_schedules(client, name)
         _set_up_crash_detection(client, name, stage_pools)
     commit(_HERE, "Deploy to Prefect", str(_PREFECT_FILE))
     log.info("Deployed eegloom/%s. Each pool needs a worker:", name)
