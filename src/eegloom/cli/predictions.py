@@ -53,6 +53,7 @@ def predict(
     loaded.require_predictor()
     model_for = configure_per_file(loaded, dataset, assignments, stride, events=events)
     column, results = loaded.embedder.config.label, []
+    developed_on = loaded.provenance.developed_on
     if column == EVENT and not events and not stride:
         log.warning("The model learned from trials. --events cuts these files into trials too.")
 
@@ -62,7 +63,7 @@ def predict(
             label = file.row.label(column) if file.row and not file.row_is_guess else ""
             answers = replace(answers, labels=np.full(len(answers.labels), label))
         typer.echo(f"{file.path}: {describe_answers(answers)}")
-        if is_recording_listed(file.path, loaded.provenance.developed_on):
+        if is_recording_listed(file.path, developed_on):
             log.warning("%s was used to train the model, so its answers flatter.", file.path)
         results.append(answers)
         return answers

@@ -116,7 +116,8 @@ class RecordingCache:
                     draft.rename(folder)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
-        return _load(folder, listed, source=source_hash(hashes), was_cached=was_cached)
+        source = source_hash(hashes, lambda file: hashes[file])
+        return _load(folder, listed, source=source, was_cached=was_cached)
 
     def detect_mains(
         self, path: Path, events_file: Path | None, settings: PreprocessSettings

@@ -1,7 +1,7 @@
 """The provenance of what is made from a corpus, and finding its recordings in another corpus."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 from eegloom.core.digest import digest
@@ -40,13 +40,12 @@ def find_recordings(corpus: Corpus, hashes: Iterable[str]) -> list[int]:
 
 def is_recording_listed(path: Path, hashes: Collection[str]) -> bool:
     """Return whether a provenance lists the recording in this file, under any name."""
-    by_file = {file: digest(file) for file in recording_files(path)}
-    return _short_hash(source_hash(by_file)) in hashes
+    return _short_hash(source_hash(recording_files(path), digest)) in hashes
 
 
-def source_hash(hashes: Mapping[Path, str]) -> str:
+def source_hash(files: Iterable[Path], hash_file: Callable[[Path], str]) -> str:
     """Return what a recording is known by: the hash of the largest of its files."""
-    return hashes[max(hashes, key=lambda file: file.stat().st_size)][:32]
+    return hash_file(max(files, key=lambda file: file.stat().st_size))[:32]
 
 
 def _hashes(*corpora: Corpus) -> tuple[str, ...]:
