@@ -11,6 +11,7 @@ from eegloom.evaluation.validate import validate
 from eegloom.model import Model
 from eegloom.orchestration.champion import make_candidate
 from eegloom.orchestration.gpus import claimed_device
+from eegloom.orchestration.overview import make_overview
 from eegloom.tokenizer.network import Tokenizer
 
 with (
@@ -31,5 +32,6 @@ with (
     params_text = Path("params.yaml").read_text(encoding="utf-8")
     report = write_report(OUTPUTS, title=title, origin=stage.origin(), settings=params_text)
     stage.recorder.add_artifact(report)
+    stage.recorder.update(overview=make_overview(stage, OUTPUTS / "metrics"))
     stage.recorder.add_model(folder, make_candidate(model, OUTPUTS / "corpus"))
 print(format_summary(OUTPUTS / "metrics"))

@@ -47,6 +47,7 @@ TINY = [
     "embedder.time_filters=8",
     "evaluation.resamples=20",
     "evaluation.eegnet_steps=0",
+    "evaluation.dependence_windows=8",
     "tokenizer.precision=float32",
     "runtime.device=cpu",
 ]

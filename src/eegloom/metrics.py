@@ -173,6 +173,14 @@ def balanced_accuracy(counts: Array) -> float:
     return weighted_mean(counts.diagonal() / np.where(totals, totals, 1), totals > 0)
 
 
+def bits_per_trial(accuracy: float, classes: int) -> float:
+    """Return Wolpaw's information transfer, for equally likely classes and evenly spread errors."""
+    if accuracy <= 1 / classes:
+        return 0.0
+    shares = np.append(accuracy, np.full(classes - 1, (1 - accuracy) / (classes - 1)))
+    return float(np.log2(classes / perplexity(shares)))
+
+
 def kappa(counts: Array) -> float:
     """Return Cohen's kappa of a confusion matrix."""
     total, by_chance = counts.sum(), counts.sum(0) @ counts.sum(1)

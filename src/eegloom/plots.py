@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PatchCollection
 from matplotlib.figure import Figure
+from matplotlib.patches import Circle
 from matplotlib.ticker import PercentFormatter
 
 from eegloom.core.arrays import Array
+from eegloom.recordings.caps import scalp_map_positions
 
 Curves = Mapping[str, tuple[Array, Array]]
 
@@ -26,7 +30,7 @@ def plot_spectra(datasets: Mapping[str, Array]) -> Figure:
         (line,) = axes.semilogy(after, label=escape_math(name))
         axes.semilogy(before, color=line.get_color(), linestyle=":")
     axes.set_ylim(bottom=max(axes.get_ylim()[0], 1e-4))
-    axes.legend()
+    add_legend(axes)
     return figure
 
 
@@ -36,7 +40,7 @@ def plot_systems(curves: Curves, x_label: str, y_label: str) -> tuple[Figure, Ax
     for number, (title, (x, y)) in enumerate(curves.items()):
         axes.plot(x, y, label=title, linewidth=1.2 if number else 2.5)
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.legend(fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    add_legend(axes)
     return figure, axes
 
 
@@ -47,6 +51,37 @@ def plot_error_curves(curves: Curves, limit: float) -> Figure:
     axes.set(xlim=(0, limit), ylim=(0, limit))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return figure
+
+
+def draw_scalp_map(
+    axes: Axes, values: Mapping[str, float], number_format: str, *, signed: bool = False
+) -> None:
+    """Draw each channel's value on a head seen from above, or as a bar if none has a position."""
+    positions = scalp_map_positions(list(values))
+    if not positions:
+        axes.bar(range(len(values)), list(values.values()))
+        axes.set_xlabel("Channel, in order")
+        return
+    axes.add_patch(Circle((0, 0), 1, fill=False, color="grey", zorder=0))
+    axes.plot([-0.1, 0, 0.1], [0.99, 1.12, 0.99], color="grey", linewidth=1)  # The nose.
+    colours = np.array([values[name] for name in positions])
+    limit, radius = np.abs(colours).max() or 1, min(0.11, 0.6 / len(colours) ** 0.5)
+    dots = PatchCollection(
+        [Circle(position, radius) for position in positions.values()],
+        array=colours,
+        cmap="RdBu_r" if signed else "viridis",
+        clim=(-limit if signed else 0, limit),
+        edgecolor="grey",
+    )
+    axes.add_collection(dots)
+    axes.figure.colorbar(dots, ax=axes, shrink=0.6, format=number_format)
+    axes.set(aspect="equal", xlim=(-1.25, 1.25), ylim=(-1.25, 1.25))
+    axes.set_axis_off()
+
+
+def add_legend(axes: Axes) -> None:
+    """Put the legend beside the axes, where it covers nothing."""
+    axes.legend(fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
 
 
 def new_figure(title: str, x_label: str, y_label: str) -> tuple[Figure, Axes]:

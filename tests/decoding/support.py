@@ -43,9 +43,9 @@ def decode(folder, name, channels, *assignments, hooks=(), **sizes):
     )
 
 
-def run_predict(result, out, *words):
-    """Return what `eegloom predict` prints with the result's model."""
-    arguments = ["predict", *words, "--model", result.folder / "model", "--out", out]
+def run_predict(result, out, *words, command="predict"):
+    """Return what `eegloom predict`, or a command like it, prints with the result's model."""
+    arguments = [command, *words, "--model", result.folder / "model", "--out", out]
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
 
 

@@ -85,6 +85,14 @@ def test_the_saved_model_writes_the_values_that_were_scored(age, tmp_path):
     assert '"predicted"' in (tmp_path / "ages.csv").read_text()
 
 
+@pytest.mark.parametrize(
+    ("flags", "message"), [([], "two values or more"), (["--unlabelled"], "without labels")]
+)
+def test_a_value_that_belongs_to_the_person_is_not_calibrated_away(age, tmp_path, flags, message):
+    with pytest.raises(EegloomError, match=message):
+        run_predict(age, tmp_path, age.test_file, *flags, command="calibrate")
+
+
 def test_shuffled_values_score_at_chance(age, tmp_path):
     result = decode(relabelled(age, tmp_path, np.random.default_rng(0).permutation), *AGE)
     error = result.metrics["model"]["mean_absolute_error"]
@@ -98,6 +106,9 @@ def test_a_diagnosis_is_also_scored_by_person(age, tmp_path):
     by_person = result.findings.documents["validation.json"]["by_person"]
     assert set(by_person) == {"model", "baseline", "tangent_space", "untrained"}
     assert by_person["model"]["auroc"]["value"] > 0.8
+    embedded = result.model.embed(result.test_file)
+    with pytest.raises(EegloomError, match="belongs to a person or a recording"):
+        result.model.calibrate(embedded, unlabelled=True)
 
 
 def test_a_value_that_is_not_a_number_is_refused(age, tmp_path):

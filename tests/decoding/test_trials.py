@@ -2,12 +2,15 @@
 
 import re
 import shutil
+from types import SimpleNamespace
 
 import mne
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
+import eegloom
 from eegloom import EegloomError
 from eegloom.evaluation.champion import score_candidate
 from eegloom.evaluation.wording import give_verdict
@@ -38,6 +41,76 @@ def test_the_gain_from_calibration_is_in_balanced_accuracy_whatever_the_headline
     before = evoked.findings.documents["validation.json"]["calibration"]["before"]["value"]
     model = evoked.metrics["model"]
     assert abs(before - model["balanced_accuracy"]) < abs(before - model["auroc"])
+
+
+def test_the_information_transfer_rate_is_at_the_pace_of_the_trials(evoked):
+    rate, right = (
+        evoked.metrics["information_transfer"],
+        evoked.metrics["model"]["balanced_accuracy"],
+    )
+    bits = 1 + right * np.log2(right) + (1 - right) * np.log2(1 - right)
+    assert rate["bits_per_minute"] == pytest.approx(bits * 60 / 0.9, rel=1e-3)
+
+
+def calibrate(result, out, *words):
+    run_predict(result, out, *words, command="calibrate")
+    return eegloom.load(out)
+
+
+def test_a_calibrated_model_answers_alike_for_a_file_and_a_stream(evoked, tmp_path, caplog):
+    own, plain = calibrate(evoked, tmp_path / "own", evoked.test_file, "--events"), evoked.model
+    embedded = plain.embed(evoked.test_file, events=True)
+    answers = own.embed(evoked.test_file, events=True)
+    assert own.fingerprint == plain.fingerprint
+    assert own.trained_on > plain.trained_on
+    is_target = answers.labels == "target"
+    after, before = (roc_auc_score(is_target, a.probabilities[:, 1]) for a in (answers, embedded))
+    assert after > before
+    again = own.calibrate(embedded).predict(evoked.test_file, events=True)
+    np.testing.assert_allclose(again.probabilities, answers.probabilities, atol=1e-6)
+
+    raw = mne.io.read_raw(evoked.test_file)
+    stream = own.stream(rate_hz=raw.info["sfreq"], channels=raw.ch_names, unit="V", events=True)
+    for start_s in answers.start_s:
+        stream.mark(start_s - own.config.preprocess.event_offset_s)
+    assert (stream.push(raw.get_data()).predicted == answers.predicted).mean() >= 0.95
+
+
+def test_unlabelled_calibration_reads_the_events_times_and_not_their_classes(evoked, tmp_path):
+    words = [evoked.test_file, "--events", "--unlabelled"]
+    swap = ["--set", "preprocess.events={standard: target, target: standard}"]
+    first, second = (
+        calibrate(evoked, tmp_path / "own", *words, *more).decision.classifier.correction.biases
+        for more in ([], swap)
+    )
+    assert first.any()
+    np.testing.assert_array_equal(first, second)
+
+
+def test_calibrate_refuses_two_people_forgotten_events_and_the_models_own_folder(evoked, tmp_path):
+    model = evoked.folder / "model"
+    for out, words, message in (
+        (tmp_path, [evoked.folder / "data", "--events"], "are of 10 people"),
+        (tmp_path, [evoked.test_file], "Add --events"),
+        (model, [evoked.test_file, "--events"], "is no calibrated model"),
+    ):
+        with pytest.raises(EegloomError, match=message):
+            calibrate(evoked, out, *words)
+    assert not eegloom.load(model).config.calibrated
+
+
+def test_the_served_model_gives_the_files_classes(evoked):
+    from eegloom.tracking.pyfunc import Embedding
+
+    served, raw = Embedding(), mne.io.read_raw(evoked.test_file)
+    served.load_context(SimpleNamespace(artifacts={"model": str(evoked.folder / "model")}))
+    expected, rate_hz = evoked.model.predict(evoked.test_file, events=True), raw.info["sfreq"]
+    samples = raw.get_data([f"EEG {name}-REF" for name in ("Cz", "O1", "P3", "Pz", "T3")]) * 1e6
+    assert served.model.channels == ("Cz", "O1", "P3", "Pz", "T7")
+    firsts = np.round(expected.start_s * rate_hz).astype(int)
+    trials = np.stack([samples[:, first : first + 200] for first in firsts]).astype(np.float32)
+    predicted = served.predict(None, trials, {"rate_hz": rate_hz, "output": "predicted"})
+    assert (predicted == expected.predicted).mean() >= 0.95
 
 
 def test_eegnet_is_a_baseline_that_learns(evoked, braindecode):
@@ -106,7 +179,7 @@ def test_predict_warns_of_a_renamed_training_file_and_of_forgotten_events(evoked
     seen = evoked.folder / "data" / evoked.corpora["train"].entries[0].row.path
     printed = run_predict(evoked, tmp_path, shutil.copy(seen, tmp_path / "new.edf"))
     assert "Against the labels" not in printed
-    assert "new.edf was used to train the model" in caplog.text
+    assert "new.edf was used to train or calibrate the model" in caplog.text
     assert "--events cuts" in caplog.text
 
 

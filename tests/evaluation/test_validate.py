@@ -10,7 +10,7 @@ from eegloom import EegloomError
 from eegloom.datasets.simulator import simulate_cohort
 from eegloom.embedder.fitting import ReadoutData
 from eegloom.evaluation import wording
-from eegloom.evaluation.estimates import estimate_difference, estimate_metrics
+from eegloom.evaluation.estimates import estimate_metrics
 from eegloom.evaluation.systems import fit_baseline, score_system
 from eegloom.model import Model
 from eegloom.nn.signal import SignalInfo
@@ -153,13 +153,6 @@ def classified(corpus, chance_of_task):
     return Classification(corpus, np.array(["rest", "task"]), true, chances)
 
 
-def test_calibration_removes_a_persons_bias_and_is_scored_on_later_trials_only(corpora):
-    corpus = corpora["test"]
-    before, after = classified(corpus, 0.7 + 0.2 * (corpus.labels("state") == "task")).calibrate(2)
-    assert len(after.windows) == len(corpus) - 2 * 2 * 2
-    assert estimate_difference(after, before, "balanced_accuracy", 20)["value"] == 0.5
-
-
 def test_intervals_resample_people_and_not_windows(corpora):
     corpus = corpora["train"]
     fails = np.isin(people := corpus.labels("subject"), np.unique(people)[:3])
@@ -191,6 +184,7 @@ def test_a_lead_that_may_be_chance_is_no_win_and_the_classical_baseline_is_named
         test | {"label": "subject", "within_chance": {"untrained": by_chance}}
     )
     assert wins != by_chance
+    assert ("beats every baseline" in words) != by_chance
     assert ("may be chance" in words) == ("23.2% (band covariances)" in words) == by_chance
 
 

@@ -17,10 +17,14 @@ from eegloom.core.digest import digest
 from eegloom.core.processes import process_tree
 from eegloom.corpus.store import Corpus
 from eegloom.datasets.simulator import simulate_cohort
+from eegloom.evaluation.summary import read_json
+from eegloom.evaluation.wording import give_verdict
 from eegloom.recordings.manifest import read_manifest, write_manifest
 from tests.support import (
+    ROOT,
     STAGES,
     TINY,
+    code_blocks,
     commit_all,
     free_port,
     noise,
@@ -82,6 +86,22 @@ def test_dvc_shows_metrics_and_plots(study, tmp_path):
     assert "WARNING" not in run(study, "dvc", "plots", "show", "--out", tmp_path)
     page = (tmp_path / "index.html").read_text()
     assert (page.count("<img"), page.count("vegaEmbed(")) == (9, 4)
+
+
+def test_the_parent_run_and_the_model_version_say_what_was_found_and_on_what(study):
+    client, reported = client_of(study), read_json(study / "outputs/metrics/validate.json")
+    (parent,) = client.search_runs(["1"], "tags.`eegloom.pipeline_run` LIKE '%'")
+    error = reported["model"]["equal_error_rate"]
+    assert parent.info.run_name == f"subject: {error:.1%} equal error rate (simulated)"
+    assert parent.data.metrics["equal_error_rate"] == error
+    description = parent.data.tags["mlflow.note.content"]
+    assert description.startswith(give_verdict(reported).text)
+    assert client.get_model_version("my-study", 1).description == description
+    (data,) = client.get_run(parent.info.run_id).inputs.dataset_inputs
+    assert data.dataset.name == "simulated-clinic, simulated-lab"
+    assert f"md5: {data.dataset.digest}" in (study / "data.dvc").read_text()
+    memory = client.get_metric_history(parent.info.run_id, "system/stage_memory_megabytes")
+    assert len(memory) >= len(STAGES)
 
 
 def test_mlflow_has_a_parent_with_a_child_for_each_stage(study):
@@ -162,7 +182,16 @@ def test_an_experiment_on_an_embedder_setting_reruns_the_last_two_stages(copy):
     said = run(copy, "dvc", "exp", "run", "--name", "longer", "-S", "embedder.steps=8")
     assert stages_run(said) == STAGES[3:]
     assert json.loads((copy / "outputs/metrics/train_embedder.json").read_text())["steps"] == 8
-    assert len(client_of(copy).search_runs(["1"], "run_name = 'longer'")) == 1
+    (parent,) = client_of(copy).search_runs(["1"], "run_name = 'longer'")
+    assert (parent.data.params["embedder.steps"], parent.data.params["tokenizer.codes"]) == (
+        "8",
+        "32",
+    )
+    blocks = code_blocks(ROOT / "docs/studies.md", "console")
+    (command,) = (code for _, code in blocks if "dvc exp show" in code)
+    table = run(copy, "bash", "-c", command.replace("balanced_accuracy", "top1"))
+    assert max(map(len, table.splitlines())) < 100
+    assert all(word in table for word in ("longer", "model.top1", "embedder.steps"))
 
 
 def test_a_finished_runs_losses_can_be_grouped_anew(study, tmp_path):

@@ -2,16 +2,13 @@
 
 import numpy as np
 import torch
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle
 
 from eegloom.audit.batches import read_batches
 from eegloom.audit.codes import CodedPatches
 from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
-from eegloom.plots import new_figure
-from eegloom.recordings.caps import scalp_map_positions
+from eegloom.plots import add_legend, draw_scalp_map, new_figure
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.hardware import device_of
 
@@ -27,7 +24,7 @@ def draw_code_usage(counts: Array) -> Figure:
     axes.axhline(counts.mean(), color="grey", linestyle="--", label="even use")
     axes.set_yscale("symlog", linthresh=1)
     axes.set_ylim(bottom=0)
-    axes.legend()
+    add_legend(axes)
     return figure
 
 
@@ -45,12 +42,12 @@ def draw_commonest_codes(patches: CodedPatches) -> Figure:
         axes = figure.add_subplot(2, _COLUMNS, column, title=title)
         axes.plot(patches.mean_spectra[code, : _HIGHEST_HZ + 1])
         with_code = np.bincount(patches.electrodes[patches.codes == code], minlength=len(totals))
-        shares = {
-            name: count / total
+        percentages = {
+            name: 100 * count / total
             for name, count, total in zip(patches.electrode_names, with_code, totals, strict=True)
             if total
         }
-        _draw_scalp_map(figure.add_subplot(2, _COLUMNS, _COLUMNS + column), shares)
+        draw_scalp_map(figure.add_subplot(2, _COLUMNS, _COLUMNS + column), percentages, "%.1f%%")
     return figure
 
 
@@ -83,22 +80,5 @@ def draw_reconstructions(tokenizer: Tokenizer, corpus: Corpus) -> Figure:
                 for waveform in (signals, decoded):
                     microvolts = waveform[index, channel, :rate_hz].numpy() * scale_uv
                     axes.plot(np.arange(rate_hz) / rate_hz, microvolts, linewidth=1)
-    figure.axes[0].legend(fontsize="small")
+    figure.legend(handles=figure.axes[0].lines, loc="outside lower center", ncols=2, frameon=False)
     return figure
-
-
-def _draw_scalp_map(axes: Axes, shares: dict[str, float]) -> None:
-    """Draw the shares on a head seen from above, or as bars if no channel has a position."""
-    positions = scalp_map_positions(list(shares))
-    if not positions:
-        axes.bar(range(len(shares)), list(shares.values()))
-        axes.set_xlabel("Channel")
-        return
-    axes.add_patch(Circle((0, 0), 1, fill=False))
-    axes.plot([-0.1, 0, 0.1], [0.99, 1.12, 0.99], "k", linewidth=1)  # The nose.
-    x, y = np.transpose(list(positions.values()))
-    percentages = [100 * shares[name] for name in positions]
-    dots = axes.scatter(x, y, c=percentages, vmin=0, cmap="viridis", s=70)
-    axes.figure.colorbar(dots, ax=axes, shrink=0.6, format="%.1f%%")
-    axes.set(aspect="equal", xlim=(-1.25, 1.25), ylim=(-1.25, 1.25))
-    axes.set_axis_off()

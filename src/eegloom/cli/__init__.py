@@ -3,7 +3,7 @@
 import typer
 
 import eegloom
-from eegloom.cli import galleries, predictions, study, vectors_and_tokens
+from eegloom.cli import calibration, galleries, predictions, study, vectors_and_tokens
 from eegloom.core.console import user_console
 from eegloom.core.startup import collect_garbage_rarely
 
@@ -13,6 +13,7 @@ app = typer.Typer(
 for commands, heading in (
     (study.app, "Studies"),
     (predictions.app, "Classes and values"),
+    (calibration.app, "Classes and values"),
     (vectors_and_tokens.app, "Vectors and tokens"),
     (galleries.app, "Identifying and searching"),
 ):

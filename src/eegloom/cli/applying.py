@@ -1,6 +1,7 @@
 """Steps that all the commands which apply a model to recordings share."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -47,6 +48,20 @@ def configure_per_file(
     # Check the settings now, so that a mistake is reported once and not for every file.
     model.with_settings(dataset=dataset, **changes)
     return lambda file: configure_for_file(model, file, dataset, changes)
+
+
+def answer_file(model: "Model", file: "InputFile", *, events: bool) -> "Embeddings":
+    """Return a file's vectors and answers, with the true labels where those are known."""
+    import numpy as np
+
+    from eegloom.corpus.store import EVENT
+
+    embedded = model.embed(file.path, events=events and (file.events_file or True))
+    column = model.embedder.config.label
+    if column == EVENT:
+        return embedded
+    label = file.row.label(column) if file.row and not file.row_is_guess else ""
+    return replace(embedded, labels=np.full(len(embedded.labels), label))
 
 
 def write_results(

@@ -1,11 +1,10 @@
 """The command that gives a class or a value to each trial or window of new recordings."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import typer
 
-from eegloom.cli.applying import configure_per_file, load_model, write_results
+from eegloom.cli.applying import answer_file, configure_per_file, load_model, write_results
 from eegloom.cli.options import (
     Assignments,
     Dataset,
@@ -43,8 +42,6 @@ def predict(
     device: Device = "auto",
 ) -> None:
     """Write each trial's or window's class or value to OUT/<stem>.npz, and score any labels."""
-    import numpy as np
-
     from eegloom.corpus.provenance import is_recording_listed
     from eegloom.corpus.store import EVENT
     from eegloom.evaluation.predictions import describe_answers, describe_score
@@ -58,13 +55,12 @@ def predict(
         log.warning("The model learned from trials. --events cuts these files into trials too.")
 
     def predict_file(file: "InputFile") -> "Predictions":
-        answers = model_for(file).predict(file.path, events=events and (file.events_file or True))
-        if column != EVENT:
-            label = file.row.label(column) if file.row and not file.row_is_guess else ""
-            answers = replace(answers, labels=np.full(len(answers.labels), label))
+        answers = answer_file(model_for(file), file, events=events).without_vectors()
         typer.echo(f"{file.path}: {describe_answers(answers)}")
         if is_recording_listed(file.path, developed_on):
-            log.warning("%s was used to train the model, so its answers flatter.", file.path)
+            log.warning(
+                "%s was used to train or calibrate the model, so its answers flatter.", file.path
+            )
         results.append(answers)
         return answers
 

@@ -142,20 +142,35 @@ def summary() -> None:
     typer.echo(format_summary(Path("outputs/metrics")))
 
 
-@app.command(epilog="Example: eegloom crossvalidate --folds 3")
+@app.command(epilog="Example: eegloom crossvalidate --leave-one-out")
 def crossvalidate(
     folds: Annotated[
-        int, typer.Option(min=2, help="Number of folds. Each person is tested in one.")
-    ] = 3,
-    out: Annotated[Path, typer.Option(help="A folder for the folds' studies.")] = Path(
-        "crossvalidation"
-    ),
+        int | None,
+        typer.Option(min=2, help="Deal the people, or the values of split.by, into this many: 3."),
+    ] = None,
+    leave_one_out: Annotated[
+        bool, typer.Option("--leave-one-out", help="Give each of them a fold of its own.")
+    ] = False,
+    per_person: Annotated[
+        bool, typer.Option("--per-person", help="Train each person's models on that person alone.")
+    ] = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Train only decoders, even for a few large folds.")
+    ] = False,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Quick folds at once: one for each core, up to 8.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="A folder for the folds.")] = Path("crossvalidation"),
 ) -> None:
-    """Run this study's whole pipeline once for each fold of its people. A rerun resumes."""
+    """Test every person, session or recording once, and pool the results. A rerun resumes."""
     from eegloom.evaluation.summary import format_folds_summary
     from eegloom.orchestration.folds import crossvalidate
 
-    typer.echo(format_folds_summary(crossvalidate(Path(), folds, out)))
+    if folds and leave_one_out:
+        raise EegloomError("--leave-one-out sets the number of folds, so it takes no --folds.")
+    count = None if leave_one_out else folds or 3
+    result = crossvalidate(Path(), count, out, per_person=per_person, quick=quick, jobs=jobs)
+    typer.echo(format_folds_summary(result))
 
 
 @app.command(epilog="Example: eegloom ui --port 5001")

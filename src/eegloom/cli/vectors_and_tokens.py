@@ -101,6 +101,8 @@ def export(
     if out.suffix.lower() != ".onnx":
         raise EegloomError(f"--out {out} must end in .onnx.")
     loaded = load_model(model, "cpu", onnx=not int8, int8=int8)
+    if loaded.config.calibrated:
+        log.warning("The file gives vectors, which calibration does not change.")
     with atomic_write(out) as draft:
         draft.write_bytes(loaded.onnx())
     settings = loaded.config.preprocess

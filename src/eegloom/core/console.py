@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from functools import cache
 from typing import Protocol
@@ -24,6 +25,7 @@ _MAX_LOG_INTERVAL_S = 600
 log = logging.getLogger("eegloom")
 warn_once = cache(log.warning)
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+_progress_is_shown = ContextVar("progress_is_shown", default=True)
 
 
 class _ConsoleHandler(logging.Handler):
@@ -76,7 +78,7 @@ def progress(title: str, total: int, done: int = 0, *, shown: bool = True) -> It
 
     A terminal gets a bar with the time left. A log file gets a line now and then, ever more rarely.
     """
-    if not shown:
+    if not (shown and _progress_is_shown.get()):
         yield lambda note="": None
     elif console.is_terminal:
         columns = [
@@ -89,6 +91,16 @@ def progress(title: str, total: int, done: int = 0, *, shown: bool = True) -> It
             yield lambda note="": bar.update(task, advance=1, note=note)
     else:
         yield _log_progress(title, total, done)
+
+
+@contextmanager
+def without_progress() -> Iterator[None]:
+    """Show no progress bars in the block, as in one of several processes that share a terminal."""
+    token = _progress_is_shown.set(False)
+    try:
+        yield
+    finally:
+        _progress_is_shown.reset(token)
 
 
 def _log_progress(title: str, total: int, done: int) -> Advance:

@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from eegloom.core.arrays import save_arrays
 from eegloom.core.provenance import Provenance
 from eegloom.core.storage import atomic_write, write_csv, write_json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure  # Slow to import, and only process 0 draws.
+
+ARRAYS_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -24,13 +27,17 @@ class Findings:
     tables: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
     """Rows, which are written as CSV."""
     figures: Mapping[str, "Figure"] = field(default_factory=dict)
+    arrays: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Named arrays, which are written as .npz."""
 
     def save(self, folder: Path) -> None:
-        """Write the documents, tables and figures into `folder`."""
+        """Write the documents, tables, arrays and figures into `folder`."""
         for name, document in self.documents.items():
             write_json(folder / name, self._simulated_field | dict(document))
         for name, rows in self.tables.items():
             write_csv(folder / name, [dict(row) | self._simulated_field for row in rows])
+        for name, arrays in self.arrays.items():
+            save_arrays(folder / name, ARRAYS_VERSION, self._simulated_field | dict(arrays))
         for name, figure in self.figures.items():
             if self.provenance.simulated:
                 mark_as_simulated(figure)

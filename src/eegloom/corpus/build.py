@@ -31,6 +31,8 @@ class Build:
     included: list[IncludedRecording]
     skipped: dict[str, str]
     """The reason for each file that could not be used."""
+    excluded: list[str]
+    """The files that recordings.csv leaves out."""
 
 
 def build_corpus(
@@ -50,7 +52,8 @@ def build_corpus(
     signals too, so that pretraining can report by them.
     """
     source, recording_cache = Path(data.path), RecordingCache(cache)
-    rows = [row for row in list_recordings(source, data.pattern)[0] if not row.exclude]
+    listed = list_recordings(source, data.pattern)[0]
+    rows = [row for row in listed if not row.exclude]
     unit_splits = assign_splits(rows, split, ledger)
     splits = {row.path: unit_splits[unit_of(row, split.by)] for row in rows}
     settings = _apply_lone_dataset(settings, rows)
@@ -85,7 +88,8 @@ def build_corpus(
     _report_unreadable(skipped, data)
     _refuse_duplicates(included)
     remaining_units = {unit_of(recording.row, split.by) for recording in included}
-    check_sizes(Counter(unit_splits[unit] for unit in remaining_units), split.by)
+    sizes = Counter(unit_splits[unit] for unit in remaining_units)
+    check_sizes(sizes, split.by, test_is_stated=any(row.split == "test" for row in rows))
     cached = sum(recording.filtered.was_cached for recording in included)
     log.info(
         "Preprocessed %d recordings, and took %d from the cache.", len(included) - cached, cached
@@ -97,7 +101,7 @@ def build_corpus(
     for corpus in (corpora["train"], corpora["validation"]):
         if not len(corpus.whole_second_windows()):
             log.warning(describe_no_whole_seconds(corpus))
-    return Build(corpora, included, skipped)
+    return Build(corpora, included, skipped, [row.path for row in listed if row.exclude])
 
 
 def _apply_lone_dataset(settings: PreprocessSettings, rows: Sequence[Row]) -> PreprocessSettings:

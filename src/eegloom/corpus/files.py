@@ -79,6 +79,8 @@ class StoredLabels(Section):
     events: str
     labels: dict[str, str]
     classes: tuple[str, ...]
+    hum: tuple[float, ...] = ()
+    """The log power at 50 and 60 Hz before filtering. Format version 1 has none."""
 
 
 class LabelIndex(Stored):

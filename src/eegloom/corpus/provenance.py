@@ -38,9 +38,15 @@ def find_recordings(corpus: Corpus, hashes: Iterable[str]) -> list[int]:
     ]
 
 
+def files_provenance(paths: Iterable[Path]) -> Provenance:
+    """Describe something that was fitted on the recordings in these files."""
+    hashes = tuple(sorted(set(map(_file_hash, paths))))
+    return Provenance(trained_on=hashes, developed_on=hashes)
+
+
 def is_recording_listed(path: Path, hashes: Collection[str]) -> bool:
     """Return whether a provenance lists the recording in this file, under any name."""
-    return _short_hash(source_hash(recording_files(path), digest)) in hashes
+    return _file_hash(path) in hashes
 
 
 def source_hash(files: Iterable[Path], hash_file: Callable[[Path], str]) -> str:
@@ -51,6 +57,10 @@ def source_hash(files: Iterable[Path], hash_file: Callable[[Path], str]) -> str:
 def _hashes(*corpora: Corpus) -> tuple[str, ...]:
     entries = [entry for corpus in corpora for entry in corpus.entries]
     return tuple(sorted({*map(_person_hash, entries), *map(_content_hash, entries)}))
+
+
+def _file_hash(path: Path) -> str:
+    return _short_hash(source_hash(recording_files(path), digest))
 
 
 def _person_hash(entry: Entry) -> str:

@@ -40,7 +40,11 @@ def sizes(build: Build) -> dict[str, Any]:
         totals[split] = _count(corpus)
         for name, subset in corpus.by_dataset().items():
             datasets[name][split] = _count(subset)
-    return totals | {"skipped_files": len(build.skipped), "datasets": datasets}
+    return totals | {
+        "skipped_files": len(build.skipped),
+        "excluded_files": len(build.excluded),
+        "datasets": datasets,
+    }
 
 
 def losses(build: Build) -> dict[str, Any]:
@@ -54,6 +58,7 @@ def losses(build: Build) -> dict[str, Any]:
             warned_files[warning].append(row.path)
     return {
         "skipped_files": build.skipped,
+        "excluded_files": build.excluded,
         "dropped_channels": dropped,
         "warnings": warned_files,
         "classes": _count_by_class(build),
@@ -80,13 +85,14 @@ def _log_sizes(counts: dict[str, Any], held_out: str) -> None:
     for dataset, splits in counts["datasets"].items():
         for split, size in splits.items():
             log.info(
-                "  %s, %s: %s, %.2f h, %d windows (%d clean)",
+                "  %s, %s: %s, %.2f h, %d windows (%d clean)%s",
                 dataset,
                 split,
                 format_count(size["people"], "person", "people"),
                 size["hours"],
                 size["windows"],
                 size["clean_windows"],
+                f", {size['trials']} trials" if size["trials"] else "",
             )
 
 
@@ -107,13 +113,16 @@ def _log_losses(lost: dict[str, Any]) -> None:
 
 
 def _count(corpus: Corpus) -> dict[str, float]:
+    entries = np.unique(corpus.table["entry"])
+    trials = corpus.trials().subset(np.isin(corpus.files.trials["entry"], entries))
     return {
         "people": len(set(corpus.labels("subject"))),
-        "recordings": len(np.unique(corpus.table["entry"])),
+        "recordings": len(entries),
         "hours": corpus.hours,
         "windows": len(corpus),
         "clean_windows": int(corpus.clean.sum()),
         "usable_windows": len(corpus.usable()),
+        "trials": len(trials),
     }
 
 

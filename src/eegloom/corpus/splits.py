@@ -42,7 +42,7 @@ def assign_splits(
     The ledger is updated. Unless `may_move`, a manifest that contradicts it is an error.
     """
     rows, by = [row for row in rows if not row.exclude], settings.by
-    stated, recorded = _stated_splits(rows, by), _read_ledger(ledger)
+    stated, recorded = stated_splits(rows, by), _read_ledger(ledger)
     _report_moves(stated, recorded, may_move)
     shares: dict[Split, float] = {
         "train": 1 - settings.validation - settings.test,
@@ -52,10 +52,10 @@ def assign_splits(
     if "test" in stated.values():
         del shares["test"]
 
-    pools = _pool_units(rows, by)
+    pools = pool_units(rows, by)
     splits = _deal_pools(pools, recorded | stated, shares, by)
     sizes = Counter(splits.values())
-    check_sizes(sizes, by)
+    check_sizes(sizes, by, test_is_stated="test" not in shares)
     sizes_if_dealt_anew = Counter(_deal_pools(pools, {}, shares, by).values())
     if not stated and any(sizes_if_dealt_anew[split] - sizes[split] > 1 for split in SPLITS):
         log.warning(
@@ -68,9 +68,10 @@ def assign_splits(
     return splits
 
 
-def check_sizes(units: Counter[Split], by: str) -> None:
-    """Refuse splits of which one has too few units."""
-    if all(units[split] >= _fewest_units(by) for split in SPLITS):
+def check_sizes(units: Counter[Split], by: str, *, test_is_stated: bool = False) -> None:
+    """Refuse splits of which one has too few units. The manifest may choose a test of one."""
+    fewest = dict.fromkeys(SPLITS, _fewest_units(by)) | ({"test": 1} if test_is_stated else {})
+    if all(units[split] >= fewest[split] for split in SPLITS):
         return
     sizes = ", ".join(f"{units[split]} in {split}" for split in SPLITS)
     if by == "subject":
@@ -96,7 +97,7 @@ def natural_order(value: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), value)
 
 
-def _stated_splits(rows: Sequence[Row], by: str) -> dict[SplitUnit, Split]:
+def stated_splits(rows: Sequence[Row], by: str) -> dict[SplitUnit, Split]:
     """Return the splits that the manifest's `split` column states."""
     stated: dict[SplitUnit, Split] = {}
     for row in rows:
@@ -129,7 +130,7 @@ def _report_moves(
     log.warning(bullet_list("recordings.csv moves these, so earlier scores do not compare:", moves))
 
 
-def _pool_units(rows: Sequence[Row], by: str) -> list[list[SplitUnit]]:
+def pool_units(rows: Sequence[Row], by: str) -> list[list[SplitUnit]]:
     """Group the units into pools, each of which is dealt out to all three splits."""
     pools: dict[tuple[str, ...], list[SplitUnit]] = defaultdict(list)
     for row in rows:

@@ -45,6 +45,8 @@ class Entry(Section):
     classes: tuple[str, ...]
     """The classes of its trials. A trial's `event` in the table is a position in these."""
     simulated: bool
+    hum: tuple[float, ...] = ()
+    """Its log power at 50 and 60 Hz before filtering. Only the labels hold it."""
 
     @cached_property
     def recorded_names(self) -> tuple[str, ...]:
@@ -275,10 +277,11 @@ def _make_entries(files: SplitFiles) -> list[Entry]:
     for number, signal in enumerate(files.signals.recordings):
         cells = signal.model_dump(include={"path", "dataset", "subject", "session", "labels"})
         classes: tuple[str, ...] = ()
+        hum: tuple[float, ...] = ()
         if files.labels:
             labels = files.labels.recordings[number]
             cells |= labels.model_dump(include={"split", "events", "labels"})
-            classes = labels.classes
+            classes, hum = labels.classes, labels.hum
         montage = files.signals.montages[signal.montage]
         entries.append(
             Entry(
@@ -291,6 +294,7 @@ def _make_entries(files: SplitFiles) -> list[Entry]:
                 reference=signal.reference,
                 classes=classes,
                 simulated=signal.simulated,
+                hum=hum,
             )
         )
     return entries

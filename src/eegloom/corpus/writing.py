@@ -17,6 +17,7 @@ from eegloom.corpus.files import (
     StoredSignal,
     hash_signal_index,
 )
+from eegloom.corpus.filtering import BOTH_MAINS_HZ
 from eegloom.corpus.label_types import LabelType
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.tables import RecordingTables, join_tables
@@ -96,7 +97,11 @@ def write_labels(
     np.save(labels / "trials.npy", join_tables([r.tables.trials for r in recordings]))
     stored = [
         StoredLabels(
-            split=r.row.split, events=r.row.events, labels=r.row.labels, classes=r.tables.classes
+            split=r.row.split,
+            events=r.row.events,
+            labels=r.row.labels,
+            classes=r.tables.classes,
+            hum=_measure_hum(r.filtered),
         )
         for r in recordings
     ]
@@ -106,6 +111,12 @@ def write_labels(
         label_types=dict(label_types),
         recordings=stored,
     ).save(labels)
+
+
+def _measure_hum(recording: FilteredRecording) -> tuple[float, ...]:
+    """Return the log power at each mains frequency, or that of silence if the rate is too low."""
+    power = np.nan_to_num(recording.spectra[0, [round(hz) for hz in BOTH_MAINS_HZ]])
+    return tuple(np.log(power + 1e-9).round(3).tolist())
 
 
 def _link_or_copy(source: Path, target: Path) -> None:

@@ -31,12 +31,12 @@ class WindowSelector:
     covariance: Array | None = None
     """With the channels' covariance, missing and flat ones are interpolated as they are read."""
 
-    def scorable(self, corpus: Corpus) -> Corpus:
+    def scorable(self, corpus: Corpus, fewest_labels: int = 2) -> Corpus:
         """Return every window that can be scored, noisy ones too."""
         labelled = _with_label(corpus, self.label)
         kept = labelled.subset(self._missing_shares(labelled) <= MAX_INTERPOLATED_SHARE)
         count = len(np.unique(kept.labels(self.label)))
-        if count < 2:
+        if count < fewest_labels:
             raise EegloomError(
                 f"The {corpus.folder.name} recordings that have the channels "
                 f"{', '.join(self.channels):.200} hold {count} value of '{self.label}' "

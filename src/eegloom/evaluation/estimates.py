@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from eegloom.core.arrays import Array
-from eegloom.corpus.store import Corpus
 from eegloom.metrics import METRICS, bootstrap_intervals
-from eegloom.targets.outcome import Outcome
+from eegloom.targets.outcome import Outcome, ScoredWindows
 
 Estimate = dict[str, float]
 """A metric's `value` and, where it has an interval, `low` and `high`."""
@@ -66,13 +65,13 @@ def estimate_by_group(outcome: Outcome, column: str, resamples: int) -> dict[str
     return groups
 
 
-def resampling_unit(windows: Corpus) -> str:
+def resampling_unit(windows: ScoredWindows) -> str:
     """Return "people" or, if they are too few, "windows", whose intervals are too narrow."""
     return "people" if len(set(windows.labels("subject"))) >= _FEWEST_PEOPLE else "windows"
 
 
 def _add_intervals(
-    values: Mapping[str, float], measure: Measure, windows: Corpus, resamples: int
+    values: Mapping[str, float], measure: Measure, windows: ScoredWindows, resamples: int
 ) -> dict[str, Estimate]:
     estimates = {name: {"value": value} for name, value in values.items() if np.isfinite(value)}
     if not resamples:

@@ -1,13 +1,17 @@
-"""The map of the test windows' vectors."""
+"""The figures of the test: the map of its vectors, what the model depends on, and calibration."""
 
 import math
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
 from sklearn.manifold import TSNE
 
-from eegloom.plots import escape_math, new_figure
+from eegloom.evaluation.wording import name_part
+from eegloom.plots import add_legend, draw_scalp_map, escape_math, new_figure
 from eegloom.targets.base import WindowVectors
 
 _MAP_WINDOWS = 600
@@ -40,5 +44,53 @@ def draw_map(test: WindowVectors, label: str, *, is_value: bool) -> Figure:
     if len(names) <= _MAX_NAMED_LABELS:
         for number, name in enumerate(names):
             axes.scatter([], [], s=8, color=palette(number), label=escape_math(name))
-        axes.legend(fontsize="x-small", loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+        add_legend(axes)
+    return figure
+
+
+def draw_dependence(dependence: Mapping[str, Sequence[Any]], *, is_value: bool) -> Figure:
+    """Draw what `measure_dependence` returned: a scalp map, and bars for each kind of part."""
+    figure = Figure(figsize=(11, 6.4), layout="constrained")
+    scale = 1 if is_value else 100
+    figure.supylabel(
+        "Rise in absolute error" if is_value else "Fall in the true class's probability (points)",
+        fontsize="medium",
+    )
+    layout: list[Any] = [["scalp", "electrodes", "electrodes", "electrodes"], ["bands"] * 4]
+    if "times" in dependence:
+        layout[1][:2] = "times", "times"
+    panels = figure.subplot_mosaic(layout)
+    titles = {"electrodes": "Electrodes", "times": "Seconds after the event", "bands": "Hertz"}
+    for kind, parts in dependence.items():
+        rises, margins = ([scale * part[key] for part in parts] for key in ("rise", "margin"))
+        axes = panels[kind]
+        axes.bar(range(len(parts)), rises, yerr=margins, ecolor="grey")
+        names = [escape_math(name_part(part)) for part in parts]
+        axes.set_xticks(range(len(parts)), names, rotation=45, ha="right", fontsize="small")
+        axes.set_title(titles[kind])
+        axes.spines[["top", "right"]].set_visible(False)
+    by_channel = {
+        name: scale * part["rise"] for part in dependence["electrodes"] for name in part["channels"]
+    }
+    draw_scalp_map(panels["scalp"], by_channel, "%.2g", signed=True)
+    return figure
+
+
+def draw_calibration(curve: Sequence[Mapping[str, Any]]) -> Figure:
+    """Draw the gain in balanced accuracy by the number of calibration windows, with intervals."""
+    figure, axes = new_figure("Gain from calibration", "Calibration windows", "Points gained")
+    for labelled, name in ((True, "labelled"), (False, "unlabelled")):
+        if points := [point for point in curve if point["labelled"] == labelled]:
+            windows = [point["windows"] for point in points]
+            value, low, high = (
+                [100 * point["gain"][key] for point in points] for key in ("value", "low", "high")
+            )
+            (line,) = axes.plot(windows, value, "o-", label=name)
+            axes.fill_between(windows, low, high, color=line.get_color(), alpha=0.15)
+    axes.axhline(0, color="grey", linestyle=":")
+    amounts = sorted({point["windows"] for point in curve})
+    axes.set_xscale("log")
+    axes.set_xticks(amounts, map(str, amounts))
+    axes.xaxis.set_minor_locator(NullLocator())
+    add_legend(axes)
     return figure

@@ -16,7 +16,7 @@ from eegloom.core.storage import atomic_write
 from eegloom.evaluation import wording
 from eegloom.evaluation.summary import read_json
 from eegloom.metrics import METRICS
-from eegloom.plots import new_figure
+from eegloom.plots import add_legend, new_figure
 
 _LIBRARIES = (
     "eegloom",
@@ -85,5 +85,5 @@ def _draw_curves(folder: Path, title: str, training_column: str, validation_colu
         steps = [float(row["step"]) for row in rows]
         axes.plot(steps, [float(row[column]) for row in rows], style, label=split)
     axes.set_ylim(bottom=0)
-    axes.legend()
+    add_legend(axes)
     return figure

@@ -1,127 +1,96 @@
 """The validate stage: the one look at the test people."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from eegloom.core.console import log
 from eegloom.core.findings import Findings
 from eegloom.corpus.provenance import data_provenance, find_recordings
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.fitting import ReadoutData, window_selector
-from eegloom.evaluation.estimates import (
-    estimate_by_group,
-    estimate_difference,
-    estimate_metrics,
-    is_at_chance,
-    resampling_unit,
-)
-from eegloom.evaluation.figures import draw_map
+from eegloom.embedder.selection import WindowSelector
+from eegloom.evaluation.controls import score_controls
+from eegloom.evaluation.explain import explain
+from eegloom.evaluation.pooling import ANSWERS_FILE, pack_answers
+from eegloom.evaluation.results import Answers, estimate_details, list_predictions, summarise
 from eegloom.evaluation.settings import EvaluationSettings
 from eegloom.evaluation.systems import list_systems, score_system
-from eegloom.evaluation.wording import OUR_SYSTEMS, SYSTEMS
 from eegloom.model import Model
-from eegloom.targets.base import belongs_to_person
-from eegloom.targets.outcome import Outcome
+from eegloom.targets.base import belongs_to
 from eegloom.training.curves import check_columns
 
 
 def validate(
-    model: Model, training: Corpus, validation: Corpus, test: Corpus, settings: EvaluationSettings
+    model: Model,
+    training: Corpus,
+    validation: Corpus,
+    test: Corpus,
+    settings: EvaluationSettings,
+    *,
+    scores_only: bool = False,
 ) -> Findings:
-    """Score the model and its baselines on all test windows, noisy ones too, and fit on none."""
+    """Score the model and its baselines on all test windows, noisy ones too, and fit on none.
+
+    With `scores_only`, as for one fold of many, nothing is explained or drawn, and the test windows
+    may all have one label.
+    """
     target, selector = model.embedder.config.target, window_selector(model.embedder)
     selector.warn_of_missing_channels(test)
-    test = selector.scorable(test)
+    test = selector.scorable(test, fewest_labels=1 if scores_only else 2)
     check_columns(settings.groups, test.columns(), "evaluation.groups")
     log.info("Scoring the model and its baselines on %d test windows.", len(test))
 
     data = ReadoutData(target, model.channels, *selector.for_readout(training, validation))
-    outcomes, figures = {}, {}
+    outcomes = {}
     for name, system in list_systems(model.embedder, data, training, settings):
         outcomes[name], vectors = score_system(system, data, test)
         if name == "model":
-            is_value = system.decision.regressor is not None
-            figures["map.png"] = draw_map(vectors, target.label, is_value=is_value)
-    ours, headline = outcomes["model"], target.headline
-    figures["test.png"] = ours.draw_errors({SYSTEMS[name]: outcomes[name] for name in outcomes})
-    figures["scores.png"] = ours.draw_scores()
+            our_vectors = vectors
+    is_personal = all(belongs_to(own, target.label, "subject") for own in (data.training, test))
+    answers = Answers(outcomes, score_controls(data, test), target.headline, is_personal)
+    details = estimate_details(answers, settings.resamples, settings.groups)
+    metrics = summarise(answers, details, settings.resamples) | _describe_test(model, test)
+    details["data"] = _count_used(selector, training, validation, test)
+    metrics |= target.measure_speed(test, metrics["model"])
 
-    details = _estimate_all(outcomes, headline, settings)
-    if all(belongs_to_person(windows, target.label) for windows in (data.training, test)):
-        details |= _estimate_by_person(outcomes, settings)
-    metrics = _summarise(details) | _describe_test(model, test)
-    metrics["headline"] = headline
-    metrics["chance_level"] = ours.measure_chance(np.ones(len(ours.windows)))[headline]
-    metrics["at_chance"] = is_at_chance(ours, headline, settings.resamples)
-    return Findings(
+    findings = Findings(
         model.provenance | data_provenance(test),
         metrics,
         documents={"validation.json": details},
-        tables={"predictions.csv": _list_predictions(ours)},
-        figures=figures,
+        tables={"predictions.csv": list_predictions(answers.ours)},
+        arrays={ANSWERS_FILE: pack_answers(answers)} if target.is_refitted else {},
     )
+    if scores_only:
+        return findings
+    explanations, figures = explain(model.embedder, data.training, our_vectors, answers, settings)
+    return replace(findings, documents={"validation.json": details | explanations}, figures=figures)
 
 
-def _estimate_all(
-    outcomes: Mapping[str, Outcome], headline: str, settings: EvaluationSettings
-) -> dict[str, Any]:
-    """Return the content of validation.json, where every metric has its interval."""
-    ours, resamples = outcomes["model"], settings.resamples
-    details = {
-        "resampled": resampling_unit(ours.windows),
-        "systems": {name: estimate_metrics(outcomes[name], resamples) for name in outcomes},
-        "model_minus": {
-            name: estimate_difference(ours, outcome, headline, resamples)
-            for name, outcome in outcomes.items()
-            if name not in OUR_SYSTEMS
-        },
-        "groups": {
-            column: estimate_by_group(ours, column, resamples) for column in settings.groups
-        },
-    } | ours.details()
-    if calibrated := ours.calibrate(settings.calibration_trials):
-        before, after = calibrated
-        metric = "balanced_accuracy"  # Recentring keeps a person's ranking, and so their AUROC.
-        details["calibration"] = {
-            "trials": settings.calibration_trials,
-            "before": estimate_metrics(before, resamples)[metric],
-            "after": estimate_metrics(after, resamples)[metric],
-            "gain": estimate_difference(after, before, metric, resamples),
-        }
-    return details
-
-
-def _estimate_by_person(
-    outcomes: Mapping[str, Outcome], settings: EvaluationSettings
-) -> dict[str, Any]:
-    """Score each system's one answer for each person, if its target has such a thing."""
-    estimates = {
-        name: estimate_metrics(pooled, settings.resamples)
-        for name, outcome in outcomes.items()
-        if (pooled := outcome.pool_by_person())
-    }
-    return {"by_person": estimates} if estimates else {}
-
-
-def _summarise(details: Mapping[str, Any]) -> dict[str, Any]:
-    """Return each system's plain metrics, and which differences from the model may be chance."""
-
-    def without_intervals(systems: Mapping[str, Any]) -> dict[str, Any]:
-        return {
-            system: {name: estimate["value"] for name, estimate in estimates.items()}
-            for system, estimates in systems.items()
-        }
-
-    metrics = without_intervals(details["systems"])
-    if "by_person" in details:
-        metrics["by_person"] = without_intervals(details["by_person"])
-    metrics["within_chance"] = {
-        system: difference.get("low", 0) <= 0 <= difference.get("high", 0)
-        for system, difference in details["model_minus"].items()
-    }
-    return metrics
+def _count_used(
+    selector: WindowSelector, training: Corpus, validation: Corpus, test: Corpus
+) -> list[dict[str, Any]]:
+    """Count each split's windows or trials that have the label, and those that were used."""
+    rows = []
+    validated = selector.for_readout(training, validation)[1]
+    for split, labelled, used in (
+        ("train", selector.scorable(training), selector.for_training(training)),
+        ("validation", selector.scorable(validation), validated),
+        ("test", test, test),
+    ):
+        for dataset, windows in labelled.by_dataset().items():
+            rows.append(
+                {
+                    "dataset": dataset,
+                    "split": split,
+                    "people": len(set(windows.labels("subject"))),
+                    "recordings": len(set(windows.labels("recording"))),
+                    "hours": windows.hours,
+                    "labelled": len(windows),
+                    "clean": int(windows.clean.sum()),
+                    "used": len(used.by_dataset().get(dataset, [])),
+                }
+            )
+    return rows
 
 
 def _describe_test(model: Model, test: Corpus) -> dict[str, Any]:
@@ -141,14 +110,3 @@ def _describe_test(model: Model, test: Corpus) -> dict[str, Any]:
     if embedder.int8:
         facts["onnx_bytes"] = {"float": len(embedder.onnx), "int8": len(embedder.int8.onnx)}
     return facts
-
-
-def _list_predictions(outcome: Outcome) -> list[dict[str, Any]]:
-    windows = outcome.windows
-    columns = {
-        "subject": windows.labels("subject"),
-        "recording": windows.labels("recording"),
-        "start_s": windows.table["start_s"],
-        "clean": windows.clean,
-    } | outcome.answers()
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

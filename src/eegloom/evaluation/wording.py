@@ -9,6 +9,13 @@ from typing import Any, NamedTuple
 from eegloom.core.errors import format_count
 from eegloom.metrics import METRICS
 
+
+class Control(NamedTuple):
+    title: str
+    warning: str
+    """What it means if the control predicts the label."""
+
+
 SYSTEMS = {
     "model": "eegloom",
     "int8": "eegloom, int8",
@@ -25,6 +32,33 @@ SYSTEMS = {
 
 OUR_SYSTEMS = ("model", "int8", "each_window_alone")
 """All other systems are baselines."""
+
+_NAMED_PARTS = 3
+
+CONTROLS = {
+    "eyes": Control(
+        "The electrodes near the eyes", "The model may be reading eye movements or blinks."
+    ),
+    "muscle": Control(
+        "Mains and muscle frequencies, above 30 Hz",
+        "The model may be reading muscles or interference. Try preprocess.low_pass_hz=30.",
+    ),
+    "hum": Control(
+        "Each recording's mains hum, before filtering",
+        "The recordings were made in ways that differ with the label.",
+    ),
+    "before_event": Control(
+        "The second before the event",
+        "Unless people knew what was coming, the model may be reading drift or the trials' order.",
+    ),
+    "dataset": Control(
+        "The dataset", "The label is confounded with it, so the model may be telling sites apart."
+    ),
+    "session": Control(
+        "The session",
+        "The label is confounded with it, so the model may be reading time or the cap's fit.",
+    ),
+}
 
 
 class Standing(NamedTuple):
@@ -43,7 +77,7 @@ def headline_metric(test: Mapping[str, Any]) -> str:
 def format_metric(name: str, value: float) -> str:
     if METRICS[name].has_unit:
         return f"{value:.4g}"
-    return f"{value:.1%}" if METRICS[name].is_percentage else f"{value:.3f}"
+    return f"{value:z.1%}" if METRICS[name].is_percentage else f"{value:z.3f}"
 
 
 def within_sentence(title: str) -> str:
@@ -63,6 +97,33 @@ def list_trunks(validation: Mapping[str, float]) -> list[tuple[str, float, dict[
         for name in names
     ]
     return sorted(trunks, key=lambda trunk: -trunk[1])
+
+
+def name_part(part: Mapping[str, Any]) -> str:
+    """Name a group of electrodes, or a span of time or frequency, from `measure_dependence`."""
+    if "span" in part:
+        return "{:g} to {:g}".format(*part["span"])
+    first, *others = part["channels"]
+    return f"{first} +{len(others)}" if others else str(first)
+
+
+def describe_dependence(dependence: Mapping[str, Any]) -> str:
+    """Name the parts that matter most, of those whose margin excludes no effect."""
+    phrases = []
+    for kind, unit in (("electrodes", ""), ("times", " s"), ("bands", " Hz")):
+        clear = [part for part in dependence.get(kind, []) if part["rise"] > part["margin"]]
+        if strongest := sorted(clear, key=lambda part: -part["rise"])[:_NAMED_PARTS]:
+            phrases.append(f"{kind} {', '.join(name_part(part) + unit for part in strongest)}")
+    if not phrases:
+        return "No one electrode, time or band clearly matters by itself."
+    return f"The model depends most on: {'; '.join(phrases)}."
+
+
+def describe_speed(test: Mapping[str, Any]) -> str:
+    return (
+        "Information transfer rate: {bits_per_trial:.2f} bits a trial, or {bits_per_minute:.1f} "
+        "bits a minute at a trial every {trial_every_s:.2g} s."
+    ).format(**test["information_transfer"])
 
 
 def describe_test(test: Mapping[str, Any]) -> str:
@@ -88,29 +149,35 @@ def give_verdict(test: Mapping[str, Any]) -> Standing:
     return standing._replace(text=f"{standing.text} {chance}")
 
 
+def rank_baselines(test: Mapping[str, Any]) -> list[str]:
+    """Return the baselines that were scored, the best first."""
+    name = headline_metric(test)
+    baselines = [system for system in SYSTEMS if system in test and system not in OUR_SYSTEMS]
+    return sorted(
+        baselines, key=lambda system: test[system][name], reverse=METRICS[name].higher_is_better
+    )
+
+
 def _compare_with_baselines(test: Mapping[str, Any]) -> Standing:
     name = headline_metric(test)
     title = within_sentence(METRICS[name].title)
-    baselines = [system for system in SYSTEMS if system in test and system not in OUR_SYSTEMS]
-    ranking = sorted(
-        ["model", *baselines],
-        key=lambda system: test[system][name],
-        reverse=METRICS[name].higher_is_better,
-    )
-    best, second_best = [system for system in ranking if system != "model"][:2]
+    best, second_best = rank_baselines(test)[:2]
     ours, theirs = format_metric(name, test["model"][name]), format_metric(name, test[best][name])
     rival = within_sentence(SYSTEMS[best])
 
-    is_ahead = ranking[0] == "model" and ours != theirs
+    is_higher = test["model"][name] > test[best][name]
+    is_ahead = is_higher == METRICS[name].higher_is_better and ours != theirs
+    within_chance = test.get("within_chance", {})
+    may_be_chance = ours != theirs and within_chance.get(best, False)
     if is_ahead:
+        standing = "is ahead" if may_be_chance else "beats every baseline"
         text = (
-            f"The model beats every baseline: its {title} is {ours}, and the best of theirs "
+            f"The model {standing}: its {title} is {ours}, and the best baseline's "
             f"{theirs} ({rival})."
         )
     else:
         standing = "A baseline does as well" if ours == theirs else "A baseline wins"
         text = f"{standing} ({rival}): its {title} is {theirs}, and the model's {ours}."
-    may_be_chance = ours != theirs and test.get("within_chance", {}).get(best, False)
     if may_be_chance:
         text += " That difference may be chance."
     model_wins = is_ahead and not may_be_chance
@@ -118,14 +185,20 @@ def _compare_with_baselines(test: Mapping[str, Any]) -> Standing:
         text += (
             " Both have a fitted readout, so gradient training shows no gain. The best "
             f"other baseline has {format_metric(name, test[second_best][name])} "
-            f"({within_sentence(SYSTEMS[second_best])})."
+            f"({within_sentence(SYSTEMS[second_best])})"
         )
+        text += ", a difference that may be chance." if within_chance.get(second_best) else "."
     return Standing(model_wins, text)
 
 
 def list_caveats(test: Mapping[str, Any]) -> list[str]:
     """Return a sentence for each reason why the metrics may be too good."""
     caveats = []
+    for name, control in test.get("controls", {}).items():
+        if control["is_suspect"]:
+            title, warning = CONTROLS[name]
+            score = format_metric(test["headline"], control[test["headline"]])
+            caveats.append(f"A control reaches {score}: {within_sentence(title)}. {warning}")
     for unit in ("recording", "session"):
         if count := test.get(f"people_with_one_{unit}"):
             who = format_count(count, "person was", "people were")

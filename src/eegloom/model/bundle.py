@@ -17,6 +17,7 @@ from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.sources import ArrayInfo, Source
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.trunks import CustomTrunks
+from eegloom.model.calibration import calibrate_embedder
 from eegloom.model.decoding import decode_tokens
 from eegloom.model.engines import (
     EmbedderRunner,
@@ -44,6 +45,8 @@ class ModelConfig(Stored):
     preprocess: PreprocessSettings
     simulated: bool
     has_tokenizer: bool = True
+    calibrated: bool = False
+    """Whether its decision is adapted to one person."""
 
 
 class Model:
@@ -252,9 +255,28 @@ class Model:
         The arguments are those of `embed`.
         """
         self.require_predictor()
-        fields = dict(vars(self.embed(source, **options)))
-        del fields["embeddings"]
-        return Predictions(**fields)
+        return self.embed(source, **options).without_vectors()
+
+    def calibrate(
+        self, *results: Embeddings, unlabelled: bool = False, provenance: Provenance | None = None
+    ) -> Self:
+        """Return a copy whose answers are adapted to one person. Its vectors stay the same.
+
+        Args:
+            *results: What `embed` or a stream returned for that person, with their `labels`.
+            unlabelled: Do without the labels. The classes must then be about as common in
+                `results` as they were in training.
+            provenance: The recordings that `results` are from, if the copy is to list them.
+        """
+        self.require_predictor()
+        embedder = calibrate_embedder(self._require_embedder(), results, unlabelled, provenance)
+        calibrated = copy.copy(self)
+        calibrated._embedder = EmbedderRunner(embedder, self._require_embedder().engine)
+        simulated = self.config.simulated or embedder.config.provenance.simulated
+        calibrated.config = self.config.model_copy(
+            update={"calibrated": True, "simulated": simulated}
+        )
+        return calibrated
 
     def stream(
         self,

@@ -41,7 +41,7 @@ class EmbedderRunner:
     """An embedder on one engine. It is exported when that is first needed, and only once."""
 
     def __init__(self, embedder: Embedder, engine: Engine) -> None:
-        self.embedder, self._engine = embedder.eval(), engine
+        self.embedder, self.engine = embedder.eval(), engine
         self._int8 = embedder.int8 if engine == "int8" else None
 
     @property
@@ -60,7 +60,7 @@ class EmbedderRunner:
 
     def embed(self, signals: Array) -> Array:
         """Map (window, channel, sample) to (window, dimension)."""
-        if self._engine == "onnx":
+        if self.engine == "onnx":
             return self._runtime(signals)
         return (self._int8 or self.embedder).embed(signals)
 

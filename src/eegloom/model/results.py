@@ -72,6 +72,10 @@ class Embeddings(_Result):
     model: str | None = None
     predicted: Array | None = None
 
+    def without_vectors(self) -> "Predictions":
+        """Return the answers alone. Only a model of classes or of a value gives any."""
+        return Predictions(**{name: v for name, v in vars(self).items() if name != "embeddings"})
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write a table if `path` ends in .parquet or .csv, and otherwise an .npz file.
 

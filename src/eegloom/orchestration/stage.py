@@ -58,14 +58,22 @@ class Stage:
     def plots(self) -> Path:
         return OUTPUTS / "plots" / self.name
 
+    @property
+    def data_path(self) -> str:
+        """Where the recordings are. It only describes the run, so any stage may read it."""
+        return lift_restriction(self.settings).data.path
+
+    @property
+    def data_hash(self) -> str:
+        return locked_input_hash("preprocess", self.data_path)
+
     def origin(self) -> dict[str, str]:
         """Describe the commit and the data that the stage ran on, as rows for the report."""
         tags = self.recorder.record.shared_tags
-        data_path = lift_restriction(self.settings).data.path  # It only finds the hash.
         rows = {
             "Commit": tags.get("mlflow.source.git.commit", "none"),
             "Changed since": ", ".join(tags.get("git.changed_files", "").splitlines()),
-            "Hash of the recordings": locked_input_hash("preprocess", data_path),
+            "Hash of the recordings": self.data_hash,
         }
         for path, md5 in self.inputs.items():
             if path.startswith("outputs/corpus"):
@@ -118,7 +126,8 @@ def open_stage(name: str, settings: Settings) -> Iterator[Stage]:
         pipeline_run=pipeline_run(),
         stage=name,
         started_ms=now_ms(),
-        params={mlflow_key(key): str(value)[:2000] for key, value in params.items()},
+        params=_as_params(params),
+        study_params=_as_params(values),
         tags=_hash_tags("deps", inputs),
         shared_tags=source_tags() | {"eegloom.version": version("eegloom")},
     )
@@ -152,6 +161,10 @@ def _record_id(work: Path) -> str:
         with atomic_write(path) as draft:
             draft.write_text(uuid.uuid4().hex)
     return path.read_text()
+
+
+def _as_params(settings: Mapping[str, object]) -> dict[str, str]:
+    return {mlflow_key(key): str(value)[:2000] for key, value in settings.items()}
 
 
 def _short_hash(text: str) -> str:

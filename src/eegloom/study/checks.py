@@ -13,7 +13,7 @@ from eegloom.targets import TARGETS
 
 def check_later_stages(rows: Iterable[Row], settings: Settings) -> None:
     """Refuse settings that name an unknown column, trunk, part, loss or miner."""
-    settings = lift_restriction(settings)
+    settings, rows = lift_restriction(settings), list(rows)
     embedder, columns = settings.embedder, {EVENT, *column_names(rows)}
     target = TARGETS[embedder.possible_kinds[0]](embedder.label, embedder.enrol_by)
     for setting, column in target.columns().items():
@@ -24,6 +24,12 @@ def check_later_stages(rows: Iterable[Row], settings: Settings) -> None:
         ("evaluation.groups", settings.evaluation.groups),
     ):
         _check_columns(setting, groups, {*columns, "start_s"})
+    tested = {row.person for row in rows if row.split == "test" and not row.exclude}
+    if len(tested) == 1 and settings.split.by == embedder.label == "subject":
+        raise EegloomError(
+            "recordings.csv puts 1 person in test, but telling people apart takes 2. Change its "
+            "split column."
+        )
     _check_trunks(embedder)
     _check_parts(embedder)
     _check_objective(embedder)

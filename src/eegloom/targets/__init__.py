@@ -7,7 +7,7 @@ import numpy as np
 
 from eegloom.corpus.label_types import infer_label_type
 from eegloom.corpus.store import EVENT, Corpus
-from eegloom.targets.base import Target, belongs_to_person
+from eegloom.targets.base import Target, belongs_to
 from eegloom.targets.classes import ClassesTarget
 from eegloom.targets.identity import IdentityTarget
 from eegloom.targets.value import ValueTarget
@@ -39,7 +39,7 @@ def infer_kind(label: str, training: Corpus) -> TargetKind:
     kinds = possible_kinds(label)
     if "value" not in kinds:
         return kinds[0]
-    is_personal = belongs_to_person(training, label)
+    is_personal = belongs_to(training, label, "subject")
     owners = training.labels("subject" if is_personal else "recording")
     first_windows = np.unique(owners, return_index=True)[1]
     cells, counts = np.unique(training.labels(label)[first_windows], return_counts=True)

@@ -1,7 +1,7 @@
 """What every kind of target provides. It sees vectors, and nothing of how they were made."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -89,6 +89,10 @@ class Target(ABC):
         """Return a name for each window, by which batches and folds are balanced."""
         return windows.labels(self.label)
 
+    def name_strata(self, windows: Corpus) -> Array:
+        """Return `strata` as a figure's legend names them."""
+        return self.strata(windows)
+
     def groups(self, windows: Corpus) -> Array:
         """Return each window's group. The windows of one group are not independent evidence."""
         return windows.labels("subject")
@@ -122,6 +126,10 @@ class Target(ABC):
         """Return facts about the test windows that a reader needs to judge the metrics."""
         return {}
 
+    def measure_speed(self, test: Corpus, scores: Mapping[str, float]) -> dict[str, Any]:
+        """Return how fast a model with these test metrics conveys a choice, where that applies."""
+        return {}
+
     def fit_decision(self, training: WindowVectors, validation: WindowVectors) -> Decision:
         """Fit the rules that turn vectors into answers."""
         comparisons = self.compare(validation, training)
@@ -139,10 +147,10 @@ class Target(ABC):
         )
 
 
-def belongs_to_person(windows: Corpus, label: str) -> bool:
-    """Return whether each person has one value of the label, as with a diagnosis or an age."""
-    people = windows.labels("subject")
-    return len(set(zip(people, windows.labels(label), strict=True))) == len(set(people))
+def belongs_to(windows: Corpus, label: str, column: str) -> bool:
+    """Return whether each value of `column` has one label, as each subject has one diagnosis."""
+    owners = windows.labels(column)
+    return len(set(zip(owners, windows.labels(label), strict=True))) == len(set(owners))
 
 
 def are_time_locked(label: str, window_s: float) -> bool:

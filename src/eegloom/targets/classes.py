@@ -1,22 +1,22 @@
 """Telling classes apart: each window gets a probability for each class of training."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy.special import softmax
 
 from eegloom import metrics
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
 from eegloom.corpus.store import EVENT, Corpus
 from eegloom.metrics import Comparisons
-from eegloom.targets.base import WindowVectors, are_time_locked
+from eegloom.targets.base import WindowVectors, are_time_locked, belongs_to
 from eegloom.targets.baselines import Baseline, CanonicalScan, EvokedCovariances
 from eegloom.targets.decision import Classifier, Decision
 from eegloom.targets.neighbours import count_transitions, find_followers
-from eegloom.targets.outcome import LabelScores
+from eegloom.targets.outcome import LabelScores, Predicted
 from eegloom.targets.predicted import PredictedTarget
 
 if TYPE_CHECKING:
@@ -52,7 +52,9 @@ class ClassesTarget(PredictedTarget):
         return baselines
 
     def fit_decision(self, training: WindowVectors, validation: WindowVectors) -> Decision:
-        classifier = Classifier(np.unique(training.windows.labels(self.label)))
+        classes, counts = np.unique(training.windows.labels(self.label), return_counts=True)
+        varies = not belongs_to(training.windows, self.label, "recording")
+        classifier = Classifier(classes, shares=counts / counts.sum() if varies else None)
         return replace(super().fit_decision(training, validation), classifier=classifier)
 
     def score_validation(
@@ -75,6 +77,22 @@ class ClassesTarget(PredictedTarget):
         probabilities[:, known] = classifier.probabilities(scored.vectors, follows)
         true = np.searchsorted(classes, labels)
         return Classification(scored.windows, classes, true, probabilities)
+
+    def measure_speed(self, test: Corpus, scores: Mapping[str, float]) -> dict[str, Any]:
+        """Give Wolpaw's information transfer rate, at the median pace of the test's trials."""
+        if not are_time_locked(self.label, test.settings.window_s):
+            return {}
+        steps_s = np.diff(test.table["start_s"])[np.diff(test.table["entry"]) == 0]
+        if not steps_s.any():
+            return {}
+        bits = metrics.bits_per_trial(scores["balanced_accuracy"], self.count_outputs(test))
+        pace_s = float(np.median(steps_s[steps_s > 0]))
+        rate = {
+            "bits_per_trial": bits,
+            "trial_every_s": pace_s,
+            "bits_per_minute": 60 * bits / pace_s,
+        }
+        return {"information_transfer": rate}
 
     def _can_fit(self, training: Corpus, fitted: Array) -> bool:
         labels = training.labels(self.label)
@@ -105,7 +123,7 @@ def link_neighbours(decision: Decision, training: Corpus, label: str) -> Decisio
     known = training.subset(np.isin(training.labels(label), classes))
     numbers = np.searchsorted(classes, known.labels(label))
     transitions = count_transitions(numbers, _find_followers(known), len(classes))
-    return replace(decision, classifier=Classifier(classes, transitions))
+    return replace(decision, classifier=replace(decision.classifier, transitions=transitions))
 
 
 def _find_followers(windows: Corpus) -> Array:
@@ -114,7 +132,7 @@ def _find_followers(windows: Corpus) -> Array:
 
 
 @dataclass(frozen=True)
-class Classification(LabelScores):
+class Classification(LabelScores, Predicted):
     """A classifier's answers for some windows."""
 
     classes: Array
@@ -126,6 +144,11 @@ class Classification(LabelScores):
     @cached_property
     def comparisons(self) -> Comparisons:
         return Comparisons(self.probabilities, self.true[:, None] == np.arange(len(self.classes)))
+
+    @property
+    def errors(self) -> Array:
+        """The probability that is given to the wrong classes."""
+        return np.asarray(1 - self.probabilities[self.comparisons.genuine])
 
     def measure(self, weights: Array) -> dict[str, float]:
         counts = self._count_confusions(weights)
@@ -159,29 +182,6 @@ class Classification(LabelScores):
     def details(self) -> dict[str, Any]:
         counts = self._count_confusions().tolist()
         return {"confusion": {"classes": self.classes.tolist(), "counts": counts}}
-
-    def calibrate(self, per_class: int) -> tuple[Self, Self] | None:
-        """Return the later windows of each person who has every class, as they are and adapted.
-
-        A person's first `per_class` windows of each class shift the classifier's scores, so that
-        over those windows no class is favoured.
-        """
-        people = self.windows.labels("subject")
-        known = np.flatnonzero(self.probabilities.any(0))
-        logits = np.log(self.probabilities[:, known].clip(min=1e-30))
-        later = np.zeros(len(people), bool)
-        for person in np.unique(people):
-            is_theirs = people == person
-            by_class = [np.flatnonzero(is_theirs & (self.true == number)) for number in known]
-            if min(map(len, by_class)) > per_class:
-                first = np.concatenate([rows[:per_class] for rows in by_class])
-                logits[is_theirs] -= logits[first].mean(0)
-                later[np.concatenate([rows[per_class:] for rows in by_class])] = True
-        if not later.any():
-            return None
-        shifted = np.zeros_like(self.probabilities)
-        shifted[:, known] = softmax(logits, axis=1)
-        return self.subset(later), replace(self, probabilities=shifted).subset(later)
 
     def draw_scores(self) -> "Figure":
         from eegloom.plots import escape_math, new_figure  # Matplotlib is slow to import.

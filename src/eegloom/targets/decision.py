@@ -1,13 +1,13 @@
 """From vectors to answers: a threshold for accepting a match, and the classes or the value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 from eegloom.core.arrays import Array
 from eegloom.core.provenance import Provenance
@@ -16,6 +16,7 @@ from eegloom.core.storage import Stored, atomic_write, damaged_file_error
 from eegloom.targets.neighbours import smooth
 
 _LINEAR_FILE = "probe.safetensors"
+_CORRECTION_FILE = "calibration.safetensors"
 
 
 class Answers(NamedTuple):
@@ -27,17 +28,36 @@ class Answers(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Correction:
+    """What calibration adds to a classifier's log probabilities, for one person."""
+
+    weights: Array
+    """The (dimension, class) matrix that multiplies the vectors."""
+    biases: Array
+
+
+@dataclass(frozen=True)
 class Classifier:
     """It reads vectors that start with a multiple of the root of each class's probability."""
 
     classes: Array
     transitions: Array | None = None
     """With these (from, to) probabilities, neighbouring windows inform each other."""
+    shares: Array | None = None
+    """How common each class was in training. It is None if each recording had only one."""
+    correction: Correction | None = None
+
+    def log_probabilities(self, vectors: Array) -> Array:
+        """Map (window, dimension) to (window, class), without neighbours or a correction."""
+        squares = np.square(vectors[:, : len(self.classes)], dtype=float)
+        return np.asarray(log_softmax(np.log(squares + 1e-300), axis=1))
 
     def probabilities(self, vectors: Array, follows: Array | None = None) -> Array:
         """Map (window, dimension) to (window, class). `follows` is from `find_followers`."""
-        squares = np.square(vectors[:, : len(self.classes)], dtype=float)
-        alone = np.asarray(squares / squares.sum(1, keepdims=True))
+        scores = self.log_probabilities(vectors)
+        if self.correction:
+            scores = scores + vectors @ self.correction.weights + self.correction.biases
+        alone = np.asarray(softmax(scores, axis=1))
         if follows is None or self.transitions is None:
             return alone
         return smooth(alone, follows, self.transitions)
@@ -55,8 +75,8 @@ class LinearClassifier(Classifier):
     weights: Array
     biases: Array
 
-    def probabilities(self, vectors: Array, follows: Array | None = None) -> Array:
-        return np.asarray(softmax(vectors @ self.weights.T + self.biases, axis=1))
+    def log_probabilities(self, vectors: Array) -> Array:
+        return np.asarray(log_softmax(vectors @ self.weights.T + self.biases, axis=1))
 
 
 class Regressor(Section):
@@ -80,6 +100,8 @@ class _DecisionFile(Stored):
     classes: tuple[str, ...]
     is_linear: bool
     transitions: list[list[float]] | None = None
+    shares: list[float] | None = None
+    has_correction: bool = False
     value: Regressor | None = None
     simulated: bool
 
@@ -104,21 +126,25 @@ class Decision:
         return Answers(self.regressor.predict(vectors)) if self.regressor else Answers()
 
     def save(self, folder: Path, provenance: Provenance) -> None:
-        classifier = self.classifier
-        transitions = classifier.transitions if classifier else None
+        classifier = self.classifier or Classifier(np.array([], str))
+        transitions, shares = classifier.transitions, classifier.shares
         _DecisionFile(
             threshold=self.threshold,
             error_rate=self.error_rate,
-            classes=tuple(classifier.classes.tolist()) if classifier else (),
+            classes=tuple(classifier.classes.tolist()),
             is_linear=isinstance(classifier, LinearClassifier),
             transitions=None if transitions is None else transitions.tolist(),
+            shares=None if shares is None else shares.tolist(),
+            has_correction=classifier.correction is not None,
             value=self.regressor,
             simulated=provenance.simulated,
         ).save(folder)
+        for name in (_LINEAR_FILE, _CORRECTION_FILE):  # Another model may have been saved here.
+            (folder / name).unlink(missing_ok=True)
         if isinstance(classifier, LinearClassifier):
-            weights = np.ascontiguousarray(classifier.weights)
-            with atomic_write(folder / _LINEAR_FILE) as draft:
-                draft.write_bytes(save({"weights": weights, "biases": classifier.biases}))
+            _save_layer(folder / _LINEAR_FILE, classifier)
+        if classifier.correction:
+            _save_layer(folder / _CORRECTION_FILE, classifier.correction)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -126,11 +152,27 @@ class Decision:
         classes = np.array(stored.classes)
         classifier: Classifier | None = None
         if stored.is_linear:
-            try:
-                classifier = LinearClassifier(classes, **load_file(folder / _LINEAR_FILE))
-            except (OSError, SafetensorError, TypeError) as error:
-                raise damaged_file_error(folder / _LINEAR_FILE) from error
+            weights, biases = _load_layer(folder / _LINEAR_FILE)
+            classifier = LinearClassifier(classes, weights=weights, biases=biases)
         elif stored.classes:
             transitions = np.array(stored.transitions) if stored.transitions else None
-            classifier = Classifier(classes, transitions)
+            shares = np.array(stored.shares) if stored.shares else None
+            classifier = Classifier(classes, transitions, shares)
+        if classifier and stored.has_correction:
+            correction = Correction(*_load_layer(folder / _CORRECTION_FILE))
+            classifier = replace(classifier, correction=correction)
         return cls(stored.threshold, stored.error_rate, classifier, stored.value)
+
+
+def _save_layer(path: Path, layer: LinearClassifier | Correction) -> None:
+    weights, biases = np.ascontiguousarray(layer.weights), np.ascontiguousarray(layer.biases)
+    with atomic_write(path) as draft:
+        draft.write_bytes(save({"weights": weights, "biases": biases}))
+
+
+def _load_layer(path: Path) -> tuple[Array, Array]:
+    try:
+        arrays = load_file(path)
+        return arrays["weights"], arrays["biases"]
+    except (OSError, SafetensorError, KeyError) as error:
+        raise damaged_file_error(path) from error

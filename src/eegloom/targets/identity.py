@@ -197,7 +197,7 @@ class Recognition(LabelScores):
         return {"true": self.true, "predicted": predicted, "cosine": self.cosines.max(1)}
 
     def draw_scores(self) -> "Figure":
-        from eegloom.plots import new_figure  # Matplotlib is slow to import.
+        from eegloom.plots import add_legend, new_figure  # Matplotlib is slow to import.
 
         figure, axes = new_figure(
             "Scores of test windows", "Cosine with an enrolled person", "Density"
@@ -209,7 +209,7 @@ class Recognition(LabelScores):
                     self.cosines[which], 50, range=limits, density=True, alpha=0.6, label=name
                 )
         axes.axvline(self.threshold, color="black", linestyle="--", label="Validated threshold")
-        axes.legend(fontsize="small")
+        add_legend(axes)
         return figure
 
 

@@ -4,12 +4,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
 from eegloom.core.arrays import Array
-from eegloom.corpus.store import Corpus
 from eegloom.metrics import Comparisons, equal_error_rate, error_curve
 
 if TYPE_CHECKING:
@@ -18,11 +17,27 @@ if TYPE_CHECKING:
 _CURVE_POINTS = 5000
 
 
+class ScoredWindows(Protocol):
+    """What an outcome needs to know of its windows. A `Corpus` has it."""
+
+    @property
+    def table(self) -> Array: ...
+
+    @property
+    def clean(self) -> Array: ...
+
+    def __len__(self) -> int: ...
+
+    def labels(self, column: str) -> Array: ...
+
+    def subset(self, which: Array) -> Self: ...
+
+
 @dataclass(frozen=True)
 class Outcome(ABC):
     """A system's answer for each of some windows."""
 
-    windows: Corpus
+    windows: ScoredWindows
 
     @property
     def size(self) -> int:
@@ -66,16 +81,22 @@ class Outcome(ABC):
         """Return anything more that validation.json should hold."""
         return {}
 
-    def calibrate(self, per_class: int) -> tuple[Self, Self] | None:
-        """Return the outcome without and with adapting to each person, where that applies."""
-        return None
-
     def _mean_by_person(self, values: Array) -> tuple[Array, Array]:
         """Return the position of each person's first window, and the mean of their `values`."""
         _, firsts, ids = np.unique(
             self.windows.labels("subject"), return_index=True, return_inverse=True
         )
         return firsts, np.stack([values[ids == number].mean(0) for number in range(len(firsts))])
+
+
+@dataclass(frozen=True)
+class Predicted(Outcome):
+    """An outcome in which each window is given a class or a value."""
+
+    @property
+    @abstractmethod
+    def errors(self) -> Array:
+        """How wrong each window's answer is, in a way that shows small changes too."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from eegloom.corpus.store import Corpus
 from eegloom.metrics import Comparisons
 from eegloom.targets.base import WindowVectors
 from eegloom.targets.decision import Decision, Regressor
-from eegloom.targets.outcome import Outcome
+from eegloom.targets.outcome import Predicted
 from eegloom.targets.predicted import PredictedTarget
 
 if TYPE_CHECKING:
@@ -41,6 +41,12 @@ class ValueTarget(PredictedTarget):
         )
         middles = (counts.cumsum() - counts / 2) / counts.sum()
         return np.asarray((middles * _STRATA).astype(int)[ids].astype(str))
+
+    def name_strata(self, windows: Corpus) -> Array:
+        strata, values = self.strata(windows), windows.values(self.label)
+        spans = {name: values[strata == name] for name in np.unique(strata)}
+        names = {name: f"Q{int(name) + 1}: {v.min():g} to {v.max():g}" for name, v in spans.items()}
+        return np.array([names[name] for name in strata])
 
     def encode(self, windows: Corpus, training: Corpus, validation: Corpus) -> Array:
         scale = self._fit_regressor(training, validation)
@@ -89,7 +95,7 @@ class ValueTarget(PredictedTarget):
 
 
 @dataclass(frozen=True)
-class Regression(Outcome):
+class Regression(Predicted):
     """The true and the predicted value of each window."""
 
     true: Array
@@ -97,10 +103,13 @@ class Regression(Outcome):
     scale: Regressor
     """Its mean is the guess of someone who sees no EEG."""
 
+    @property
+    def errors(self) -> Array:
+        return np.asarray(np.abs(self.predicted - self.true))
+
     def measure(self, weights: Array) -> dict[str, float]:
-        errors = np.abs(self.predicted - self.true)
         return {
-            "mean_absolute_error": metrics.weighted_mean(errors, weights),
+            "mean_absolute_error": metrics.weighted_mean(self.errors, weights),
             "r2": metrics.r_squared(self.true, self.predicted, weights),
         }
 
@@ -134,7 +143,7 @@ class Regression(Outcome):
 
         shares = np.linspace(0, 1, 201)
         curves = {
-            title: (np.quantile(np.abs(outcome.predicted - outcome.true), shares), shares)
+            title: (np.quantile(outcome.errors, shares), shares)
             for title, outcome in systems.items()
         }
         return plot_systems(curves, "Absolute error", "Share of windows within it")[0]

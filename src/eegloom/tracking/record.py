@@ -36,6 +36,7 @@ class ServingSignature(Section):
     rate_hz: float = 200
     dimensions: int = -1
     """The length of a window's vector. MLflow reads -1 as any length."""
+    classes: tuple[str, ...] = ()
 
 
 class Candidate(Section):
@@ -52,6 +53,18 @@ class Candidate(Section):
     served: ServingSignature = ServingSignature()
 
 
+class Overview(Section):
+    """The result of a whole run of the pipeline, for its parent run and its model version."""
+
+    name: str
+    description: str
+    """In Markdown."""
+    metrics: dict[str, float]
+    dataset: str
+    data_path: str
+    data_hash: str
+
+
 class Record(Stored):
     """One run of one stage: its settings, status and final metrics, and any model to register."""
 
@@ -66,11 +79,14 @@ class Record(Stored):
     ended_ms: int | None = None
     status: Status = "RUNNING"
     params: dict[str, str]
+    study_params: dict[str, str] = {}  # noqa: RUF012
+    """Every setting, so that the parent run also has those of the stages that were cached."""
     tags: dict[str, str]
     shared_tags: dict[str, str]
     """The tags that go on the parent run as well as on the stage's run."""
     metrics: dict[str, float] = {}  # noqa: RUF012 (pydantic copies defaults)
     candidate: Candidate | None = None
+    overview: Overview | None = None
 
 
 class Point(Section):

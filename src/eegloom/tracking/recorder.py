@@ -13,6 +13,7 @@ from filelock import Timeout
 
 from eegloom.core.console import log
 from eegloom.tracking.delivery import Delivery
+from eegloom.tracking.machine import MachineMonitor
 from eegloom.tracking.record import ARTIFACTS, MODEL, Candidate, Point, Record, Status, append_point
 from eegloom.tracking.registry import ChampionRule
 from eegloom.tracking.settings import server_uri, study_lock, study_root
@@ -60,7 +61,9 @@ def record_stage(record: Record, beats_champion: ChampionRule) -> Iterator[Recor
         recorder = Recorder(folder, record)
         delivery = Delivery(folder, beats_champion)
         stage_ended = threading.Event()
-        sender = threading.Thread(target=_keep_sending, args=(delivery, stage_ended), daemon=True)
+        sender = threading.Thread(
+            target=_keep_sending, args=(recorder, delivery, stage_ended), daemon=True
+        )
         sender.start()
         status: Status = "KILLED"
         try:
@@ -99,11 +102,16 @@ def now_ms() -> int:
     return round(time.time() * 1000)
 
 
-def _keep_sending(delivery: Delivery, stage_ended: threading.Event) -> None:
+def _keep_sending(recorder: Recorder, delivery: Delivery, stage_ended: threading.Event) -> None:
+    """Note the machine's load and send the curves, every few seconds until the stage ends."""
+    machine = MachineMonitor()
     while not stage_ended.is_set():
         with suppress(Exception):  # The last delivery tries again, and reports a failure.
             delivery.send()
         stage_ended.wait(_SEND_EVERY_S)
+        with suppress(OSError):  # A full disk is for the stage to report.
+            # With the clock as the step, resumed and later stages continue the curve.
+            recorder.add_point(int(time.time()), machine.measure())
 
 
 def _deliver_and_remove(folder: Path, delivery: Delivery) -> bool:

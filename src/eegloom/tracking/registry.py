@@ -119,7 +119,10 @@ def _find_or_create_version(
     tags = {"digest": content_hash, "simulated": record.shared_tags.get("simulated")}
     tags |= record.candidate.model_dump(exclude={"corpus", "served"}, exclude_none=True)
     source = f"{client.get_run(run_id).info.artifact_uri}/model"
-    return client.create_model_version(record.experiment, source, run_id, tags)
+    description = record.overview.description if record.overview else None
+    return client.create_model_version(
+        record.experiment, source, run_id, tags, description=description
+    )
 
 
 def _describe_champion(client: MlflowClient, holder: ModelVersion) -> Champion:
@@ -148,6 +151,7 @@ def _log_pyfunc(client: MlflowClient, run_id: str, folder: Path, served: Serving
             [
                 ParamSpec("rate_hz", "double", served.rate_hz),
                 ParamSpec("preprocessed", "boolean", False),
+                ParamSpec("output", "string", "embeddings"),
             ]
         ),
     )
@@ -158,7 +162,7 @@ def _log_pyfunc(client: MlflowClient, run_id: str, folder: Path, served: Serving
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"model": str(folder)},
             signature=signature,
-            metadata={"channels": list(served.channels)},
+            metadata={"channels": list(served.channels), "classes": list(served.classes)},
             pip_requirements=[f"eegloom=={version('eegloom')}"],
         )
         client.log_artifacts(run_id, saved, "model")

@@ -79,8 +79,10 @@ class History:
         """Draw a panel for each column, with a curve for each group and one for all windows."""
         from matplotlib.figure import Figure  # Slow to import, and only process 0 draws.
 
+        from eegloom.plots import add_legend
+
         panels = max(1, len(columns))
-        figure = Figure(figsize=(6 * panels, 4), layout="constrained")
+        figure = Figure(figsize=(7 * panels, 4), layout="constrained")
         means = self.losses.mean(1)
         for panel in range(panels):
             axes = figure.add_subplot(1, panels, panel + 1, xlabel="Step", ylabel="Loss")
@@ -91,7 +93,7 @@ class History:
             axes.plot(self.steps, means, "k.-", label=f"all ({self.losses.shape[1]} windows)")
             axes.set_title(title, parse_math=False)
             axes.set_yscale("log" if means.min() > 0 else "linear")
-            axes.legend(fontsize="small")
+            add_legend(axes)
         return figure
 
     def _draw_groups(self, axes: "Axes", column: str) -> None:

@@ -1,0 +1,72 @@
+"""Balanced accuracy after calibrating to each test person, for the model and its baselines.
+
+python -m benchmarks.calibration STUDY...
+
+The studies are the folds of `benchmarks.decoding`, for a set of trials.
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+from sklearn.metrics import balanced_accuracy_score
+
+import eegloom
+from eegloom.core.arrays import Array
+from eegloom.corpus.store import EVENT, Corpus
+from eegloom.embedder.fitting import ReadoutData, window_selector
+from eegloom.evaluation.settings import EvaluationSettings
+from eegloom.evaluation.systems import list_systems
+from eegloom.evaluation.wording import SYSTEMS
+from eegloom.recordings.manifest import SPLITS
+from eegloom.targets.base import WindowVectors
+from eegloom.targets.calibration import calibrate_decision
+from eegloom.targets.decision import Decision
+
+
+def score_protocols(test: WindowVectors, decision: Decision) -> Iterator[tuple[str, float]]:
+    people, recordings, labels = map(test.windows.labels, ("subject", "recording", EVENT))
+    _, first_trials = np.unique(people, return_index=True)
+    is_first = np.isin(recordings, recordings[first_trials])
+    everything = np.ones(len(people), bool)
+
+    def score(scored: Array, calibrating: Array | None = None, *, labelled: bool = False) -> float:
+        predicted = labels.copy()
+        for person in np.unique(people):
+            theirs, own = people == person, decision
+            if calibrating is not None:
+                used = theirs & calibrating
+                known = labels[used] if labelled else None
+                own = calibrate_decision(decision, test.vectors[used], known)
+            predicted[theirs] = own.answer(test.vectors[theirs]).predicted
+        return float(balanced_accuracy_score(labels[scored], predicted[scored]))
+
+    yield "All trials, uncalibrated", score(everything)
+    yield "All trials, after seeing them unlabelled", score(everything, everything)
+    yield "Later recordings, uncalibrated", score(~is_first)
+    yield "Later recordings, after the first unlabelled", score(~is_first, is_first)
+    yield "Later recordings, after the first labelled", score(~is_first, is_first, labelled=True)
+
+
+def main(studies: list[Path]) -> None:
+    scores = defaultdict(list)
+    for study in studies:
+        embedder = eegloom.load(study / "outputs/model").embedder
+        training, validation, test = (Corpus.open(study / "outputs/corpus" / s) for s in SPLITS)
+        config, selector = embedder.config, window_selector(embedder)
+        samples = selector.for_readout(training, validation)
+        data = ReadoutData(config.target, config.channels, *samples)
+        settings = EvaluationSettings(eegnet_steps=0)
+        for name, system in list_systems(embedder, data, training, settings):
+            vectors = WindowVectors.compute(system.embed, selector.scorable(test), config.channels)
+            for protocol, score in score_protocols(vectors, system.decision):
+                scores[SYSTEMS[name], protocol].append(score)
+    for (title, protocol), folds in scores.items():
+        print(f"{title:20}{protocol:48}", *(f"{score:.1%}" for score in [fmean(folds), *folds]))
+
+
+if __name__ == "__main__":
+    main([Path(argument) for argument in sys.argv[1:]])

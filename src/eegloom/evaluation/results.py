@@ -1,0 +1,104 @@
+"""From the systems' answers to the metrics of validate.json and the details of validation.json."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from eegloom.evaluation.estimates import (
+    estimate_by_group,
+    estimate_difference,
+    estimate_metrics,
+    is_at_chance,
+    resampling_unit,
+)
+from eegloom.evaluation.wording import OUR_SYSTEMS
+from eegloom.targets.outcome import Outcome
+
+_SUSPECT_SHARE = 0.5  # A control is suspect if it has this much of the model's lead over guessing.
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What each system and each control answered for the same test windows."""
+
+    systems: Mapping[str, Outcome]
+    controls: Mapping[str, Outcome]
+    headline: str
+    label_is_personal: bool
+    """Whether each person has one label."""
+
+    @property
+    def ours(self) -> Outcome:
+        return self.systems["model"]
+
+
+def estimate_details(answers: Answers, resamples: int, groups: tuple[str, ...]) -> dict[str, Any]:
+    """Return every metric with its interval, overall and for the values of the `groups` columns."""
+    ours, headline = answers.ours, answers.headline
+    details = {
+        "resampled": resampling_unit(ours.windows),
+        "systems": _estimate_each(answers.systems, resamples),
+        "model_minus": {
+            name: estimate_difference(ours, outcome, headline, resamples)
+            for name, outcome in answers.systems.items()
+            if name not in OUR_SYSTEMS
+        },
+        "groups": {column: estimate_by_group(ours, column, resamples) for column in groups},
+    } | ours.details()
+    if answers.controls:
+        details["controls"] = _estimate_each(answers.controls, resamples)
+    if answers.label_is_personal:
+        pooled = {name: outcome.pool_by_person() for name, outcome in answers.systems.items()}
+        if by_person := _estimate_each({n: o for n, o in pooled.items() if o}, resamples):
+            details["by_person"] = by_person
+    return details
+
+
+def summarise(answers: Answers, details: Mapping[str, Any], resamples: int) -> dict[str, Any]:
+    """Return the plain metrics, and what they show: leads that may be chance, suspect controls."""
+    ours, headline = answers.ours, answers.headline
+    metrics = _without_intervals(details["systems"])
+    if "by_person" in details:
+        metrics["by_person"] = _without_intervals(details["by_person"])
+    metrics["within_chance"] = {
+        system: difference.get("low", 0) <= 0 <= difference.get("high", 0)
+        for system, difference in details["model_minus"].items()
+    }
+    chance = ours.measure_chance(np.ones(len(ours.windows)))[headline]
+    metrics |= {
+        "headline": headline,
+        "chance_level": chance,
+        "at_chance": is_at_chance(ours, headline, resamples),
+    }
+    lead = abs(metrics["model"].get(headline, chance) - chance)
+    for name, outcome in answers.controls.items():
+        score = details["controls"][name].get(headline, {"value": chance})["value"]
+        is_strong = abs(score - chance) >= _SUSPECT_SHARE * lead
+        is_suspect = is_strong and not is_at_chance(outcome, headline, resamples)
+        metrics.setdefault("controls", {})[name] = {headline: score, "is_suspect": is_suspect}
+    return metrics
+
+
+def list_predictions(outcome: Outcome) -> list[dict[str, Any]]:
+    """Return the rows of predictions.csv."""
+    windows = outcome.windows
+    columns = {
+        "subject": windows.labels("subject"),
+        "recording": windows.labels("recording"),
+        "start_s": windows.table["start_s"],
+        "clean": windows.clean,
+    } | outcome.answers()
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _estimate_each(outcomes: Mapping[str, Outcome], resamples: int) -> dict[str, Any]:
+    return {name: estimate_metrics(outcome, resamples) for name, outcome in outcomes.items()}
+
+
+def _without_intervals(systems: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        system: {name: estimate["value"] for name, estimate in estimates.items()}
+        for system, estimates in systems.items()
+    }

@@ -1,0 +1,29 @@
+"""The load of the machine that a stage runs on, for MLflow's tab of system metrics."""
+
+from contextlib import suppress
+
+import psutil
+from mlflow.system_metrics.metrics.base_metrics_monitor import BaseMetricsMonitor
+from mlflow.system_metrics.metrics.cpu_monitor import CPUMonitor
+from mlflow.system_metrics.metrics.gpu_monitor import GPUMonitor
+
+SYSTEM_PREFIX = "system/"
+
+
+class MachineMonitor:
+    """MLflow's own monitors, without its thread, which would send past the outbox."""
+
+    def __init__(self) -> None:
+        self._monitors: list[BaseMetricsMonitor] = [CPUMonitor()]
+        with suppress(ImportError, RuntimeError):  # It needs nvidia-ml-py, and a GPU.
+            self._monitors.append(GPUMonitor())
+        self.measure()  # The processor's load is a mean since the last call, so the first is 0.
+
+    def measure(self) -> dict[str, float]:
+        """Return the present use of processors and memory."""
+        values = {"stage_memory_megabytes": psutil.Process().memory_info().rss / 1e6}
+        for monitor in self._monitors:
+            monitor.collect_metrics()
+            values |= monitor.aggregate_metrics()
+            monitor.clear_metrics()
+        return {SYSTEM_PREFIX + name: value for name, value in values.items()}

@@ -1,0 +1,89 @@
+from collections import Counter
+
+import pytest
+
+from eegloom import EegloomError
+from eegloom.recordings.manifest import Row
+from eegloom.study.folds import plan_folds
+from tests.support import tiny_settings
+
+
+def rows_of(people, sessions=1, runs=1):
+    return [
+        Row(
+            path=f"{person}-{session}-{run}.edf",
+            subject=str(person),
+            session=str(session),
+            split="test",
+            labels={"group": "patient" if person < 3 else "control"},
+        )
+        for person in range(people)
+        for session in range(sessions)
+        for run in range(runs)
+    ]
+
+
+def plan(rows, count, by="subject", label="event", **options):
+    settings = tiny_settings(f"split.by={by}", f"embedder.label={label}")
+    return plan_folds(rows, settings, count, **options)
+
+
+def values(fold, split, column):
+    return {row.label(column) for row in fold.rows if row.split == split}
+
+
+@pytest.mark.parametrize(
+    ("by", "count", "per_person", "folds"),
+    [
+        ("subject", 3, False, 3),
+        ("subject", 5, False, 5),
+        ("subject", None, False, 8),
+        ("session", None, False, 2),
+        ("recording", 3, False, 3),
+        ("session", 3, True, 16),
+    ],
+)
+def test_each_recording_is_tested_once_and_nothing_held_out_is_trained_on(
+    by, count, per_person, folds
+):
+    rows = rows_of(8, sessions=2, runs=2)
+    plans = plan(rows, count, by, per_person=per_person)
+    tested = Counter(row.path for fold in plans for row in fold.rows if row.split == "test")
+    assert (len(plans), tested) == (folds, Counter(row.path for row in rows))
+    for fold in plans:
+        assert values(fold, "test", by).isdisjoint(
+            r.label(by) for r in fold.rows if r.split != "test"
+        )
+        assert len({row.subject for row in fold.rows}) == (1 if per_person else 8)
+
+
+def test_with_one_person_a_fold_validation_always_has_both_diagnoses():
+    for fold in plan(rows_of(12), None, label="group"):
+        assert values(fold, "validation", "group") == values(fold, "train", "group")
+        assert len(values(fold, "validation", "group")) == 2
+
+
+def test_of_two_sessions_the_other_one_is_parted_into_training_and_validation():
+    fold = plan(rows_of(6, sessions=2), None, "session")[0]
+    assert fold.by == "recording"
+    assert [values(fold, split, "session") for split in ("train", "validation")] == [{"1"}, {"1"}]
+
+
+@pytest.mark.parametrize(
+    ("rows", "arguments", "message"),
+    [
+        (rows_of(8), {"count": 9}, "9 folds need more people than 8"),
+        (rows_of(8), {"count": None, "label": "subject"}, "Each fold needs 2"),
+        (rows_of(8), {"count": None, "by": "session"}, "2 folds need as many values of session"),
+        (rows_of(8), {"count": 2, "by": "sesion"}, "Did you mean 'session'"),
+        (rows_of(8), {"count": 2, "per_person": True}, "Set split.by"),
+        (
+            rows_of(2, 2),
+            {"count": 2, "by": "session", "per_person": True},
+            "Subject 0: .*has 1 rec",
+        ),
+    ],
+)
+def test_folds_that_cannot_be_made_are_refused(rows, arguments, message):
+    with pytest.raises(EegloomError, match=message):
+        plan(rows, **arguments)
