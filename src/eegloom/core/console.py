@@ -94,12 +94,14 @@ def progress(title: str, total: int, done: int = 0, *, shown: bool = True) -> It
 
 
 @contextmanager
-def without_progress() -> Iterator[None]:
-    """Show no progress bars in the block, as in one of several processes that share a terminal."""
-    token = _progress_is_shown.set(False)
+def warnings_only() -> Iterator[None]:
+    """Show no progress bars or notes in the block, as for work that is repeated many times."""
+    token, level = _progress_is_shown.set(False), log.level
+    log.setLevel(logging.WARNING)
     try:
         yield
     finally:
+        log.setLevel(level)
         _progress_is_shown.reset(token)
 
 

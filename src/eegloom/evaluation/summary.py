@@ -74,11 +74,12 @@ def format_folds_summary(result: Mapping[str, Any]) -> str:
             rows[title] = _format_values(metric, [*values, result["margins"][system]])
     header = [f"Fold {number}" for number in range(len(shown))]
     header += ["Pooled" if "pooled" in result else "Mean", "± (95%)"]
+    rivals = [name for name in rank_baselines(test) if name != "untrained"]
     lines = [
-        *_format_people(result.get("people", []), metric, rank_baselines(test)[:2]),
+        *_format_people(result.get("people", []), metric, rivals[:2]),
         f"{describe_test(test)}, in {len(folds)} folds. {METRICS[metric].title}:",
         *_format_table(header, rows),
-        give_verdict(test).text,
+        give_verdict(test).text.replace(". ", ".\n"),
         *_describe_by_person(test),
         *list_caveats(test),
     ]

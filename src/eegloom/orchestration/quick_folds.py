@@ -2,12 +2,13 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from importlib.resources import files
 from pathlib import Path
 
 from joblib import Parallel, cpu_count, delayed
 
-from eegloom.core.console import log, progress, without_progress
+from eegloom.core.console import log, progress, warnings_only
 from eegloom.core.digest import digest
 from eegloom.core.errors import prefix_errors
 from eegloom.core.processes import sigterm_interrupts
@@ -39,7 +40,8 @@ def run_quick_folds(
         made_from = "\n".join([code, digest(folder / "data"), recipe])
         if not finished.exists() or finished.read_text(encoding="utf-8") != made_from:
             shutil.rmtree(outputs, ignore_errors=True)
-            _preprocess(folder, settings, cache)
+            with warnings_only() if waiting else nullcontext():  # Only the first one filters.
+                _preprocess(folder, settings, cache)
             waiting.append(delayed(_train_and_score)(outputs, settings, made_from))
     log.info("Training %d of %d folds.", len(waiting), len(by_folder))
     jobs = max(1, min(jobs or min(cpu_count(), _MOST_JOBS), len(waiting)))
@@ -64,7 +66,7 @@ def _preprocess(folder: Path, settings: Settings, cache: Path) -> None:
 def _train_and_score(outputs: Path, settings: Settings, made_from: str) -> None:
     with (
         prefix_errors(outputs.parent.name),
-        without_progress(),
+        warnings_only(),
         claimed_device(settings.runtime.device) as device,
     ):
         training, validation, test = (Corpus.open(outputs / "corpus" / name) for name in SPLITS)

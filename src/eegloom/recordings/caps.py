@@ -7,6 +7,7 @@ import numpy as np
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.recordings.head_frame import Position, fit_sphere, to_head_frame
+from eegloom.recordings.mne_log import quiet_mne
 
 _OPENBCI_CAPS = {"openbci8": 8, "openbci16": 16}
 _OPENBCI_ELECTRODES = "Fp1 Fp2 C3 C4 P7 P8 O1 O2 F7 F8 F3 F4 T7 T8 P3 P4"
@@ -99,5 +100,6 @@ def _coordinates(cap: str) -> dict[str, Array]:
     from mne.channels import compute_native_head_t, make_standard_montage  # Slow to import.
 
     montage = make_standard_montage(cap)
-    montage.apply_trans(compute_native_head_t(montage, verbose="error"), verbose="error")
+    with quiet_mne():
+        montage.apply_trans(compute_native_head_t(montage))
     return dict(montage.get_positions()["ch_pos"])

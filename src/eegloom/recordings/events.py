@@ -10,6 +10,7 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
+from eegloom.recordings.mne_log import quiet_mne
 from eegloom.recordings.source import Event, Segment
 from eegloom.recordings.table import has_any_column, read_table
 
@@ -71,10 +72,9 @@ def read_events(path: Path, rate_hz: float, first_sample: int) -> list[Event]:
 def _read_mne_events(path: Path, rate_hz: float, first_sample: int) -> list[Event]:
     import mne  # Slow to import.
 
-    return [
-        Event((int(sample) - first_sample) / rate_hz, (str(code),))
-        for sample, _, code in mne.read_events(path, verbose="error")
-    ]
+    with quiet_mne():
+        rows = mne.read_events(path)
+    return [Event((int(sample) - first_sample) / rate_hz, (str(code),)) for sample, _, code in rows]
 
 
 def _read_event_table(path: Path) -> list[Event]:

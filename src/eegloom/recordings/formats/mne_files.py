@@ -1,7 +1,6 @@
 """Every other format, by way of MNE: BrainVision, FIF, GDF, EEGLAB, CNT, EGI, Nicolet and more."""
 
 import re
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,6 +17,7 @@ from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.recordings.events import trigger_events
 from eegloom.recordings.formats import MNE_READERS
 from eegloom.recordings.head_frame import Position, to_head_frame
+from eegloom.recordings.mne_log import quiet_mne
 from eegloom.recordings.options import ReadingOptions
 from eegloom.recordings.source import (
     MARKED_BAD,
@@ -31,14 +31,12 @@ from eegloom.recordings.source import (
 from eegloom.recordings.units import microvolts_per
 
 _REQUIRED_ARGUMENTS: dict[str, dict[str, Any]] = {"nicolet": {"ch_type": "eeg"}}
-# MNE's `verbose` sets a global level while it reads, so only one thread may open a file at a time.
-_OPEN_LOCK = threading.Lock()
 
 
 def read_with_mne(path: Path, options: ReadingOptions) -> Source:
     reader = _choose_reader(path, options)
     arguments = _REQUIRED_ARGUMENTS.get(reader or "", {}) | options.reader_options
-    with _OPEN_LOCK, _explain_errors(reader or "MNE"), mne.use_log_level("error"):
+    with quiet_mne(), _explain_errors(reader or "MNE"):
         raw_or_epochs = _open(path, reader, arguments)
     # FIF stores volts, and most other formats microvolts.
     source = from_mne(raw_or_epochs, stored_unit="V" if reader == "fif" else "uV")
