@@ -6,6 +6,7 @@ python -m benchmarks.ways_in STUDY    (a finished one, such as a fold of benchma
 import sys
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import mne
 import numpy as np
@@ -20,7 +21,7 @@ from eegloom.recordings.read import read_recording
 _CHUNK_SAMPLES = 32
 
 
-def compare_ways(model: Model, path: Path) -> dict[str, Array]:
+def compare_ways(model: Model, served: Any, path: Path) -> dict[str, Array]:
     """Return, for each way, whether each window gets the class that the file gives it."""
     settings = model.config.preprocess
     expected = model.predict(path, events=model.embedder.config.label == EVENT)
@@ -43,21 +44,29 @@ def compare_ways(model: Model, path: Path) -> dict[str, Array]:
             )
     info = mne.create_info(channels, source.rate_hz, "eeg")
     epochs = mne.EpochsArray(np.array(windows) * 1e-6, info, verbose="error")
+    in_order = np.array(windows, np.float32)[:, [channels.index(name) for name in model.channels]]
     answers = {
         "Epochs": model.predict(epochs).predicted,
         "An array of trials": model.predict(
             np.array(windows), rate_hz=source.rate_hz, channels=channels
         ).predicted,
+        "The served model": served.predict(
+            in_order, {"rate_hz": source.rate_hz, "output": "predicted"}
+        ),
         "A stream": np.array(streamed),
     }
     return {way: predicted == expected.predicted for way, predicted in answers.items()}
 
 
 def main(study: Path) -> None:
+    import mlflow  # After eegloom, which switches its telemetry off.
+
     model = Model.load(study / "outputs/model", "cpu")
+    mlflow.set_tracking_uri(f"sqlite:///{study / 'mlflow.db'}")
+    served = mlflow.pyfunc.load_model(f"models:/{study.name}@champion")
     agreements: dict[str, list[bool]] = defaultdict(list)
     for entry in open_split(study, "test").entries:
-        for way, agrees in compare_ways(model, Path(entry.row.path)).items():
+        for way, agrees in compare_ways(model, served, Path(entry.row.path)).items():
             agreements[way].extend(agrees)
     print(machine())
     for way, each in agreements.items():
@@ -65,4 +74,4 @@ def main(study: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]).resolve())
