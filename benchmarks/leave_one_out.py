@@ -1,6 +1,6 @@
 """The time of leaving out each person of the ssvep set in turn, against one `dvc repro`.
 
-python -m benchmarks.leave_one_out FOLDER SCRATCH_FOLDER
+python -m benchmarks.leave_one_out FOLDER SCRATCH_FOLDER [SETTING=VALUE...]
 """
 
 import sys
@@ -13,10 +13,10 @@ from benchmarks.timing import machine
 from eegloom.recordings.manifest import write_manifest
 
 
-def main(source: Path, scratch: Path) -> None:
+def main(source: Path, scratch: Path, settings: list[str]) -> None:
     public, study, seconds = SETS["ssvep"], scratch / "study", []
     write_manifest(scratch / "data", [row for row, _ in public.list_recordings(source, scratch)])
-    init(study, scratch / "data", public.description)
+    init(study, scratch / "data", [*public.description, *settings])
     for command in (["dvc", "repro"], ["eegloom", "crossvalidate", "--leave-one-out"]):
         started = time.perf_counter()
         run(study, *command)
@@ -26,4 +26,4 @@ def main(source: Path, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve())
+    main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve(), sys.argv[3:])

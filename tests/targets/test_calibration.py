@@ -54,6 +54,16 @@ def test_labels_teach_a_persons_own_features_unless_a_class_is_a_recording(share
     assert accuracy(own, vectors[20:], labels[20:]) == pytest.approx(expected, abs=0.04)
 
 
+def test_features_that_say_nothing_leave_the_scores_nearly_as_they_were():
+    labels = np.resize(CLASSES, 2000)
+    vectors = vectors_for(labels, skill=0.6)
+    own = calibrate_decision(decision_for(), vectors[:400], labels[:400])
+    telling = vectors_for(labels, skill=0.6, own_feature=0.5)
+    informed = calibrate_decision(decision_for(), telling[:400], labels[:400])
+    assert np.std(vectors @ own.classifier.correction.weights[:, 1]) < 0.02
+    assert np.std(telling @ informed.classifier.correction.weights[:, 1]) > 0.4
+
+
 def test_a_missing_class_is_named():
     labels = np.array(["rest", "blink"])
     with pytest.raises(EegloomError, match="none of: task"):

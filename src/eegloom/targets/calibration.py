@@ -5,10 +5,12 @@ logistic regression with a Gaussian prior at zero, so a few trials cannot move i
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import svdvals
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax, softmax
 
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
@@ -57,7 +59,7 @@ def _align_to_shares(classifier: Classifier, vectors: Array) -> Correction:
     assert classifier.shares is not None
     scores = classifier.log_probabilities(vectors) + np.log(classifier.shares)
     wanted = np.broadcast_to(classifier.shares, scores.shape)
-    biases = _fit_logistic(scores, np.zeros((len(scores), 0)), wanted)[0]
+    biases = _fit_logistic(scores, np.zeros((len(scores), 0)), wanted).biases
     return Correction(np.zeros((vectors.shape[1], len(biases))), biases)
 
 
@@ -78,15 +80,28 @@ def _learn_from_labels(classifier: Classifier, vectors: Array, labels: Array) ->
     first = vectors.shape[1] if classifier.shares is None else len(counts)
     features = (vectors - centre)[:, first:]
     scale = 1 / np.sqrt(np.square(features).sum(1).mean() + 1e-12)
-    biases, own = _fit_logistic(classifier.log_probabilities(vectors), features * scale, wanted)
-    weights = np.vstack([np.zeros((first, len(counts))), own * scale])
+    scores = classifier.log_probabilities(vectors)
+    rich = _fit_logistic(scores, features * scale, wanted)
+    plain = _fit_logistic(scores, features[:, :0], wanted)
+    # Features that say nothing more about this person would only add noise.
+    belief = expit(rich.log_evidence - plain.log_evidence)
+    biases = belief * rich.biases + (1 - belief) * plain.biases
+    weights = np.vstack([np.zeros((first, len(counts))), belief * rich.weights * scale])
     return Correction(weights, biases - centre @ weights)
 
 
-def _fit_logistic(scores: Array, features: Array, wanted: Array) -> tuple[Array, Array]:
-    """Return the (class,) biases and (feature, class) weights to add to (window, class) scores.
+class _Fit(NamedTuple):
+    biases: Array
+    weights: Array
+    """The (feature, class) matrix."""
+    log_evidence: float
+    """The marginal likelihood, by Laplace's approximation for each class in turn."""
 
-    They maximise the sum of `wanted` times the log probabilities, under the prior.
+
+def _fit_logistic(scores: Array, features: Array, wanted: Array) -> _Fit:
+    """Find what to add to (window, class) scores.
+
+    It maximises the sum of `wanted` times the log probabilities, under the prior.
     """
     deviations = np.sqrt([_BIAS_VARIANCE, *[_FEATURE_VARIANCE] * features.shape[1]])
     inputs = np.hstack([np.ones((len(features), 1)), features]) * deviations
@@ -97,9 +112,15 @@ def _fit_logistic(scores: Array, features: Array, wanted: Array) -> tuple[Array,
         errors = np.exp(logs) * wanted.sum(1, keepdims=True) - wanted
         return flat @ flat / 2 - (wanted * logs).sum(), flat + (inputs.T @ errors).ravel()
 
-    best = minimize(objective, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B").x
-    solution = best.reshape(shape) * deviations[:, None]
-    return solution[0], solution[1:]
+    best = minimize(objective, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B")
+    fitted = softmax(scores + inputs @ best.x.reshape(shape), axis=1)
+    curvatures = wanted.sum(1, keepdims=True) * fitted * (1 - fitted)
+    complexity = sum(
+        np.log1p(svdvals(inputs * np.sqrt(curvature)[:, None]) ** 2).sum() / 2
+        for curvature in curvatures.T
+    )
+    solution = best.x.reshape(shape) * deviations[:, None]
+    return _Fit(solution[0], solution[1:], -best.fun - complexity)
 
 
 def _shift_value(regressor: Regressor, vectors: Array, labels: Array) -> Regressor:
