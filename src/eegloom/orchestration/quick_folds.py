@@ -33,7 +33,7 @@ def run_quick_folds(
 ) -> Sequence[Path]:
     """Run the folds that are new or have changed, and return every fold's folder of outputs."""
     code = digest(Path(str(files("eegloom"))), "*.py")
-    waiting = []
+    waiting: list[object] = []
     for folder, settings in by_folder.items():
         outputs, finished = folder / "outputs", folder / "outputs" / _FINISHED
         recipe = settings.model_dump_json(exclude={"runtime", "tracking", "tokenizer", "audit"})
