@@ -8,7 +8,8 @@ import mne
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss
+from sklearn.utils import compute_sample_weight
 
 import eegloom
 from eegloom import EegloomError
@@ -64,8 +65,12 @@ def test_a_calibrated_model_answers_alike_for_a_file_and_a_stream(evoked, tmp_pa
     assert own.fingerprint == plain.fingerprint
     assert own.trained_on > plain.trained_on
     is_target = answers.labels == "target"
-    after, before = (roc_auc_score(is_target, a.probabilities[:, 1]) for a in (answers, embedded))
-    assert after > before
+    weights = compute_sample_weight("balanced", is_target)
+    after, before = (
+        log_loss(is_target, each.probabilities, sample_weight=weights)
+        for each in (answers, embedded)
+    )
+    assert after < before
     again = own.calibrate(embedded).predict(evoked.test_file, events=True)
     np.testing.assert_allclose(again.probabilities, answers.probabilities, atol=1e-6)
 

@@ -15,7 +15,8 @@ from eegloom.corpus.store import Corpus
 from eegloom.study.params import override_file
 from tests.support import STAGES, TINY, code_blocks, run, set_flags, stages_run
 
-RELEASED_TINY = [setting for setting in TINY if not setting.startswith("evaluation.eegnet_steps")]
+NEWER_SETTINGS = ("evaluation.eegnet_steps", "evaluation.dependence_windows")
+RELEASED_TINY = [setting for setting in TINY if not setting.startswith(NEWER_SETTINGS)]
 KINDS = {
     "people": ["embedder.int8=true", "embedder.int8_steps=3"],
     "classes": ["embedder.label=state"],
