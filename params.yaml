@@ -34,11 +34,20 @@ preprocess:
   unit: null
   # Every sample is multiplied by this factor.
   gain: 1.0
-  # Set the sampling rate of text files that have no time column.
+  # Set the sampling rate of arrays, and of text files that have no time column.
   file_rate_hz: null
+  # Name, in order, every column of a text file or channel of an array, such as [time, C3, C4,
+  # other]. A file that names electrodes itself keeps its own names.
+  column_names: null
+  # Set the unit (s, ms, us or ns) of a time column whose name does not state one.
+  time_unit: null
+  # Name the column, trigger channel or marker stream that holds the events' codes. By default,
+  # those with usual names such as trial_type, Marker and Status do.
+  events_column: null
   # Name one of MNE's readers, such as ant for read_raw_ant. By default the extension decides.
   reader: null
-  # These arguments are passed to MNE's reader, such as {data_format: int32}.
+  # These arguments are passed to MNE's reader, such as {data_format: int32}. For a .mat file
+  # {variable: NAME} chooses an array, and for XDF {stream: NAME} a stream.
   reader_options: {}
   # Name the cap of numbered channels, such as biosemi64, GSN-HydroCel-129 or openbci8.
   montage: null

@@ -94,7 +94,9 @@ class _TrialEstimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def _stated_info(self) -> ArrayInfo:
-        channels = None if self.channels is None else tuple(map(str, self.channels))
+        channels = self.channels
+        if not (channels is None or isinstance(channels, str)):
+            channels = tuple(channels)
         return ArrayInfo(self.rate_hz, channels, self.unit)
 
     @staticmethod

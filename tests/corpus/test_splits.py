@@ -86,3 +86,29 @@ def test_other_shares_move_nobody_and_say_so(assign, tmp_path, caplog):
     assert not caplog.text
     assert assign_splits(rows, SplitSettings(test=0.4), tmp_path / "splits.csv") == first
     assert "To deal anew" in caplog.text
+
+
+SPELLINGS = [("S01", "s01"), ("007", "7"), ("Ren\u00e9", "Rene\u0301"), ("sub-3", "03")]
+
+
+def test_two_spellings_of_a_subject_are_pointed_out_and_share_a_split(assign, caplog):
+    first = assign(people(range(10, 20)) + people(first for first, _ in SPELLINGS[:2]))
+    rows = people(range(10, 20)) + people(name for pair in SPELLINGS for name in pair)
+    splits = {unit.value: split for unit, split in assign(rows).items()}
+    assert all(splits[unit.value] == split for unit, split in first.items())
+    for one, other in SPELLINGS:
+        assert splits[one] == splits[other]
+        assert " and ".join(map(ascii, sorted([one, other]))) in caplog.text
+
+
+def test_two_spellings_that_are_stated_in_two_splits_are_called_a_leak(assign, caplog):
+    assign(people(range(10, 20)) + people(["S01"], split="train") + people(["s01"], split="test"))
+    assert "'S01' and 's01', who leak across test and train" in caplog.text
+
+
+def test_nobody_moves_when_a_spreadsheet_drops_the_leading_zeros(assign):
+    before = assign(people(f"{n:03}" for n in range(20)))
+    after = assign(people(range(20)))
+    assert {int(u.value): s for u, s in after.items()} == {
+        int(u.value): s for u, s in before.items()
+    }

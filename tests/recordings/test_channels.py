@@ -83,3 +83,15 @@ def test_order_case_and_decoration_do_not_matter(names, pattern, case):
     montage = choose_montage([case(pattern.format(name)) for name in names])
     assert montage.channels == tuple(sorted(names))
     assert tuple(names[row] for row in montage.rows) == montage.channels
+
+
+@pytest.mark.parametrize("mark", "-/:_")
+def test_other_sensors_never_outvote_electrodes(mark):
+    others = ["LOC-A2", "Chin", "Leg 1", "Position", "Mic", "Nasal", "Sum", "Light"]
+    montage = choose_montage([f"C3{mark}A2", f"EEG F4{mark}M1", *others])
+    assert (montage.channels, list(montage.dropped)) == (("C3-A2", "F4-M1"), others)
+
+
+def test_a_cap_with_one_named_electrode_keeps_its_sockets_and_nothing_else():
+    montage = choose_montage(["E1", "E2", "E3", "Cz", "Position"])
+    assert (montage.channels, montage.standard) == (("Cz", "E1", "E2", "E3"), False)

@@ -1,13 +1,19 @@
+from datetime import time
+
 import edfio
 import mne
 import numpy as np
 import pytest
 
 from eegloom import EegloomError
+from eegloom.corpus.inspection import inspect
 from eegloom.corpus.quality import losses
+from eegloom.corpus.settings import PreprocessSettings
 from eegloom.recordings.events import find_events
+from eegloom.recordings.folders import find_left_out, list_recordings
 from eegloom.recordings.manifest import Row, write_manifest
 from eegloom.recordings.read import read_recording
+from tests.recordings.exports import events_of, read, spans_of, write_rows
 from tests.support import built, cut, noise, raw_of, write_edf
 
 
@@ -97,3 +103,111 @@ def test_an_event_with_no_onset_is_passed_over_and_an_endless_one_refused(tmp_pa
     events.write_text("onset,value\ninf,a\n")
     with pytest.raises(EegloomError, match=r"cues\.csv cannot be read"):
         cut(path, at_events=events)
+
+
+def with_channels(path, **levels):
+    """Write Cz at 200 Hz, and further channels of whole numbers."""
+    is_bdf = path.suffix == ".bdf"
+    kind, limit = (edfio.BdfSignal, 2**23) if is_bdf else (edfio.EdfSignal, 2**15)
+    signals = [kind(noise()[0], 200, label="Cz", physical_dimension="uV")]
+    for label, values in levels.items():
+        signals.append(kind(values, 200, label=label, physical_range=(-limit, limit - 1)))
+    (edfio.Bdf if is_bdf else edfio.Edf)(signals).write(path)
+    return path
+
+
+def pulses(idle=0, length=4, **codes):
+    """Return 12 s of a trigger channel, with `s2=5` for code 5 at 2 s."""
+    levels = np.full(2400, float(idle))
+    for second, code in codes.items():
+        levels[200 * int(second[1:]) :][:length] = code
+    return levels
+
+
+@pytest.mark.parametrize(
+    ("levels", "expected"),
+    [
+        (pulses(255, s2=5, s7=9), [(2, "5"), (7, "9")]),
+        (pulses(-1, s2=5), [(2, "5")]),
+        (pulses(3), []),
+        (pulses(1, 800, s8=3), [(0, "1"), (8, "3")]),
+    ],
+)
+def test_an_idle_level_is_no_event_but_a_held_state_is(tmp_path, levels, expected):
+    assert events_of(read(with_channels(tmp_path / "a.edf", Trigger=levels))) == expected
+
+
+def test_channels_that_describe_a_marker_add_no_events(tmp_path):
+    markers = {
+        "MarkerIndex": pulses(s2=1),
+        "MarkerType": pulses(s2=2),
+        "MarkerValueInt": pulses(s2=7),
+    }
+    path = with_channels(tmp_path / "a.edf", **markers)
+    assert events_of(read(path)) == [(2, "7")]
+    assert events_of(read(path, events_column="MarkerType")) == [(2, "2")]
+
+
+def test_biosemis_pause_is_a_gap_and_its_unused_inputs_are_no_code(tmp_path):
+    status = pulses(0xFF00, 600, s1=0xFF05) + pulses(0, 200, s0=2**16, s7=2**16) + 2**20
+    recording = read(with_channels(tmp_path / "a.bdf", Status=status))
+    assert (spans_of(recording), events_of(recording)) == ([(0, 7), (7, 12)], [(1, "5")])
+    assert find_events(recording.event_sources, {"65285": "go"}) == [(1, 0, "go")]
+
+
+def test_an_annotation_that_runs_on_from_a_records_time_is_found(tmp_path):
+    notes = [edfio.EdfAnnotation(3.25, None, "go"), edfio.EdfAnnotation(5, None, "+1")]
+    path = write_edf(tmp_path / "a.edf", noise(), annotations=notes)
+    content = path.read_bytes()
+    joined = content.replace(b"\x14\x00+3.25\x14go\x14", b"\x14+3.25\x14go\x14\x00")
+    assert joined != content
+    path.write_bytes(joined)
+    assert events_of(read(path)) == [(3.25, "go"), (5, "+1")]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_gap"),
+    [
+        *((name, True) for name in ("BADblink", "bad_move", "Bad Interval/x", "EDGE boundary")),
+        ("discontinuity", True),
+        *((name, False) for name in ("bad outcome", "edge", "badminton")),
+    ],
+)
+def test_a_condition_is_no_gap_whatever_its_name_begins_with(tmp_path, name, is_gap):
+    write_rows(tmp_path / "a_events.tsv", [["onset", "trial_type"], [6, name]], "\t")
+    recording = read(write_edf(tmp_path / "a.edf", noise()))
+    assert (len(recording.segments), len(events_of(recording))) == ((2, 0) if is_gap else (1, 1))
+
+
+@pytest.mark.parametrize("content", ["", "\n", "onset\tduration\n"])
+def test_an_empty_file_of_events_is_no_error(tmp_path, content):
+    (tmp_path / "a_events.tsv").write_text(content)
+    assert events_of(read(write_edf(tmp_path / "a.edf", noise()), events_column="cue")) == []
+
+
+def test_a_tables_own_column_is_used_if_it_is_the_only_one_and_else_pointed_out(tmp_path):
+    path, table = write_edf(tmp_path / "a.edf", noise()), tmp_path / "a_events.csv"
+    write_rows(table, [["onset", "sample", "kind"], [2, 400, "spike"]])
+    assert events_of(read(path)) == [(2, "spike")]
+    rows = [["onset", "trial_type", "side"], [2, "cue", "1.0"], [5, "boundary", "n/a"]]
+    write_rows(table, rows)
+    assert "not read as events: side" in inspect(path, PreprocessSettings())["warnings"][0]
+    recording = read(path, events_column="Side")
+    assert (events_of(recording), len(recording.segments)) == ([(2, "1")], 2)
+    assert find_events(recording.event_sources, {"1.0": "left"}) == [(2, 0, "left")]
+    with pytest.raises(EegloomError, match=r"no column 'sides'.*Did you mean 'side'"):
+        read(path, events_column="sides")
+
+
+@pytest.mark.parametrize(
+    ("night", "stages"), [("SC4011E0-PSG", "SC4011EH-Hypnogram"), ("SN07", "SN07_sleepscoring")]
+)
+def test_a_hypnogram_is_its_recordings_events_and_no_person(tmp_path, night, stages):
+    path = write_edf(tmp_path / f"{night}.edf", noise(seconds=130), starttime=time(22, 0, 0))
+    notes = [edfio.EdfAnnotation(0, 30, "W"), edfio.EdfAnnotation(30, 90, "N2")]
+    edfio.Edf([], annotations=notes, starttime=time(22, 0, 10)).write(tmp_path / f"{stages}.edf")
+    rows, _ = list_recordings(tmp_path)
+    assert ([row.path for row in rows], find_left_out(tmp_path, rows)) == ([path.name], {})
+    trials = cut(path, at_events=True, window_s=30)
+    assert trials.start_s.tolist() == [10, 40, 70, 100]
+    assert trials.classes.tolist() == ["W", "N2", "N2", "N2"]

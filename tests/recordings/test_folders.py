@@ -3,11 +3,11 @@ import mne_bids
 import pytest
 
 from eegloom import EegloomError
-from eegloom.recordings.folders import list_recordings
+from eegloom.recordings.folders import find_left_out, list_recordings
 from eegloom.recordings.manifest import read_manifest
 from eegloom.recordings.read import read_recording
 from eegloom.study.data import plan_addition
-from tests.support import cut, noise, raw_of, write_table
+from tests.support import cut, noise, raw_of, write_edf, write_table
 
 
 def touch(folder, *paths):
@@ -79,3 +79,47 @@ def test_a_pattern_and_participants_tsv_can_state_the_split(tmp_path):
     )
     rows = [(row.split, row.exclude) for row in list_recordings(tmp_path)[0]]
     assert rows == [("test", False), ("", True), ("", False)]
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        ("session1/a.edf", "session2/a.edf"),
+        ("day1.edf", "day2_x.edf"),
+        ("2024-03-01.edf", "run2.edf"),
+    ],
+)
+def test_a_folder_of_sessions_is_of_one_person(tmp_path, paths):
+    touch(tmp_path, *paths)
+    assert len({row.subject for row in list_recordings(tmp_path)[0]}) == 1
+
+
+def test_people_within_folders_of_sessions_are_told_apart(tmp_path):
+    touch(tmp_path, "day1/ab.edf", "day1/cd.edf", "day2/ab.edf")
+    assert [row.subject for row in list_recordings(tmp_path)[0]] == ["ab", "cd", "ab"]
+
+
+def test_a_pattern_without_a_subject_names_the_person_after_the_folder(tmp_path):
+    touch(tmp_path, "me/monday.edf", "me/friday.edf", "me/x.bdf")
+    rows, _ = list_recordings(tmp_path / "me", "{session}.edf")
+    assert [(row.subject, row.session) for row in rows] == [("me", "friday"), ("me", "monday")]
+    assert find_left_out(tmp_path / "me", rows) == {"x.bdf": "its name does not fit"}
+
+
+def test_a_recording_in_two_formats_counts_once_and_what_is_left_out_is_named(tmp_path):
+    touch(tmp_path, "s2.vhdr", "s2.eeg", "s3.xyz", "labels.npy", "README")
+    raw_of(noise()).save(tmp_path / "s1_raw.fif")
+    write_edf(tmp_path / "s1.edf", noise())
+    write_edf(tmp_path / "s1.bdf", noise(seconds=20, seed=1))
+    rows, _ = list_recordings(tmp_path)
+    assert [row.path for row in rows] == ["s1.bdf", "s1_raw.fif", "s2.vhdr"]
+    assert find_left_out(tmp_path, rows) == {
+        "labels.npy": "not understood as a recording",
+        "s1.edf": "a copy of a recording in another format",
+        "s3.xyz": "not understood as a recording",
+    }
+
+
+def test_bare_arrays_count_where_nothing_else_does(tmp_path):
+    touch(tmp_path, "s1.mat", "s2.npy")
+    assert [row.subject for row in list_recordings(tmp_path)[0]] == ["1", "2"]

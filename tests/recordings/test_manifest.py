@@ -75,3 +75,8 @@ def test_any_text_survives_writing_and_reading(tmp_path_factory, subject, label)
     rows = [Row(path="a.edf", subject=subject, split="test", labels={"note": label})]
     write_manifest(folder, rows)
     assert read_manifest(folder) == rows
+
+
+def test_bytes_of_no_western_encoding_never_merge_two_people(tmp_path):
+    rows = read(tmp_path, b"path,subject\na.edf,x\x81y\nb.edf,x\x8dy\n")
+    assert rows[0].subject != rows[1].subject

@@ -62,7 +62,7 @@ def test_positions_follow_the_kept_channels_and_unknown_ones_are_absent():
     raw = placed_raw().rename_channels({"T7": "EEG T3-REF", "Fz": "Extra"})
     locations(raw)["C3"][:], locations(raw)["C4"][:] = 0, np.nan
     options = ReadingOptions(rename={"Extra": "AFz"}, channels=("T7", "AFz", "C3", "C4"))
-    recording = assemble(from_mne(raw), options)
+    recording = assemble(from_mne(raw, ReadingOptions()), options)
     stated = {"T7": HEAD["T7"], "AFz": HEAD["Fz"]}
     assert_positions(recording.positions, stated)
     assert_positions(electrode_positions(recording), stated | {n: HEAD[n] for n in ("C3", "C4")})
@@ -73,7 +73,7 @@ def test_a_wrong_unit_is_corrected(factor):
     raw = placed_raw()
     for location in locations(raw).values():
         location *= factor
-    assert_positions(assemble(from_mne(raw), ReadingOptions()).positions, HEAD)
+    assert_positions(assemble(from_mne(raw, ReadingOptions()), ReadingOptions()).positions, HEAD)
 
 
 def test_a_brainvision_sphere_is_placed_as_mne_places_its_own(tmp_path):

@@ -1,9 +1,13 @@
 import struct
+import sys
+from datetime import UTC, datetime
 
 import edfio
+import mffpy
 import mne
 import numpy as np
 import pytest
+from eeglabio.raw import export_set
 
 from eegloom import EegloomError
 from eegloom.corpus.inspection import inspect
@@ -220,3 +224,45 @@ def test_a_numbered_cap_warns_and_a_rename_comes_first(tmp_path):
         "POz",
         "T7",
     )
+
+
+def test_a_cnt_file_of_unknown_width_or_of_another_maker_names_its_setting(tmp_path):
+    path = write_cnt(tmp_path / "a.cnt", (10 * noise()).round().astype("<i4"))
+    with pytest.raises(EegloomError, match=r"width of its samples.*\{data_format: int32\}"):
+        read(patched(path, 864, struct.pack("<i", 0)))
+    with pytest.raises(EegloomError, match=r"Set preprocess\.reader to ant"):
+        read(patched(path, 0, b"RIFF"))
+
+
+def test_eeglab_in_matlabs_hdf5_format_is_read(tmp_path):
+    names = ["Cz", "Fz", "Pz"]
+    export_set(str(tmp_path / "a.set"), noise() * 1e-6, 200, names, fmt="v7.3")
+    assert (tmp_path / "a.set").read_bytes().startswith(b"MATLAB 7.3")
+    np.testing.assert_allclose(read(tmp_path / "a.set").excerpt(), noise(), atol=1e-3)
+
+
+def test_mff_is_read_or_its_extra_is_named(tmp_path, monkeypatch):
+    microvolts, path = noise(33, 6, 250).astype("f4"), tmp_path / "a.mff"
+    samples, writer = mffpy.bin_writer.BinWriter(250), mffpy.Writer(str(path))
+    samples.add_block(microvolts)
+    writer.addxml("fileInfo", recordTime=datetime(2024, 1, 1, 9, tzinfo=UTC))
+    writer.add_coordinates_and_sensor_layout("HydroCel GSN 32 1.0")
+    writer.addbin(samples)
+    writer.write()
+    np.testing.assert_allclose(read(path).excerpt()[0], microvolts[0], atol=1e-3)
+    monkeypatch.setitem(sys.modules, "mffpy", None)
+    with pytest.raises(EegloomError, match=r"pip install 'eegloom\[mff\]'"):
+        read(path)
+
+
+def test_a_reader_that_prints_leaves_standard_output_alone(tmp_path, capsys):
+    (10 * noise(1)).round().astype("<i2").tofile(tmp_path / "a.dat")
+    sections = {
+        "FileInfo": "File=a.dat SamplingRate=200 Calibration=0.1 WaveformCount=1 DataType=0",
+        "ChannelMap": "Cz=1",
+        "Patient": "Sex= Hand= BirthDate=- TestDate=03/09/2024 TestTime=09:00:00",
+    }
+    lines = [line for name, fields in sections.items() for line in (f"[{name}]", *fields.split())]
+    (tmp_path / "a.lay").write_text("\n".join(lines))
+    np.testing.assert_allclose(read(tmp_path / "a.lay").excerpt(), noise(1), atol=0.06)
+    assert capsys.readouterr().out == ""

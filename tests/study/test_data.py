@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from eegloom import EegloomError
+from eegloom.recordings.folders import list_recordings
 from eegloom.recordings.manifest import read_manifest
 from eegloom.study.data import plan_addition
 
@@ -58,3 +61,28 @@ def test_a_corrected_row_and_a_respelt_subject_are_pointed_out(add, caplog):
     assert add("lab", {"a.edf": ("S007", "x")}) == {"x": "lab/7"}
     assert "keeps its own rows" in caplog.text
     assert "S007 and 7" in caplog.text
+
+
+def test_subjects_that_are_taken_for_known_people_are_named(add, caplog):
+    add("monday", {"a.edf": (1, "x")})
+    add("monday", {"a.edf": (1, "x"), "b.edf": (1, "y")})
+    assert not caplog.text
+    add("tuesday", {"c.edf": (1, "z"), "d.edf": (2, "w")})
+    assert "taken for the same people as in dataset 'monday': 1." in caplog.text
+
+
+def test_sub_01_of_another_bids_dataset_needs_a_decision(tmp_path):
+    def add_tree(name, dataset=None):
+        (file := tmp_path / name / "sub-01/eeg/sub-01_task-a_eeg.edf").parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        file.write_text(name)
+        (tmp_path / name / "dataset_description.json").write_text(json.dumps({"Name": name}))
+        rows, _ = list_recordings(tmp_path / name)
+        plan_addition(tmp_path / name, rows, tmp_path / "data", dataset).apply()
+        return [row.label("subject") for row in read_manifest(tmp_path / "data")]
+
+    assert add_tree("sleep") == add_tree("sleep") == ["sleep/01"]
+    with pytest.raises(EegloomError, match=r"another BIDS dataset.*--dataset sleep"):
+        add_tree("oddball")
+    assert add_tree("oddball", "oddball") == ["sleep/01", "oddball/01"]

@@ -87,3 +87,9 @@ def test_of_two_sessions_the_other_one_is_parted_into_training_and_validation():
 def test_folds_that_cannot_be_made_are_refused(rows, arguments, message):
     with pytest.raises(EegloomError, match=message):
         plan(rows, **arguments)
+
+
+def test_two_spellings_of_a_subject_are_tested_together():
+    rows = [*rows_of(8), Row(path="again.edf", subject="S03")]
+    tested = [values(fold, "test", "subject") for fold in plan(rows, None)]
+    assert ({"3", "S03"} in tested, len(tested)) == (True, 8)

@@ -198,3 +198,20 @@ def test_a_key_given_twice_is_refused(tmp_path):
     (tmp_path / "params.yaml").write_text("seed: 1\nseed: 2\n")
     with pytest.raises(EegloomError, match="line 2: found duplicate key"):
         read_params(tmp_path / "params.yaml")
+
+
+@pytest.mark.parametrize(
+    "key",
+    ["evaluation.resamples", "tokenizer.batch_size", "embedder.batch_size", "embedder.hard_pool"],
+)
+def test_an_absurd_size_is_refused_with_its_limit(key):
+    with pytest.raises(EegloomError, match=rf"{key} is 1000000, but .* less than or equal to"):
+        apply_overrides(Settings(), [f"{key}=1000000"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_settings_that_windows_saved_are_read_and_edited(tmp_path, encoding):
+    params = tmp_path / "params.yaml"
+    params.write_bytes("data:\r\n  path: données  # µV\r\n".encode(encoding))
+    override_file(params, {"seed": 3})
+    assert (read_params(params).data.path, read_params(params).seed) == ("données", 3)

@@ -1,13 +1,12 @@
 """NumPy arrays: their type, .npz files with a format version, and results gathered by batch."""
 
 import math
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 from zlib import error as ZlibError
 
 import numpy as np
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from eegloom.core.errors import EegloomError
 from eegloom.core.storage import atomic_write, check_version
+from eegloom.core.temporary import temporary_array
 
 Array = NDArray[Any]
 Network = Callable[[Array], Array]
@@ -23,11 +23,17 @@ Network = Callable[[Array], Array]
 _MAX_BYTES_IN_MEMORY = 2**26
 
 
-def save_arrays(path: str | PathLike[str], version: int, arrays: Mapping[str, Any]) -> None:
+def save_arrays(
+    path: str | PathLike[str], version: int, arrays: Mapping[str, Any], comment: str = ""
+) -> None:
     """Write an .npz file with a format version. Arrays that are None are left out."""
     present = {name: value for name, value in arrays.items() if value is not None}
-    with atomic_write(Path(path)) as draft, draft.open("wb") as file:
-        np.savez(file, version=version, **present)
+    with atomic_write(Path(path)) as draft:
+        with draft.open("wb") as file:
+            np.savez(file, version=version, **present)
+        if comment:
+            with ZipFile(draft, "a") as archive:
+                archive.comment = comment.encode()
 
 
 @contextmanager
@@ -68,5 +74,4 @@ def apply_to_batches(network: Network, batches: Iterable[Array], count: int) -> 
 def _allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     if math.prod(shape) * dtype.itemsize < _MAX_BYTES_IN_MEMORY:
         return np.empty(shape, dtype)
-    with tempfile.TemporaryFile() as file:
-        return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+    return temporary_array(shape, dtype)

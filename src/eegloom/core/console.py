@@ -1,6 +1,5 @@
 """What the user sees in a terminal: messages, progress, and errors without a traceback."""
 
-import errno
 import logging
 import sys
 import time
@@ -15,7 +14,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
-from eegloom.core.errors import EegloomError
+from eegloom.core.errors import DISK_FULL, EegloomError
 
 USER_ERROR_STATUS = 2
 INTERRUPTED_STATUS = 130
@@ -58,7 +57,7 @@ def user_console() -> Iterator[None]:
 
 def explain_error(error: Exception) -> str:
     """Return an error's message, with advice if the disk is full."""
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    if isinstance(error, OSError) and error.errno in DISK_FULL:
         return (
             f"The disk is full ({error.strerror}). Free some space, for example by "
             "`dvc gc --workspace`, and run again. No half-written output is left."

@@ -1,8 +1,11 @@
 """The error that a user can put right, and help in wording it."""
 
 import difflib
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class EegloomError(Exception):

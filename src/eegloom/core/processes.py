@@ -11,21 +11,35 @@ from typing import Any
 
 import psutil
 
+STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGBREAK")]
+"""The signals that ask a process to end. Windows sends SIGBREAK when its console closes."""
+
 _GRACE_S = 20
+_SIGTERM_KILLS = os.name == "nt"  # There, a process cannot handle one that comes from outside.
 
 
 @contextmanager
 def sigterm_interrupts() -> Iterator[None]:
     """Make SIGTERM raise KeyboardInterrupt in the block, unless it has a handler already."""
     in_main_thread = threading.current_thread() is threading.main_thread()
-    unhandled = in_main_thread and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
-    if unhandled:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    unhandled = [
+        s for s in STOP_SIGNALS if in_main_thread and signal.getsignal(s) == signal.SIG_DFL
+    ]
+    for number in unhandled:
+        signal.signal(number, signal.default_int_handler)
     try:
         yield
     finally:
-        if unhandled:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for number in unhandled:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def terminate_self() -> None:
+    """Send this process SIGTERM from any thread, in a way that lets its handler run."""
+    if _SIGTERM_KILLS:
+        signal.raise_signal(signal.SIGTERM)
+    else:
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 @contextmanager
@@ -47,7 +61,7 @@ def exit_when_any_ends(others: Sequence[psutil.Process]) -> None:
     def watch() -> None:
         while all(map(_is_alive, others)):
             time.sleep(0.5)
-        os.kill(os.getpid(), signal.SIGTERM)
+        terminate_self()
 
     threading.Thread(target=watch, daemon=True).start()
 
@@ -57,8 +71,13 @@ def end_tree(pid: int) -> None:
     with suppress(psutil.NoSuchProcess):
         root = psutil.Process(pid)
         processes = [root, *root.children(recursive=True)]
-        for send_signal in (psutil.Process.terminate, psutil.Process.kill):
-            for process in processes:
+        # A stage notices that the process above it is gone, and then saves and ends by itself.
+        asked = [root] if _SIGTERM_KILLS else processes
+        for send_signal, targets in (
+            (psutil.Process.terminate, asked),
+            (psutil.Process.kill, processes),
+        ):
+            for process in targets:
                 with suppress(psutil.NoSuchProcess):
                     send_signal(process)
             deadline = time.monotonic() + _GRACE_S

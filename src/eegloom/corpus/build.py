@@ -14,6 +14,7 @@ from eegloom.corpus.cache import RecordingCache
 from eegloom.corpus.duplicates import find_duplicates
 from eegloom.corpus.filtering import BOTH_MAINS_HZ
 from eegloom.corpus.label_types import infer_column_types, infer_label_type
+from eegloom.corpus.overlaps import find_overlaps
 from eegloom.corpus.settings import DataSettings, PreprocessSettings, SplitSettings
 from eegloom.corpus.splits import assign_splits, check_sizes, unit_of
 from eegloom.corpus.store import EVENT, Corpus, describe_no_whole_seconds
@@ -90,6 +91,7 @@ def build_corpus(
     remaining_units = {unit_of(recording.row, split.by) for recording in included}
     sizes = Counter(unit_splits[unit] for unit in remaining_units)
     check_sizes(sizes, split.by, test_is_stated=any(row.split == "test" for row in rows))
+    _report_overlaps(included, settings)
     cached = sum(recording.filtered.was_cached for recording in included)
     log.info(
         "Preprocessed %d recordings, and took %d from the cache.", len(included) - cached, cached
@@ -182,3 +184,23 @@ def _refuse_duplicates(recordings: Sequence[IncludedRecording]) -> None:
     if copies:
         heading = "These files hold the same samples, which would leak between people or splits:"
         raise EegloomError(f"{bullet_list(heading, copies)}\nKeep one of each in recordings.csv.")
+
+
+def _report_overlaps(recordings: Sequence[IncludedRecording], settings: PreprocessSettings) -> None:
+    """Refuse recordings of two splits that share a stretch, and warn of those of one split."""
+    pairs = find_overlaps(
+        [recording.filtered.landmarks for recording in recordings],
+        [recording.filtered.samples_file for recording in recordings],
+        settings.rate_hz,
+        (settings.high_pass_hz, settings.low_pass_hz),
+    )
+    lines, leaks = [], False
+    for pair in pairs:
+        both = [recordings[position] for position in pair]
+        lines.append(" and ".join(f"{each.row.path} ({each.split})" for each in both))
+        leaks |= both[0].split != both[1].split
+    message = bullet_list("These files share a stretch of samples, as a cropped copy does:", lines)
+    if leaks:
+        raise EegloomError(f"{message}\nThat leaks across the split. Keep one of each.")
+    if lines:
+        log.warning(message)

@@ -6,6 +6,7 @@ neither the filter nor the recording's file.
 
 import hashlib
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Callable, Sequence
@@ -24,28 +25,31 @@ from eegloom.core.section import Section
 from eegloom.core.storage import atomic_write
 from eegloom.corpus.checks import recording_warnings
 from eegloom.corpus.duplicates import fingerprint
+from eegloom.corpus.overlaps import find_landmarks
 from eegloom.corpus.provenance import source_hash
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.signal import Timeline, describe_reference, preprocess
 from eegloom.corpus.spectrum import HIGHEST_HZ, detect_mains, filtered_spectrum, raw_spectrum
 from eegloom.recordings.bids import find_sidecars
 from eegloom.recordings.companions import find_events_file, recording_files
-from eegloom.recordings.events import marks_a_gap, read_events
+from eegloom.recordings.event_files import is_event_table, read_event_table
+from eegloom.recordings.events import marks_a_gap
 from eegloom.recordings.head_frame import Position
 from eegloom.recordings.positions import electrode_positions
 from eegloom.recordings.read import read_recording
 from eegloom.recordings.source import Event, Segment
 
 _FILTERING_CODE = (
+    "core/text.py",
     "recordings",
     "corpus/cache.py",
     "corpus/checks.py",
     "corpus/duplicates.py",
     "corpus/filtering.py",
+    "corpus/overlaps.py",
     "corpus/signal.py",
     "corpus/spectrum.py",
 )
-_MNE_EVENT_SUFFIXES = (".fif", ".eve")
 _EVENTS_JSON = TypeAdapter(list[Event])
 
 
@@ -72,6 +76,7 @@ class FilteredRecording:
     source: str
     """A hash of the recording's largest file, which holds its samples."""
     fingerprint: Array
+    landmarks: Array
     spectra: Array
     """The power spectrum before and after filtering, as (2, hertz)."""
     was_cached: bool
@@ -157,7 +162,7 @@ class RecordingCache:
         """Hash a file's content, without reading it again while it looks untouched."""
         status = file.stat()
         identity = f"{file.resolve()}:{status.st_size}:{status.st_mtime_ns}:{status.st_ino}"
-        name = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:32]
+        name = hashlib.sha256(os.fsencode(identity)).hexdigest()[:32]
         try:
             return self._remember(f"{name}.hash", partial(digest, file))
         except OSError as error:
@@ -173,14 +178,11 @@ class RecordingCache:
         file = events_file or find_events_file(path)
         if file is None:
             return []
-        if file.suffix.lower() not in _MNE_EVENT_SUFFIXES or not file.is_file():
-            try:
-                return read_events(file, rate_hz=1, first_sample=0)  # A table states seconds.
-            except OSError as error:
-                raise EegloomError(f"{file.name} cannot be read ({error.strerror})") from error
+        if is_event_table(file) or not file.is_file():
+            return read_event_table(file, settings.events_column)[0]
 
         def read_with_header() -> str:
-            """Convert MNE's sample numbers to seconds, which takes the recording's header."""
+            """Put the events on the recording's clock, which takes its header."""
             events = read_recording(path, settings, file).event_sources[0]()
             return _EVENTS_JSON.dump_json(list(events)).decode()
 
@@ -231,6 +233,7 @@ def _filter_into(
         folder / "arrays.npz",
         flagged=signal.flagged,
         fingerprint=fingerprint(signal.samples),
+        landmarks=find_landmarks(signal.samples, settings.rate_hz),
         spectra=np.array([before[: HIGHEST_HZ + 1], after[: HIGHEST_HZ + 1]], np.float32),
     )
     # The first source is the file of events, which may change while these samples stay.
@@ -262,6 +265,7 @@ def _load(folder: Path, listed: list[Event], source: str, was_cached: bool) -> C
             samples_file=folder / "signal.npy",
             source=source,
             fingerprint=arrays["fingerprint"],
+            landmarks=arrays["landmarks"],
             spectra=arrays["spectra"],
             was_cached=was_cached,
         )

@@ -14,7 +14,7 @@
 """
 
 import errno
-import os
+import io
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -168,11 +168,9 @@ def read_samples(
     """
     row_bytes = shape[1] * dtype.itemsize
     try:
-        handle = os.open(file, os.O_RDONLY)
-        try:
-            data = os.pread(handle, shape[0] * row_bytes, _NPY_HEADER_BYTES + first * row_bytes)
-        finally:
-            os.close(handle)
+        with io.FileIO(file) as samples:
+            samples.seek(_NPY_HEADER_BYTES + first * row_bytes)
+            data = samples.read(shape[0] * row_bytes)
     except OSError as error:
         raise _unreadable_file_error(Path(file), error) from error
     if len(data) < shape[0] * row_bytes:

@@ -1,6 +1,5 @@
 """What the pipeline makes of one file, for `eegloom inspect`."""
 
-import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
+from eegloom.core.temporary import temporary_folder
 from eegloom.corpus.checks import recording_warnings, window_warnings
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.signal import BLOCK_SAMPLES, Signal, preprocess
@@ -27,8 +27,8 @@ def inspect(path: Path, settings: PreprocessSettings) -> dict[str, Any]:
     mains_hz = sorted(detect_mains(recording, spectrum))
     if settings.mains_hz == "auto" and mains_hz:
         settings = settings.model_copy(update={"mains_hz": tuple(mains_hz)})
-    with tempfile.TemporaryDirectory() as folder:
-        signal = preprocess(recording, settings, Path(folder) / "signal.npy")
+    with temporary_folder() as folder:
+        signal = preprocess(recording, settings, folder / "signal.npy")
         rms_uv = _channel_rms(signal, settings.rate_hz) * settings.scale_uv
     windows, warnings = strided_windows(signal, settings), []
     try:
@@ -38,6 +38,11 @@ def inspect(path: Path, settings: PreprocessSettings) -> dict[str, Any]:
     warnings += recording_warnings(recording, spectrum, signal, settings)
     warnings += window_warnings(windows.flagged)
     code_counts = Counter(event.label for event in find_events(recording.event_sources, {}))
+    if recording.unused_columns and not settings.events_column:
+        warnings.append(
+            f"it has columns that are not read as events: {', '.join(recording.unused_columns)}. "
+            "preprocess.events_column can name one"
+        )
     return {
         "sampling_rate_hz": recording.rate_hz,
         "channels": list(signal.montage.channels),

@@ -1,6 +1,5 @@
 """A new file or array, preprocessed into a temporary file and cut into windows for a model."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,13 +11,19 @@ import numpy as np
 from eegloom.core.arrays import Array
 from eegloom.core.console import log, progress
 from eegloom.core.errors import EegloomError, prefix_errors
+from eegloom.core.temporary import temporary_folder
 from eegloom.corpus.checks import recording_warnings, window_warnings
 from eegloom.corpus.repair import check_missing_channels
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.signal import Signal, preprocess
 from eegloom.corpus.sources import ArrayInfo, Source, describe_source, epoch_classes, read_source
 from eegloom.corpus.spectrum import raw_spectrum
-from eegloom.corpus.trials import cut_trials, describe_absent_events, event_warnings
+from eegloom.corpus.trials import (
+    EVENTS_COLUMN_ADVICE,
+    cut_trials,
+    describe_absent_events,
+    event_warnings,
+)
 from eegloom.corpus.windows import (
     Windows,
     channel_indices,
@@ -59,12 +64,12 @@ class OpenSource:
     def require(self, channels: Sequence[str]) -> Array:
         """Check that few enough of `channels` are missing or flat to interpolate them.
 
-        Return whether each window is clean in the other channels.
+        Return whether each window is clean in all of them that the recording has.
         """
         present, columns = channel_indices(tuple(channels), self.signal.montage.channels)
         alive = ~self.signal.flat[columns]
         check_missing_channels(self.name, channels, present[alive])
-        return np.asarray(~self.windows.flagged[:, columns[alive]].any(axis=1))
+        return np.asarray(~self.windows.flagged[:, columns].any(axis=1))
 
 
 @contextmanager
@@ -83,9 +88,9 @@ def open_source(
     """
     events_file = None if isinstance(at_events, bool) else Path(at_events)
     name = describe_source(source)
-    with prefix_errors(name), tempfile.TemporaryDirectory() as folder:
+    with prefix_errors(name), temporary_folder() as folder:
         recording = read_source(source, settings, described, filtered, events_file)
-        signal = preprocess(recording, settings, Path(folder) / "signal.npy", filtered=filtered)
+        signal = preprocess(recording, settings, folder / "signal.npy", filtered=filtered)
         if at_events:
             windows = _cut_at_events(recording, signal, settings, name)
         elif at_s is not None:
@@ -125,7 +130,7 @@ def _cut_at_events(
     events = find_events(sources, settings.events)
     if not events:
         if not find_events(sources, {}):
-            raise EegloomError("it has no events")
+            raise EegloomError(f"it has no events. {EVENTS_COLUMN_ADVICE}")
         raise EegloomError(describe_absent_events(list(settings.events), sources))
     for warning in event_warnings(sources, events, settings):
         log.warning("%s: %s.", name, warning)

@@ -42,6 +42,11 @@ class ArrayInfo(NamedTuple):
         """Return the fields, or say which is missing or wrong."""
         if self.rate_hz is None or self.channels is None:
             raise EegloomError("it needs rate_hz and channels")
+        if isinstance(self.channels, str) or not all(isinstance(n, str) for n in self.channels):
+            raise EegloomError(
+                f"its channels are {self.channels!r:.80}, but should be a list with a name for "
+                "each, such as ['C3', 'C4']"
+            )
         if microvolts_per(self.unit) is None:
             raise EegloomError(f"its unit is {self.unit!r}, but should be V, mV, uV or nV")
         return float(self.rate_hz), self.channels, self.unit
@@ -108,10 +113,10 @@ def _read_mne(source: Any, settings: PreprocessSettings) -> Recording:
 
     if hasattr(source, "events"):
         _check_length(len(source.times), source.info["sfreq"], settings, "Cut them to that")
-        return _round_up_epochs(assemble(from_mne(source), settings), settings)
+        return _round_up_epochs(assemble(from_mne(source, settings), settings), settings)
     if not hasattr(source, "n_times"):
         raise EegloomError("it is neither a Raw nor an Epochs")
-    return assemble(from_mne(source), settings)
+    return assemble(from_mne(source, settings), settings)
 
 
 def _check_length(samples: int, rate_hz: float, settings: PreprocessSettings, remedy: str) -> None:

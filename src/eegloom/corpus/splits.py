@@ -15,6 +15,7 @@ from eegloom.core.errors import EegloomError, bullet_list, suggest_spelling
 from eegloom.core.storage import write_csv
 from eegloom.corpus.settings import SplitSettings
 from eegloom.recordings.manifest import SPLITS, Row, Split, column_names
+from eegloom.recordings.spellings import find_respelt_subjects, plain_spelling
 from eegloom.recordings.table import has_any_column, read_table
 
 SPLITS_FILE = "splits.csv"
@@ -54,6 +55,7 @@ def assign_splits(
 
     pools = pool_units(rows, by)
     splits = _deal_pools(pools, recorded | stated, shares, by)
+    _warn_of_spellings(rows, splits, by)
     sizes = Counter(splits.values())
     check_sizes(sizes, by, test_is_stated="test" not in shares)
     sizes_if_dealt_anew = Counter(_deal_pools(pools, {}, shares, by).values())
@@ -144,15 +146,49 @@ def pool_units(rows: Sequence[Row], by: str) -> list[list[SplitUnit]]:
     return [list(dict.fromkeys(units)) for units in pools.values()]
 
 
+def group_spellings(units: Sequence[SplitUnit]) -> list[list[SplitUnit]]:
+    """Group the units that may be one in several spellings, such as S01 and s1."""
+    groups: dict[SplitUnit, list[SplitUnit]] = defaultdict(list)
+    for unit in units:
+        groups[_plain_unit(unit)].append(unit)
+    return list(groups.values())
+
+
+def _plain_unit(unit: SplitUnit) -> SplitUnit:
+    value = unit.value if unit.by == "recording" else plain_spelling(unit.value)
+    return SplitUnit(unit.by, plain_spelling(unit.dataset), value)
+
+
+def _warn_of_spellings(rows: Sequence[Row], splits: dict[SplitUnit, Split], by: str) -> None:
+    lines = []
+    for names in find_respelt_subjects(rows):
+        spelt = " and ".join(map(ascii, names))  # Two Unicode forms of a name look the same.
+        own = {splits[unit_of(row, by)] for row in rows if row.label("subject") in names}
+        leaks = by == "subject" and len(own) > 1
+        lines.append(f"{spelt}, who leak across {' and '.join(sorted(own))}" if leaks else spelt)
+    if lines:
+        heading = "These count as different people. If they are one, spell them alike in "
+        log.warning(bullet_list(heading + "recordings.csv:", lines))
+
+
 def _deal_pools(
     pools: list[list[SplitUnit]], known: dict[SplitUnit, Split], shares: dict[Split, float], by: str
 ) -> dict[SplitUnit, Split]:
-    """Keep the `known` units where they are, and deal out the others."""
+    """Keep the `known` units where they are, and deal out the others.
+
+    Another spelling of a unit goes with it, as when a spreadsheet has turned 007 into 7.
+    """
     splits: dict[SplitUnit, Split] = {}
+    by_spelling = {_plain_unit(unit): split for unit, split in known.items()}
     for units in pools:
-        kept = {unit: known[unit] for unit in units if unit in known}
-        new = [unit for unit in units if unit not in known]
-        splits |= kept | _deal(new, Counter(kept.values()), shares, by)
+        groups = group_spellings(units)
+        plain = {group[0]: _plain_unit(group[0]) for group in groups}
+        kept = {unit: by_spelling[key] for unit, key in plain.items() if key in by_spelling}
+        new = [group[0] for group in groups if group[0] not in kept]
+        dealt = kept | _deal(new, Counter(kept.values()), shares, by)
+        leaders = {group[0]: group for group in groups}
+        for leader, split in dealt.items():
+            splits |= {unit: known.get(unit, split) for unit in leaders[leader]}
     return splits
 
 

@@ -15,6 +15,8 @@ from eegloom.recordings.source import Event
 
 EventSources = Sequence[Callable[[], Sequence[Event]]]
 
+EVENTS_COLUMN_ADVICE = "If they are in a column, name it by preprocess.events_column"
+
 _SHORTEST_STATE_S = 10  # A shorter duration is that of a cue, whose one trial is locked to it.
 
 
@@ -82,6 +84,8 @@ def describe_absent_events(absent: Sequence[str], sources: EventSources) -> str:
     codes = sorted({event.label for event in find_events(sources, {})})
     if codes:
         message += f", but {', '.join(codes):.200}"
+    else:
+        message += f". {EVENTS_COLUMN_ADVICE}"
     return message
 
 

@@ -17,7 +17,13 @@ from eegloom.core.errors import suggest_spelling
 from eegloom.core.section import Section
 from eegloom.metrics import METRICS
 from eegloom.targets import TARGETS, TargetKind, possible_kinds
-from eegloom.training.settings import PartSettings, Precision, TrainingSettings
+from eegloom.training.settings import (
+    MAX_BATCH_SIZE,
+    PartSettings,
+    Precision,
+    Size,
+    TrainingSettings,
+)
 
 PARTS = ("time", "spectrum", "tokenizer", "phase", "compact", "encoder", "head", "loss")
 """What `embedder.parts` may name, whichever trunks are in use."""
@@ -55,21 +61,21 @@ class AugmentSettings(Section):
 class TrunkSizes(Section):
     highest_hz: int = Field(75, ge=4, le=100)
     """Trunks that read spectra do so from 1 Hz up to this frequency."""
-    bands: PositiveInt = 40
+    bands: Size = 40
     """Spectra are pooled into this many bands, narrow at first and then ever wider."""
-    correlation_bands: PositiveInt = 4
+    correlation_bands: Size = 4
     """The correlation trunk compares channels in this many bands."""
-    spatial_filters: PositiveInt = 16
+    spatial_filters: Size = 16
     """The spectrum trunk learns this many mixtures of channels."""
-    time_filters: PositiveInt = 64
+    time_filters: Size = 64
     """The time trunk learns this many filters."""
-    tokenizer_outputs: PositiveInt = 8
+    tokenizer_outputs: Size = 8
     """The tokenizer trunk gives this many features for each channel."""
 
 
 class EmbedderSettings(TrainingSettings, TrunkSizes):
     steps: int = Field(400, ge=0)
-    batch_size: int = Field(48, ge=4)
+    batch_size: int = Field(48, ge=4, le=MAX_BATCH_SIZE)
     validate_every: PositiveInt = 100
     precision: Precision = "float32"  # Its layers are too small to gain from less.
     learning_rate: PositiveFloat = 5e-3
@@ -109,7 +115,7 @@ class EmbedderSettings(TrainingSettings, TrunkSizes):
     """This miner of that library, such as MultiSimilarityMiner, picks the tuples to learn from."""
     miner_arguments: dict[str, JsonValue] = Field(default_factory=dict)
     """Arguments for the miner, such as {epsilon: 0.1}."""
-    hard_pool: PositiveInt = 1
+    hard_pool: Size = 1
     """Each step draws this many batches, and trains on each label's hardest windows among them."""
     best_by: str = "auto"
     """This validation metric picks the checkpoint that is kept. With auto, it is the least noisy:

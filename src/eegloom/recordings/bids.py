@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from eegloom.core.errors import EegloomError
+from eegloom.core.text import decode_text
 from eegloom.recordings.manifest import SPLITS, YES, Row
 from eegloom.recordings.source import MARKED_BAD
 from eegloom.recordings.table import has_any_column, read_table
@@ -14,7 +15,7 @@ DESCRIPTION = "dataset_description.json"
 SIDECARS = ("eeg.json", "channels.tsv", "events.tsv")
 POSITION_SIDECARS = ("electrodes.tsv", "coordsystem.json")
 
-_RECORDING = re.compile(r"sub-[^_]+(_[^_]+-[^_]+)*_eeg\.(edf|bdf|vhdr|set|fif)", re.IGNORECASE)
+_RECORDING = re.compile(r"sub-[^_]+(_[^_]+-[^_]+)*_eeg\.(edf|bdf|vhdr|set|fif|xdf)", re.IGNORECASE)
 _NOT_LABELS = (
     "participant_id",
     "path",
@@ -36,12 +37,14 @@ def bids_rows(root: Path) -> list[Row]:
     if (root / "participants.tsv").exists():
         for cells in read_tsv(root / "participants.tsv", "participant_id"):
             participants[cells["participant_id"]] = cells
-    paths = [
-        path for path in sorted(root.glob("sub-*/**/eeg/*")) if _RECORDING.fullmatch(path.name)
-    ]
+    paths = [path for path in sorted(root.glob("sub-*/**/eeg/*")) if is_bids_recording(path)]
     if not paths:
         raise EegloomError(f"{root} is a BIDS tree, but has no sub-*/eeg/*_eeg files.")
     return [_manifest_row(path.relative_to(root), participants) for path in paths]
+
+
+def is_bids_recording(path: Path) -> bool:
+    return bool(_RECORDING.fullmatch(path.name))
 
 
 def _manifest_row(path: Path, participants: dict[str, dict[str, str]]) -> Row:
@@ -64,7 +67,7 @@ def _manifest_row(path: Path, participants: dict[str, dict[str, str]]) -> Row:
 
 def find_sidecars(path: Path, kind: str) -> list[Path]:
     """Return the sidecars of one kind that a recording inherits, with the most specific last."""
-    if not _RECORDING.fullmatch(path.name):
+    if not is_bids_recording(path):
         return []
     folders = [path.parent, *path.absolute().parents[1:4]]
     root = next((n for n, folder in enumerate(folders) if (folder / DESCRIPTION).exists()), 0)
@@ -117,7 +120,7 @@ def merge_json(sidecars: list[Path]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for sidecar in sidecars:
         try:
-            fields.update(json.loads(sidecar.read_bytes()).items())
+            fields.update(json.loads(decode_text(sidecar.read_bytes())).items())
         except (ValueError, AttributeError) as error:
             raise EegloomError(f"its sidecar {sidecar.name} is not valid JSON ({error})") from error
     return fields

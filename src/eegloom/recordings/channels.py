@@ -28,10 +28,12 @@ _NOT_EEG = re.compile(
     r"E[CKMO]G|AUX|STATUS|^STI|STIM|TRIG|MARK|EVENT|RESP|TEMP|PULSE|PLETH"
     r"|SPO2|SAO2|ACC|GYRO|COUNTER|BATTERY|QUALITY|PHOTIC|^CQ|INDEX|TIME|NOT USED"
     r"|DIGITAL|ANALOG|ERGO|GSR|^EXG\d|^MOT|VALIDATION|HEADBAND|^ELEMENTS"
+    r"|CHIN|SNORE|^LEG|^[LR]OC\b|FLOW|THOR|ABDO|^DC ?\d|^EQ[_.]|INTERPOLATED|^UNNAMED|SAMPLING"
     r"|^(DELTA|THETA|ALPHA|BETA|GAMMA|HSI|POW)[_.]"
     r"|^(LABEL|CLASS|TARGET|OTHER|SUBJECT|SESSION|TRIAL|EPOCH|CONDITION|STATE|TASK)",
     re.IGNORECASE,
 )
+_SOCKET = re.compile(r"(EXG CHANNEL|CH(AN(NEL)?)?|[A-Z]{1,2})?[ _-]?\d+[A-Z]{0,2}(-REF)?")
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,16 @@ def electrode(name: str) -> str | None:
     if match and match[1] in _ROW_SPELLINGS:
         return _ROW_SPELLINGS[match[1]] + match[2].lower()
     return None
+
+
+def names_an_electrode(label: str) -> bool:
+    """Return whether a label names an electrode or a pair of them, in any spelling."""
+    return bool(_parse_label(label))
+
+
+def is_not_eeg(label: str) -> bool:
+    """Return whether a label is that of another sensor, or of a device's housekeeping."""
+    return bool(_NOT_EEG.search(label))
 
 
 def electrodes_of(channel: str) -> tuple[str, ...]:
@@ -124,14 +136,15 @@ def choose_montage(
     """
     names = names or {}
     reasons = dict(unusable or {})
-    reasons |= {row: "not EEG" for row, label in enumerate(labels) if _NOT_EEG.search(label)}
+    reasons |= {row: "not EEG" for row, label in enumerate(labels) if is_not_eeg(label)}
     reasons = {row: reason for row, reason in reasons.items() if row not in names}
     candidates = {row: _parse_label(x) for row, x in enumerate(labels) if row not in reasons}
 
     recognised = [electrodes for electrodes in candidates.values() if electrodes]
     on_scalp = [electrodes for electrodes in recognised if electrodes[0] not in _EARS]
-    # A numbered cap has sockets called A1 and C3 too, but most of its labels are no electrodes.
-    is_standard = bool(on_scalp) and 2 * len(recognised) >= len(candidates)
+    sockets = {row for row, known in candidates.items() if not known and _is_socket(labels[row])}
+    # A numbered cap has sockets called A1 and C3 too, but most of its sockets are no electrodes.
+    is_standard = bool(on_scalp) and len(recognised) >= len(sockets)
     has_one_reference = len(on_scalp) > 1 and len({pair[1:] for pair in on_scalp}) == 1
 
     kept: dict[str, int] = {}
@@ -144,6 +157,8 @@ def choose_montage(
             name = "-".join(electrodes[:1] if has_one_reference else electrodes)
             if len(electrodes) == 2 and set(electrodes) <= _EARS:
                 reasons[row] = "a difference between references"
+        elif on_scalp and not electrodes and row not in sockets:
+            name = ""
         else:
             name = labels[row].strip()
         if not name:
@@ -170,10 +185,18 @@ def choose_montage(
     )
 
 
+def _is_socket(label: str) -> bool:
+    """Return whether a label is like those of a numbered cap, such as E17, B32 or Channel 3."""
+    return bool(_SOCKET.fullmatch(_strip_prefix(label).strip(" .").upper()))
+
+
+def _strip_prefix(label: str) -> str:
+    return re.sub(r"^\s*(EEG|RAW)[\s_.:-]*", "", label, flags=re.IGNORECASE)
+
+
 def _split_label(label: str) -> list[str]:
-    """Split a label at its hyphens, so that "EEG Fp1-Ref" gives ["FP1", "REF"]."""
-    bare = re.sub(r"^\s*(EEG|RAW)[\s_.:-]*", "", label, flags=re.IGNORECASE)
-    return [word.strip(" .").upper() for word in bare.split("-")]
+    """Split a label such as "EEG Fp1-Ref", "C3/A2" or "F3:M2" into words in upper case."""
+    return [word.strip(" .").upper() for word in re.split(r"[-/:_]", _strip_prefix(label))]
 
 
 def _parse_label(label: str) -> tuple[str, ...]:

@@ -1,10 +1,19 @@
 """The files that make up one recording."""
 
+import glob
 import os
 import re
 from pathlib import Path
 
-from eegloom.recordings.bids import DESCRIPTION, POSITION_SIDECARS, SIDECARS, find_sidecars
+from eegloom.core.text import decode_text
+from eegloom.recordings.bids import (
+    DESCRIPTION,
+    POSITION_SIDECARS,
+    SIDECARS,
+    find_sidecars,
+    is_bids_recording,
+)
+from eegloom.recordings.formats.edf import holds_only_annotations
 
 _COMPANION_ENDINGS = {
     ".vhdr": (".eeg", ".vmrk"),
@@ -18,7 +27,8 @@ _COMPANION_ENDINGS = {
     ".lay": (".dat",),
 }
 _EVENT_FILE_ENDINGS = ("-eve.fif", "_eve.fif", "_events.tsv", "_events.csv")
-_FILE_IN_HEADER = re.compile(rb"^(?:Data|Marker)?File=(.+?)\s*$", re.MULTILINE)
+_ANNOTATION_FILE_WORDS = ("Hypnogram", "hypnogram", "sleepscoring", "annotations", "events")
+_FILE_IN_HEADER = re.compile(r"^(?:Data|Marker)?File=(.+?)\s*$", re.MULTILINE)
 
 
 def recording_files(path: Path, events: Path | None = None) -> list[Path]:
@@ -45,11 +55,21 @@ def find_events_file(path: Path) -> Path | None:
     candidates = find_sidecars(path, "events.tsv")[-1:]
     for stem in (path.stem, re.sub(r"[-_](raw|eeg)$", "", path.stem)):
         candidates += [path.with_name(stem + ending) for ending in _EVENT_FILE_ENDINGS]
-    return next((file for file in candidates if file.is_file()), None)
+    return next((file for file in candidates if file.is_file()), None) or _find_hypnogram(path)
+
+
+def _find_hypnogram(path: Path) -> Path | None:
+    """Return the EDF file of annotations that is named after a recording, if there is just one."""
+    stem = re.sub(r"[-_](psg|eeg)$", "", path.stem, flags=re.IGNORECASE)
+    names = (f"{stem}{mark}{word}.edf" for word in _ANNOTATION_FILE_WORDS for mark in "-_")
+    files = [file for name in names if (file := path.with_name(name)).is_file()][:1]
+    if not files and path.stem.endswith("-PSG"):  # In Sleep-EDF, a last letter names the scorer.
+        files = list(path.parent.glob(f"{glob.escape(stem[:-1])}[A-Z]-Hypnogram.edf"))
+    return files[0] if len(files) == 1 and holds_only_annotations(files[0]) else None
 
 
 def _files_in_header(header: Path) -> list[Path]:
-    names = [name.decode(errors="replace") for name in _FILE_IN_HEADER.findall(header.read_bytes())]
+    names = _FILE_IN_HEADER.findall(decode_text(header.read_bytes()))
     return [header.parent / Path(name.replace("\\", "/")).name for name in names]
 
 
@@ -62,9 +82,9 @@ def _fif_continuations(path: Path) -> list[Path]:
 
 
 def _bids_files(path: Path) -> list[Path]:
+    if not is_bids_recording(path):
+        return []
     sidecars = [file for kind in SIDECARS for file in find_sidecars(path, kind)]
     for kind in POSITION_SIDECARS:  # The recording is usable even if these cannot be read.
         sidecars += [file for file in find_sidecars(path, kind) if os.access(file, os.R_OK)]
-    if not sidecars:
-        return []
     return sidecars + [folder / DESCRIPTION for folder in path.absolute().parents[2:4]]

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from eegloom.core.errors import EegloomError, prefix_errors
 from eegloom.recordings.bids import DESCRIPTION, bids_rows
-from eegloom.recordings.formats import MNE_READERS, TEXT_ENDINGS
-from eegloom.recordings.formats.text import is_signal_table
+from eegloom.recordings.companions import recording_files
+from eegloom.recordings.formats.edf import holds_only_annotations
+from eegloom.recordings.guess import guess_rows, is_recording, name_without_format
 from eegloom.recordings.manifest import MANIFEST, Row, read_manifest, row_of
 
-_ENDINGS = (".edf", ".bdf", *MNE_READERS)
 _BIDS_DEPTH = 4
-_SUBJECT = re.compile(
-    r"(?<![a-z])(?:subject|subj|sub|participant|patient|person|vp|s|p)[-_ ]?(\d+)", re.IGNORECASE
+_PAPERWORK = re.compile(
+    r"(readme|licen[cs]e|changes|sha256sums|records)(\.\w+)?|.*\.(md|pdf|json|png|jpg)",
+    re.IGNORECASE,
 )
-_SESSION = re.compile(r"(?<![a-z])(?:session|sess|ses|day|visit)[-_ ]?(\d+)", re.IGNORECASE)
 
 
 def list_recordings(folder: Path, pattern: str | None = None) -> tuple[list[Row], bool]:
@@ -29,10 +29,42 @@ def list_recordings(folder: Path, pattern: str | None = None) -> tuple[list[Row]
         return _rows_from_pattern(folder, pattern), False
     if (folder / DESCRIPTION).exists():
         return bids_rows(folder), False
-    paths = [path for path in _walk(folder) if _is_recording(folder / path)]
-    if not paths:
-        raise EegloomError(f"{folder} has no {MANIFEST}, and no file that looks like EEG.")
-    return [_guess_from_path(path) for path in paths], True
+    paths = list(_walk(folder))
+    rows = guess_rows(folder, paths)
+    if not rows:
+        message = f"{folder} has no {MANIFEST}, and no file that looks like EEG."
+        raise EegloomError(message + (f" It has: {', '.join(paths[:5])}" if paths else ""))
+    return rows, True
+
+
+def find_left_out(folder: Path, rows: list[Row]) -> dict[str, str]:
+    """Return each file that belongs to none of a folder's `rows`, with the reason.
+
+    A recordings.csv says itself what counts, and a BIDS tree holds much that is no recording.
+    """
+    if (folder / MANIFEST).exists():
+        return {}
+    used = {file.absolute() for row in rows for file in recording_files(folder / row.path)}
+    used |= {(folder / row.path).absolute() for row in rows}  # Some formats are folders.
+    taken = {name_without_format(row.path) for row in rows}
+    is_bids, reasons = (folder / DESCRIPTION).exists(), {}
+    for path in _walk(folder):
+        file = (folder / path).absolute()
+        if (
+            file in used
+            or _PAPERWORK.fullmatch(file.name)
+            or (is_bids and "_eeg." not in file.name)
+        ):
+            continue
+        if holds_only_annotations(file):
+            reasons[path] = "annotations that are named after no recording"
+        elif not is_recording(file):
+            reasons[path] = "not understood as a recording"
+        elif name_without_format(path) in taken:
+            reasons[path] = "a copy of a recording in another format"
+        else:
+            reasons[path] = "its name does not fit"
+    return reasons
 
 
 def find_dataset_root(path: Path) -> Path | None:
@@ -41,11 +73,6 @@ def find_dataset_root(path: Path) -> Path | None:
         if (folder / MANIFEST).is_file() or (folder / DESCRIPTION).is_file():
             return folder
     return None
-
-
-def guess_row(path: Path) -> Row | None:
-    """Guess the row of a single file, but only if its name has a subject, as sub-03.edf has."""
-    return _guess_from_path(path.name) if _SUBJECT.search(path.name) else None
 
 
 def is_folder_format(name: str) -> bool:
@@ -60,7 +87,8 @@ def row_from_pattern(path: Path, pattern: str) -> Row:
     match = _compile_pattern(pattern).fullmatch(name)
     if not match:
         raise EegloomError(f"{path} does not fit {pattern}.")
-    return row_of(match.groupdict() | {"path": name})
+    folder = path.absolute().parents[depth - 1]
+    return row_of({"subject": folder.resolve().name} | match.groupdict() | {"path": name})
 
 
 def _compile_pattern(pattern: str) -> re.Pattern[str]:
@@ -75,45 +103,22 @@ def _compile_pattern(pattern: str) -> re.Pattern[str]:
             columns.add(column)
         else:
             expression += re.escape(token)
-    if "subject" not in columns:
-        raise EegloomError(
-            f"The pattern {pattern} needs {{subject}}, as in {{subject}}_{{session}}.edf."
-        )
     return re.compile(expression, re.IGNORECASE)
 
 
 def _rows_from_pattern(folder: Path, pattern: str) -> list[Row]:
+    """Return the files that fit. Without {subject}, they are of one person, named as the folder."""
     expression = _compile_pattern(pattern)
     paths, rows = list(_walk(folder)), []
     for path in paths:
-        if match := expression.fullmatch(path):
+        match = expression.fullmatch(path)
+        if match and not holds_only_annotations(folder / path):
             with prefix_errors(path):
-                rows.append(row_of(match.groupdict() | {"path": path}))
+                cells = {"subject": folder.resolve().name} | match.groupdict() | {"path": path}
+                rows.append(row_of(cells))
     if not rows:
         raise EegloomError(f"No file in {folder} fits {pattern}. It has: {', '.join(paths[:3])}")
     return rows
-
-
-def _guess_from_path(path: str) -> Row:
-    """Take as the subject a number as in sub-03, else the top folder, else the first word."""
-    if match := _SUBJECT.search(path):
-        subject = match[1]
-    elif "/" in path:
-        subject = path.split("/")[0]
-    else:
-        subject = re.split(r"(?<=.)[-_ .]", path)[0]
-    session = _SESSION.search(path)
-    return Row(path=path, subject=subject, session=session[1] if session else "")
-
-
-def _is_recording(path: Path) -> bool:
-    name = path.name.lower()
-    if name.endswith(TEXT_ENDINGS):
-        return is_signal_table(path)
-    if name.endswith(".eeg"):  # Nihon Kohden's files count, but not BrainVision's samples.
-        return any(path.with_suffix(ending).exists() for ending in (".pnt", ".PNT"))
-    continues_another = re.search(r"(raw|eeg)-\d+\.fif$", name)
-    return name.endswith(_ENDINGS) and not name.endswith("eve.fif") and not continues_another
 
 
 def _walk(folder: Path) -> Iterator[str]:

@@ -1,16 +1,20 @@
 """Keeping MNE's messages off the terminal."""
 
+import io
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 
 _LOG_LEVEL_LOCK = threading.RLock()
 
 
 @contextmanager
 def quiet_mne() -> Iterator[None]:
-    """Silence MNE in the block. Its log level is global, so threads take turns."""
+    """Silence MNE in the block. Its log level is global, so threads take turns.
+
+    Some of its readers print too, which would spoil a result on standard output.
+    """
     import mne  # Slow to import.
 
-    with _LOG_LEVEL_LOCK, mne.use_log_level("error"):
+    with _LOG_LEVEL_LOCK, mne.use_log_level("error"), redirect_stdout(io.StringIO()):
         yield

@@ -15,11 +15,20 @@ class ReadingOptions(Section):
     gain: PositiveFloat = 1.0
     """Every sample is multiplied by this factor."""
     file_rate_hz: PositiveFloat | None = None
-    """Set the sampling rate of text files that have no time column."""
+    """Set the sampling rate of arrays, and of text files that have no time column."""
+    column_names: tuple[str, ...] | None = Field(None, min_length=1)
+    """Name, in order, every column of a text file or channel of an array, such as [time, C3, C4,
+    other]. A file that names electrodes itself keeps its own names."""
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    """Set the unit (s, ms, us or ns) of a time column whose name does not state one."""
+    events_column: str | None = None
+    """Name the column, trigger channel or marker stream that holds the events' codes. By default,
+    those with usual names such as trial_type, Marker and Status do."""
     reader: str | None = None
     """Name one of MNE's readers, such as ant for read_raw_ant. By default the extension decides."""
     reader_options: dict[str, JsonValue] = Field(default_factory=dict)
-    """These arguments are passed to MNE's reader, such as {data_format: int32}."""
+    """These arguments are passed to MNE's reader, such as {data_format: int32}. For a .mat
+    file {variable: NAME} chooses an array, and for XDF {stream: NAME} a stream."""
     montage: str | None = None
     """Name the cap of numbered channels, such as biosemi64, GSN-HydroCel-129 or openbci8."""
     rename: dict[str, str] = Field(default_factory=dict)

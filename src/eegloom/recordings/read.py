@@ -13,15 +13,17 @@ from eegloom.recordings.bids import read_mains_and_reference, read_unusable_chan
 from eegloom.recordings.bids_positions import read_bids_positions
 from eegloom.recordings.channels import Montage, shared_reference
 from eegloom.recordings.companions import find_events_file
-from eegloom.recordings.events import read_events, remove_gaps
-from eegloom.recordings.formats import TEXT_ENDINGS
+from eegloom.recordings.event_files import read_events
+from eegloom.recordings.events import remove_gaps
+from eegloom.recordings.formats import ARRAY_ENDINGS, TEXT_ENDINGS, XDF_ENDINGS
+from eegloom.recordings.formats.arrays import read_array
 from eegloom.recordings.formats.edf import read_edf
-from eegloom.recordings.formats.text import read_text
 from eegloom.recordings.head_frame import Position
 from eegloom.recordings.options import ReadingOptions
 from eegloom.recordings.recording import Recording, Stream
 from eegloom.recordings.selection import name_channels, select_channels, select_positions
 from eegloom.recordings.source import Channel, Event, Source, back_to_back_segments
+from eegloom.recordings.triggers import find_trigger_rows, find_unused_columns
 from eegloom.recordings.units import microvolts_per
 
 # The limit over all channels together. The filter holds about a minute of them in memory.
@@ -33,6 +35,7 @@ class _Sidecars:
     """What a recording's companion files state. It overrules what the recording itself states."""
 
     events: Sequence[Event] = ()
+    unused_columns: Sequence[str] = ()
     unusable_channels: Mapping[str, str] = field(default_factory=dict)
     mains_hz: float | None = None
     reference: str | None = None
@@ -52,7 +55,7 @@ def read_recording(
     """
     try:
         source = _open(path, options)
-        return assemble(source, options, _read_sidecars(path, source, events))
+        return assemble(source, options, _read_sidecars(path, source, events, options))
     except OSError as error:
         raise EegloomError(f"it cannot be read ({error.strerror})") from error
 
@@ -104,11 +107,15 @@ def assemble(
     segments = remove_gaps(source.segments, [*source.annotations, *sidecars.events])
     if not segments:
         raise EegloomError("it has no samples, or all are marked BAD")
+    labels, column = [channel.label for channel in source.channels], options.events_column
+    # A channel that the settings name replaces the annotations.
+    annotations = () if column and find_trigger_rows(labels, column) else source.annotations
     return Recording(
         montage=montage,
         streams=streams,
         segments=segments,
-        event_sources=[lambda: sidecars.events, lambda: source.annotations, source.triggers],
+        event_sources=[lambda: sidecars.events, lambda: annotations, source.triggers],
+        unused_columns=[*sidecars.unused_columns, *find_unused_columns(labels, column)],
         mains_hz=sidecars.mains_hz or source.mains_hz,
         simulated=source.simulated,
         positions=select_positions(sidecars.positions, montage, source.channels)
@@ -125,22 +132,40 @@ def _open(path: Path, options: ReadingOptions) -> Source:
         raise EegloomError("it is a folder. Name a recording in it")
     if path.is_file() and not path.stat().st_size:
         raise EegloomError("it is empty")
-    if not options.reader and path.suffix.lower() in (".edf", ".bdf"):
-        return read_edf(path)
-    if not options.reader and path.suffix.lower() in TEXT_ENDINGS:
+    name = "" if options.reader else path.name.lower()
+    if name.endswith((".edf", ".bdf")):
+        return read_edf(path, options)
+    if name.endswith(ARRAY_ENDINGS):
+        return read_array(path, options)
+    if name.endswith(TEXT_ENDINGS):
+        from eegloom.recordings.formats.text import read_text  # Slow to import.
+
         return read_text(path, options)
+    if name.endswith(XDF_ENDINGS):
+        from eegloom.recordings.formats.xdf import read_xdf  # Slow to import.
+
+        return read_xdf(path, options)
     from eegloom.recordings.formats.mne_files import read_with_mne  # Slow to import.
 
     return read_with_mne(path, options)
 
 
-def _read_sidecars(path: Path, source: Source, events_file: Path | None) -> _Sidecars:
-    events_file = events_file or find_events_file(path)
-    rate_hz = max((channel.rate_hz for channel in source.channels), default=1)
-    events = read_events(events_file, rate_hz, source.first_sample) if events_file else []
-    unusable_channels = read_unusable_channels(path)
+def _read_sidecars(
+    path: Path, source: Source, events_file: Path | None, options: ReadingOptions
+) -> _Sidecars:
+    events: list[Event] = []
+    unused_columns: list[str] = []
+    if events_file := events_file or find_events_file(path):
+        events, unused_columns = read_events(events_file, source, options.events_column)
     mains_hz, reference = read_mains_and_reference(path)
-    return _Sidecars(events, unusable_channels, mains_hz, reference, read_bids_positions(path))
+    return _Sidecars(
+        events=events,
+        unused_columns=unused_columns,
+        unusable_channels=read_unusable_channels(path),
+        mains_hz=mains_hz,
+        reference=reference,
+        positions=read_bids_positions(path),
+    )
 
 
 def _make_streams(source: Source, montage: Montage, options: ReadingOptions) -> list[Stream]:

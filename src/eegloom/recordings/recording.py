@@ -35,6 +35,8 @@ class Recording:
     segments: list[Segment]
     event_sources: Sequence[Callable[[], Sequence[Event]]] = field(default=(), repr=False)
     """Functions that give events, most trusted first: a companion file, annotations, triggers."""
+    unused_columns: Sequence[str] = ()
+    """Columns and channels that may hold events, but that preprocess.events_column must name."""
     mains_hz: float | None = None
     """The mains frequency, if the file or its sidecar states it."""
     simulated: bool = False

@@ -7,11 +7,8 @@ from eegloom.recordings.caps import cap_electrodes
 from eegloom.recordings.channels import Montage, choose_montage, electrodes_of, standard_name
 from eegloom.recordings.head_frame import Position
 from eegloom.recordings.options import ReadingOptions
-from eegloom.recordings.source import MARKED_BAD, NOT_CALIBRATED, Channel
+from eegloom.recordings.source import MARKED_BAD, MAX_RATE_HZ, MIN_RATE_HZ, NOT_CALIBRATED, Channel
 from eegloom.recordings.units import microvolts_per
-
-_MIN_RATE_HZ = 50
-_MAX_RATE_HZ = 50_000
 
 
 def name_channels(
@@ -21,6 +18,12 @@ def name_channels(
 
     `ruled_out` has the labels that a sidecar rules out, with the reasons.
     """
+    fastest_hz = max(channel.rate_hz for channel in channels)
+    if fastest_hz < MIN_RATE_HZ:
+        raise EegloomError(
+            f"it is sampled at {fastest_hz:g} Hz, too slowly: EEG needs {MIN_RATE_HZ} Hz. "
+            "Export or record every sample"
+        )
     renames = {label.strip().lower(): name for label, name in options.rename.items()}
     sockets = cap_electrodes(options.montage) if options.montage else {}
     names, unusable = {}, {}
@@ -28,6 +31,8 @@ def name_channels(
         label = channel.label.strip().lower()
         fault = _find_fault(channel, options)
         reason = fault or ruled_out.get(channel.label) or channel.unusable
+        if options.events_column and label == options.events_column.lower():
+            reason = reason or "not EEG"
         if reason:
             unusable[row] = reason
         # A rename overrules what a channel seems to be, but not that it is broken.
@@ -85,8 +90,8 @@ def select_positions(
 
 def _find_fault(channel: Channel, options: ReadingOptions) -> str:
     """Return why a channel's rate or unit cannot be that of EEG, or "" if both can."""
-    if not _MIN_RATE_HZ <= channel.rate_hz <= _MAX_RATE_HZ:
-        return f"sampled at {channel.rate_hz:g} Hz, outside {_MIN_RATE_HZ} to {_MAX_RATE_HZ} Hz"
+    if not MIN_RATE_HZ <= channel.rate_hz <= MAX_RATE_HZ:
+        return f"sampled at {channel.rate_hz:g} Hz, outside {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz"
     if channel.unit and not options.unit and not microvolts_per(channel.unit):
         return f"its unit, {channel.unit}, is no voltage; preprocess.unit overrides it"
     return ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
@@ -9,6 +10,8 @@ from eegloom.recordings.head_frame import Position
 
 MAX_CHANNELS = 1024
 MAX_DAYS = 31
+MIN_RATE_HZ = 50
+MAX_RATE_HZ = 50_000
 
 # The reasons to leave a channel out that preprocess.rename cannot overrule.
 MARKED_BAD = "marked bad"
@@ -60,6 +63,8 @@ class Source:
     """A function that finds the events of trigger channels, which takes a pass over the file."""
     first_sample: int = 0
     """The number that MNE's event files give to the first sample."""
+    started: datetime | None = None
+    """When an EDF file begins, by which a file of annotations is aligned with it."""
     mains_hz: float | None = None
     simulated: bool = False
     positions: Mapping[str, Position] = field(default_factory=dict)

@@ -6,9 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
+from eegloom.core.errors import EegloomError
 from eegloom.corpus.store import Corpus
 from eegloom.recordings.manifest import column_names
 from eegloom.training.curves import History
+
+
+def check_output(out: Path) -> None:
+    """Refuse to write over any table but an earlier one of curves."""
+    if out.suffix.lower() == ".csv" and out.exists():
+        with out.open("rb") as file:
+            columns = file.readline(2**16).strip().split(b",")
+        if not {b"step", b"loss", b"simulated"} <= set(columns):
+            raise EegloomError(f"{out} exists, and `curves` did not write it. Name another file.")
 
 
 def load_history(outputs: Path, stage: str, columns: Sequence[str]) -> History:

@@ -2,7 +2,7 @@
 
 import filecmp
 import os
-import re
+import shlex
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,8 +11,10 @@ from pathlib import Path
 from eegloom.core.console import log, progress
 from eegloom.core.errors import EegloomError, bullet_list
 from eegloom.core.storage import atomic_write
+from eegloom.recordings.bids import DESCRIPTION, merge_json
 from eegloom.recordings.companions import recording_files
 from eegloom.recordings.manifest import MANIFEST, Row, read_manifest, write_manifest
+from eegloom.recordings.spellings import plain_spelling
 
 
 @dataclass(frozen=True)
@@ -53,14 +55,17 @@ def plan_addition(
     if missing:
         heading = f"{folder / MANIFEST} lists files that do not exist. Correct or remove:"
         raise EegloomError(bullet_list(heading, missing))
-    if dataset is None:
-        dataset = _guess_dataset(old_rows, new_rows, folder)
 
     # A folder that the study began with, and that has grown, keeps its place.
     began_here = not old_rows or any(
         _same_content(folder / row.path, data / _confine(row.path)) for row in new_rows
     )
     prefix = "" if began_here else f"{folder.resolve().name}/"
+    if dataset is None:
+        dataset = _guess_dataset(old_rows, new_rows, folder)
+        is_known_folder = began_here or (data / prefix).exists()
+        if not is_known_folder:
+            _question_same_people(old_rows, new_rows, dataset, folder, data)
 
     def path_in_study(path: str | Path) -> str:
         return prefix + _confine(os.path.relpath(folder / path, folder))
@@ -88,23 +93,54 @@ def plan_addition(
     return Addition(data, list(rows.values()), copies)
 
 
+def _question_same_people(
+    old_rows: list[Row], new_rows: list[Row], dataset: str, folder: Path, data: Path
+) -> None:
+    """Say which new subjects are taken for known people, or refuse if they are of another study.
+
+    Every BIDS tree has a sub-01, so there a shared name is no evidence.
+    """
+    known = {row.subject for row in old_rows if row.dataset == dataset}
+    shared = ", ".join(sorted(known & {row.subject for row in new_rows if not row.dataset}))
+    if not shared:
+        return
+    names = {_read_bids_name(file) for file in data.glob(f"**/{DESCRIPTION}")}
+    if (
+        names
+        and (folder / DESCRIPTION).exists()
+        and _read_bids_name(folder / DESCRIPTION) not in names
+    ):
+        raise EegloomError(
+            f"{folder} is another BIDS dataset, with subjects that {dataset!r} has too: "
+            f"{shared:.200}. If they are the same people, add --dataset {shlex.quote(dataset)}. "
+            "If not, name a new dataset."
+        )
+    log.warning(
+        "These subjects are taken for the same people as in dataset %r: %.200s. If they are not, "
+        "give their rows another dataset in %s. --dataset states it beforehand.",
+        dataset,
+        shared,
+        data / MANIFEST,
+    )
+
+
+def _read_bids_name(description: Path) -> str:
+    return str(merge_json([description]).get("Name", ""))
+
+
 def _warn_of_similar_subjects(old_rows: list[Row], new_rows: list[Row]) -> None:
     """Warn of new subjects that look like known ones in another spelling, such as S007 and 7."""
     subjects = {row.subject for row in old_rows}
-    spellings = {_strip_prefix(subject): subject for subject in sorted(subjects)}
+    spellings = {plain_spelling(subject): subject for subject in sorted(subjects)}
     new = sorted({row.subject for row in new_rows} - subjects)
     pairs = [
-        f"{subject} and {spellings[_strip_prefix(subject)]}"
+        f"{subject} and {spellings[plain_spelling(subject)]}"
         for subject in new
-        if _strip_prefix(subject) in spellings
+        if plain_spelling(subject) in spellings
     ]
     if pairs:
         heading = "These count as different people. If they are not, they leak across the split:"
         log.warning(bullet_list(heading, pairs))
-
-
-def _strip_prefix(subject: str) -> str:
-    return re.sub(r"^(subject|subj|sub|s|p)?[-_ ]?0*(?=\d)", "", subject.casefold())
 
 
 def _guess_dataset(old_rows: list[Row], new_rows: list[Row], folder: Path) -> str:

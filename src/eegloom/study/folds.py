@@ -6,7 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from eegloom.core.errors import EegloomError, prefix_errors
-from eegloom.corpus.splits import SplitUnit, natural_order, pool_units, stated_splits, unit_of
+from eegloom.corpus.splits import (
+    SplitUnit,
+    group_spellings,
+    natural_order,
+    pool_units,
+    stated_splits,
+    unit_of,
+)
 from eegloom.corpus.store import EVENT
 from eegloom.recordings.manifest import Row
 from eegloom.study.settings import Settings
@@ -57,13 +64,13 @@ def plan_folds(
 
 def _deal(rows: list[Row], settings: Settings, count: int | None, prefix: str) -> list[FoldPlan]:
     by = settings.split.by
-    pools = [sorted(units, key=_order) for units in pool_units(rows, by)]
+    pools = [group_spellings(sorted(units, key=_order)) for units in pool_units(rows, by)]
     most = max(map(len, pools))
     count = count or most
     _check_count(count, most, settings)
     plans = []
     for fold in range(count):
-        tested = {unit for units in pools for unit in units[fold::count]}
+        tested = {unit for groups in pools for group in groups[fold::count] for unit in group}
         own = [_assign(row, by, tested, "test") for row in rows]
         plan = FoldPlan(f"{prefix}fold-{fold}-of-{count}", own, by)
         if by != "subject" or most < 2 * count:

@@ -7,9 +7,10 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from eegloom.core.errors import EegloomError
+from eegloom.core.errors import EegloomError, prefix_errors
 from eegloom.core.section import assign_dotted_keys, validate_settings
 from eegloom.core.storage import atomic_write
+from eegloom.core.text import decode_text
 from eegloom.study.params_editor import add_missing_settings, set_value
 from eegloom.study.params_writer import dump_yaml, format_params, load_yaml
 from eegloom.study.settings import Settings
@@ -22,7 +23,7 @@ def read_params(path: Path = Path(PARAMS)) -> Settings:
         raise EegloomError(
             f"There is no {path.resolve()}. Run this in a study; `eegloom init` makes one."
         )
-    return validate_settings(Settings, _parse(path.read_bytes(), str(path)), str(path))
+    return validate_settings(Settings, _parse(_read_text(path), str(path)), str(path))
 
 
 def write_params(path: Path, settings: Settings) -> None:
@@ -33,7 +34,7 @@ def write_params(path: Path, settings: Settings) -> None:
 def complete_params(path: Path) -> None:
     """Add the settings that the file lacks, since `dvc exp run -S` sets only those it finds."""
     settings = read_params(path)
-    _write_text(path, add_missing_settings(path.read_text(encoding="utf-8"), settings))
+    _write_text(path, add_missing_settings(_read_text(path), settings))
 
 
 def apply_overrides(settings: Settings, assignments: Sequence[str]) -> Settings:
@@ -53,7 +54,7 @@ def override_file(path: Path, overrides: Mapping[str, Any]) -> None:
     read_params(path)
     if not overrides:
         return
-    document = load_yaml(path.read_text(encoding="utf-8"))
+    document = load_yaml(_read_text(path))
     for key, value in _clear_epochs(overrides).items():
         set_value(document, key, value)
     validate_settings(Settings, document, "The overrides")
@@ -76,12 +77,17 @@ def _clear_epochs(overrides: Mapping[str, Any]) -> dict[str, Any]:
     return {f"{name}.epochs": None for name in sections} | dict(overrides)
 
 
+def _read_text(path: Path) -> str:
+    with prefix_errors(path):
+        return decode_text(path.read_bytes()).replace("\r\n", "\n")
+
+
 def _write_text(path: Path, text: str) -> None:
     with atomic_write(path) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
-def _parse(text: str | bytes, source: str) -> Any:
+def _parse(text: str, source: str) -> Any:
     try:
         return YAML(typ="safe").load(text)
     except YAMLError as error:

@@ -25,19 +25,28 @@ def pipeline_folder() -> Path:
     return packaged if packaged.is_dir() else _PACKAGE.parents[1]
 
 
+def pipeline_texts() -> dict[str, str]:
+    """Return the installed eegloom's graph and scripts as a study gets them, by their paths."""
+    source = pipeline_folder()
+    files = [source / "dvc.yaml", source / ".dvcignore"]
+    files += sorted([*source.glob("stages/*.py"), *source.glob("flows/*.py")])
+    texts = {
+        file.relative_to(source).as_posix(): file.read_text(encoding="utf-8") for file in files
+    }
+    return texts | {"dvc.yaml": _SOURCE.sub(r"pins/\1.sha256", texts["dvc.yaml"])}
+
+
 def write_pipeline(study: Path) -> None:
     """Give a study the installed eegloom's graph, scripts and pins, replacing any that it has."""
     source = pipeline_folder()
-    graph = (source / "dvc.yaml").read_text(encoding="utf-8")
-    (study / "dvc.yaml").write_text(_SOURCE.sub(r"pins/\1.sha256", graph), encoding="utf-8")
-    shutil.copyfile(source / ".dvcignore", study / ".dvcignore")
-    no_bytecode = shutil.ignore_patterns("__pycache__")
-    for scripts in ("stages", "flows"):
-        shutil.copytree(source / scripts, study / scripts, ignore=no_bytecode, dirs_exist_ok=True)
+    for name, text in pipeline_texts().items():
+        (study / name).parent.mkdir(exist_ok=True)
+        (study / name).write_text(text, encoding="utf-8")
     if not (study / "prefect.yaml").exists():  # It holds the study's own schedule.
         shutil.copyfile(source / "prefect.yaml", study / "prefect.yaml")
     if not (study / FROM_FILE).exists():
         write_from_hash(None, study)
+    graph = (source / "dvc.yaml").read_text(encoding="utf-8")
     _write_pins(study / "pins", set(_SOURCE.findall(graph)))
 
 

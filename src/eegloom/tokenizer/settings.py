@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from eegloom.core.section import Section
-from eegloom.training.settings import TrainingSettings
+from eegloom.training.settings import MAX_BATCH_SIZE, Size, TrainingSettings
 
 
 class TokenizerShape(Section):
@@ -20,15 +20,15 @@ class TokenizerShape(Section):
     levels: int = Field(1, ge=1, le=32)
     """Each patch gets this many codes. The first describes its spectrum, and about 8 are enough to
     decode its waveform."""
-    code_width: int = Field(64, ge=2)
+    code_width: int = Field(64, ge=2, le=4096)
     """Each code is a vector with this many dimensions."""
-    width: PositiveInt = 128
+    width: Size = 128
     """Inside the transformers, each patch is a vector with this many dimensions."""
-    heads: PositiveInt = 4
+    heads: Size = 4
     """Each transformer block has this many attention heads. The number must divide width."""
-    encoder_blocks: PositiveInt = 1
+    encoder_blocks: Size = 1
     """The encoder, which comes before the codebook, has this many transformer blocks."""
-    decoder_blocks: PositiveInt = 1
+    decoder_blocks: Size = 1
     """The decoder, which predicts spectra from codes, has this many transformer blocks."""
 
     @model_validator(mode="after")
@@ -42,7 +42,7 @@ class TokenizerSettings(TrainingSettings, TokenizerShape):
     """The tokenizer learns, without labels, to turn each second of each channel into a code."""
 
     steps: int = Field(7000, ge=0)
-    batch_size: int = Field(8, ge=2)
+    batch_size: int = Field(8, ge=2, le=MAX_BATCH_SIZE)
     learning_rate: PositiveFloat = 3e-3
     log_every: PositiveInt = 50
     validate_every: PositiveInt = 500

@@ -1,7 +1,7 @@
 """Settings that every trained model shares, and those of the machine that trains it."""
 
 import math
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -11,6 +11,10 @@ Device = Literal["auto", "cuda", "mps", "cpu"]
 Precision = Literal["auto", "float32", "bfloat16", "float16"]
 Optimizer = Literal["adamw", "adam", "sgd"]
 Schedule = Literal["cosine", "constant", "epoch", "plateau"]
+
+MAX_BATCH_SIZE = 16_384
+Size = Annotated[int, Field(ge=1, le=4096)]
+"""A count by which memory grows. The limit turns a slip of the finger into a quick error."""
 
 
 class PartSettings(Section):
@@ -38,12 +42,12 @@ class TrainingSettings(Section):
     """If this is set, training lasts this many epochs and steps is ignored."""
     steps_per_epoch: PositiveInt | None = None
     """An epoch lasts this many steps. With null, it is one pass over the training windows."""
-    batch_size: int = Field(32, ge=2)
+    batch_size: int = Field(32, ge=2, le=MAX_BATCH_SIZE)
     """A batch holds this many windows. Several processes share one batch between them."""
     windows_per_person: PositiveInt | None = None
     """Training uses at most this many windows of each person, evenly spread. With null, it uses
     them all."""
-    accumulate: PositiveInt = 1
+    accumulate: Size = 1
     """Each step averages the gradients of this many batches, which makes a larger batch without
     using more memory."""
     optimizer: Optimizer = "adamw"
@@ -105,16 +109,16 @@ class RuntimeSettings(Section):
     those that the machine has."""
     evaluation_device: Device = "cpu"
     """The codebook's audit and the final validation run on this device."""
-    processes: PositiveInt | Literal["all"] = 1
+    processes: Size | Literal["all"] = 1
     """Each host runs this many training processes, with one GPU each. With all, it runs one for
     every visible GPU."""
-    hosts: PositiveInt = 1
+    hosts: Size = 1
     """This many hosts train together. In a SLURM job, srun starts them."""
     rendezvous: str | None = Field(None, pattern=r"^[\w.-]+:\d+$")
     """Outside SLURM, several hosts meet at this address of the first one, such as node1:29500."""
-    prefetch: PositiveInt = 2
+    prefetch: Size = 2
     """This many batches are read ahead of training, by half as many threads."""
-    workers: PositiveInt | None = None
+    workers: Size | None = None
     """This many threads read recordings. With null, there is one for each core, up to 8."""
     checkpoint_every_s: NonNegativeFloat = 60.0
     """Training saves a checkpoint to resume from every so many seconds."""

@@ -1,6 +1,8 @@
 """A reader for each family of files. Each returns a `Source`, and chooses no channels."""
 
 TEXT_ENDINGS = (".csv", ".tsv", ".txt")
+ARRAY_ENDINGS = (".mat", ".npy")
+XDF_ENDINGS = (".xdf", ".xdfz", ".xdf.gz")
 
 MNE_READERS = {
     ".vhdr": "brainvision",

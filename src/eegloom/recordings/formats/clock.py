@@ -6,26 +6,16 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
-from eegloom.recordings.source import Segment
+from eegloom.recordings.source import MIN_RATE_HZ, Segment
 
 _MIN_GAP_S = 0.1
 _BLOCK_SAMPLES = 256
 """Jitter is averaged out over this many samples."""
-_SLOWEST_HZ = 50
-_RATE_TOLERANCE = 0.1
-
-
-def convert_to_seconds(times: Array, per_second: int | None = None) -> Array:
-    """Return the seconds since the first timestamp. `per_second` is 1000 for milliseconds.
-
-    If the unit is unknown, steps too long for EEG are taken for milli-, micro- or nanoseconds.
-    """
-    if not np.isfinite(times).all():
-        raise EegloomError(f"sample {np.argmin(np.isfinite(times)) + 1} has no timestamp")
-    seconds = _interpolate_ticks(times - times[0]) / (per_second or 1)
-    while _median_step(seconds) > 1 / _SLOWEST_HZ and not per_second:
-        seconds = seconds / 1000
-    return np.asarray(seconds)
+# A counter shows every loss, so its timestamps only tell of pauses. They may come in long bursts.
+_MIN_COUNTED_GAP_S = 0.9
+_COUNTED_BLOCK_SAMPLES = 2048
+_SHORT_COUNTER = 1024
+RATE_TOLERANCE = 0.1
 
 
 def fit_clock(
@@ -35,17 +25,41 @@ def fit_clock(
 
     Wireless timestamps jitter, repeat and step back, so only a lasting offset counts as a gap.
     """
-    lost = np.zeros(samples - 1) if counter is None else _count_lost_samples(counter)
-    edges = {0, samples, *(np.flatnonzero(lost) + 1).tolist()}
+    lost = None if counter is None else _count_lost_samples(counter)
+    edges = {0, samples}
+    if lost is not None:
+        edges |= set((np.flatnonzero(lost) + 1).tolist())
     if seconds is None:
         assert stated_hz
-        seconds = (np.arange(samples) + np.append(0, lost.cumsum())) / stated_hz
+        skipped = 0 if lost is None else np.append(0, lost.cumsum())
+        seconds = (np.arange(samples) + skipped) / stated_hz
+    elif lost is None:
+        edges |= set(_find_lasting_jumps(seconds, sorted(edges), _MIN_GAP_S, _BLOCK_SAMPLES))
     else:
-        edges |= set(_find_lasting_jumps(seconds, sorted(edges)))
+        limits = _MIN_COUNTED_GAP_S, _COUNTED_BLOCK_SAMPLES
+        edges |= set(_find_lasting_jumps(seconds, sorted(edges), *limits))
     spans = list(pairwise(sorted(edges)))
     start, stop = max(spans, key=lambda span: span[1] - span[0])
     rate_hz = _choose_rate(seconds[start:stop], stated_hz)
     return rate_hz, _place_segments(seconds, spans, rate_hz)
+
+
+def convert_to_clock(
+    times_s: Array, seconds: Array, rate_hz: float, segments: list[Segment]
+) -> Array:
+    """Move `times_s` from the clock of the timestamps `seconds` to that of their `segments`.
+
+    An amplifier's rate is never quite the stated one, so the two clocks drift apart.
+    """
+    converted = np.empty(len(times_s))
+    for segment in segments:
+        start, count = round(segment.stored_s * rate_hz), round(segment.duration_s * rate_hz)
+        step_s, first_s = 1 / rate_hz, seconds[start]
+        if count > _BLOCK_SAMPLES:
+            step_s, first_s = np.polyfit(np.arange(count), seconds[start : start + count], 1)
+        inside = (times_s > first_s - step_s) | (segment is segments[0])
+        converted[inside] = segment.start_s + (times_s[inside] - first_s) / step_s / rate_hz
+    return converted
 
 
 def _choose_rate(seconds: Array, stated_hz: float | None) -> float:
@@ -54,9 +68,10 @@ def _choose_rate(seconds: Array, stated_hz: float | None) -> float:
         if stated_hz is None:
             raise EegloomError("its timestamps do not increase")
         return stated_hz
-    measured_hz = round(1 / float(np.polyfit(np.arange(len(seconds)), seconds, 1)[0]), 2)
+    measured_hz = 1 / float(np.polyfit(np.arange(len(seconds)), seconds, 1)[0])
+    measured_hz = round(measured_hz, 2) or measured_hz
     # Over a few seconds, wireless timestamps are too uneven to contradict a stated rate.
-    if stated_hz and np.ptp(seconds) > 3 and abs(measured_hz / stated_hz - 1) > _RATE_TOLERANCE:
+    if stated_hz and np.ptp(seconds) > 3 and abs(measured_hz / stated_hz - 1) > RATE_TOLERANCE:
         raise EegloomError(
             f"its timestamps give {measured_hz:g} Hz, but its header or preprocess.file_rate_hz "
             f"says {stated_hz:g} Hz. Correct the one that is wrong"
@@ -78,10 +93,10 @@ def _place_segments(seconds: Array, spans: list[tuple[int, int]], rate_hz: float
     return segments
 
 
-def _interpolate_ticks(times: Array) -> Array:
+def spread_ticks(times: Array) -> Array:
     """Spread out the timestamps of a clock that ticks only now and then, such as each second."""
     ticks = np.flatnonzero(np.diff(times)) + 1
-    if len(ticks) < 2 or np.median(np.diff(ticks)) < _SLOWEST_HZ:
+    if len(ticks) < 2 or np.median(np.diff(ticks)) < MIN_RATE_HZ:
         return times
     step = np.median(np.diff(times[ticks]) / np.diff(ticks))
     samples = np.arange(len(times))
@@ -90,37 +105,46 @@ def _interpolate_ticks(times: Array) -> Array:
     return np.asarray(interpolated - interpolated[0])
 
 
-def _median_step(times: Array) -> float:
+def median_step(times: Array) -> float:
     """Return the typical time from one sample to the next, measured over many samples."""
     lag = min(_BLOCK_SAMPLES, len(times) // 4)
     step = float(np.median(times[lag:] - times[:-lag]) / lag)
+    if step == 0:  # The clock ticks more rarely than that.
+        step = float(times[-1] - times[0]) / (len(times) - 1)
     if step <= 0:
         raise EegloomError("its timestamps do not increase")
     return step
 
 
-def _count_lost_samples(counter: Array) -> Array:
+def _count_lost_samples(counter: Array) -> Array | None:
     """Return how many samples are missing between each two rows, by a counter that may wrap.
 
-    A column that does not mostly count by ones is no counter, and shows no loss.
+    The result is None for a column that does not mostly grow by one step, and so is no counter.
     """
     steps = np.diff(counter)
-    if not np.isfinite(steps).all() or np.mean(steps == 1) < 0.9:
-        return np.zeros(len(steps))
-    return np.asarray((steps - 1) % (np.ptp(counter) + 1))
+    step = np.median(steps)
+    if not np.isfinite(steps).all() or step <= 0 or np.mean(steps == step) < 0.9:
+        return None
+    period = np.ptp(counter) + step
+    if period <= _SHORT_COUNTER or np.log2(period).is_integer():
+        steps = steps % period
+    # A long counter that falls has been restarted, after a pause of unknown length.
+    return np.where(steps < 0, 1, np.maximum(np.ceil(steps / step) - 1, 0))
 
 
-def _find_lasting_jumps(seconds: Array, edges: list[int]) -> list[int]:
+def _find_lasting_jumps(
+    seconds: Array, edges: list[int], min_gap_s: float, block: int
+) -> list[int]:
     """Return the samples, between the known `edges`, at which the clock jumps ahead for good."""
-    offsets_s = seconds - np.arange(len(seconds)) * _median_step(seconds)
+    offsets_s = seconds - np.arange(len(seconds)) * median_step(seconds)
     jumps = []
     for start, stop in pairwise(edges):
         steps_s = np.abs(np.diff(offsets_s[start:stop]))
         last_edge = start
-        for sample in np.flatnonzero(steps_s > _MIN_GAP_S / 2) + start + 1:
-            before_s = offsets_s[max(last_edge, sample - _BLOCK_SAMPLES) : sample]
-            after_s = offsets_s[sample : min(stop, sample + _BLOCK_SAMPLES)]
-            jump_s = _measure_jump(before_s, after_s)
+        for sample in np.flatnonzero(steps_s > min_gap_s / 2) + start + 1:
+            before_s = offsets_s[max(last_edge, sample - block) : sample]
+            after_s = offsets_s[sample : min(stop, sample + block)]
+            jump_s = _measure_jump(before_s, after_s, min_gap_s)
             if jump_s < 0:
                 raise EegloomError(
                     f"its clock goes back {-jump_s:.2f} s at sample {sample + 1}. "
@@ -132,12 +156,12 @@ def _find_lasting_jumps(seconds: Array, edges: list[int]) -> list[int]:
     return jumps
 
 
-def _measure_jump(before_s: Array, after_s: Array) -> float:
+def _measure_jump(before_s: Array, after_s: Array, min_gap_s: float) -> float:
     """Return how far the clock's offset moves between two stretches, or 0 if it only jitters."""
     old_s, new_s = np.median(before_s), np.median(after_s)
     jump_s = float(new_s - old_s)
     has_few_samples = min(len(before_s), len(after_s)) < _BLOCK_SAMPLES // 16
-    if abs(jump_s) <= _MIN_GAP_S or (has_few_samples and abs(jump_s) < 5 * _MIN_GAP_S):
+    if abs(jump_s) <= min_gap_s or (has_few_samples and abs(jump_s) < 5 * _MIN_GAP_S):
         return 0.0
     # The medians differ anywhere near a gap. Only at the gap is each neighbour on its own side.
     ends_at_old = abs(before_s[-1] - old_s) < abs(before_s[-1] - new_s)

@@ -6,8 +6,10 @@ its gaps. The patient's field is never read.
 
 import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -16,13 +18,17 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
-from eegloom.recordings.events import TRIGGER_LABEL, trigger_events
+from eegloom.core.text import decode_text
+from eegloom.recordings.events import BOUNDARY
+from eegloom.recordings.options import ReadingOptions
 from eegloom.recordings.source import NOT_CALIBRATED, Channel, Event, Segment, Source, check_size
+from eegloom.recordings.triggers import channel_triggers, clock_time, find_steps
 
 SIMULATOR_MARK = "eegloom-simulated"
 
 # Where the fields that are read lie in the first 256 bytes.
 _RECORDING_FIELD = slice(88, 168)
+_START_FIELD = slice(168, 184)
 _VARIANT_FIELD = slice(192, 197)
 _RECORD_COUNT_FIELD = slice(236, 244)
 _RECORD_DURATION_FIELD = slice(244, 252)
@@ -42,6 +48,12 @@ _SIGNAL_FIELD_BYTES = {
 _BLOCK_BYTES = 2**25
 _MAX_RECORD_BYTES = 2**29
 _ANNOTATION = re.compile(rb"([+-][\d.]+)(?:\x15([\d.]+))?\x14([^\x00]*)\x00")
+# Some recorders leave out the null byte between a record's time and the annotations after it.
+_NEXT_ANNOTATION = rb"(?=[+-][\d.]+(?:\x15[\d.]+)?\x14[^\x00])"
+_RUN_TOGETHER = re.compile(rb"[+-][\d.]+\x14\x14" + _NEXT_ANNOTATION)
+# BioSemi's Status channel has the triggers in its lower bits, and the amplifier's state above.
+_TRIGGER_BITS = 0xFFFF
+_NEW_EPOCH_BIT = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -91,79 +103,149 @@ class _Records:
         return np.asarray(high.view("i1").astype("i4") << 16 | middle.astype("i4") << 8 | low)
 
 
-def read_edf(path: Path) -> Source:
+@dataclass(frozen=True)
+class _Header:
+    fixed: bytes
+    """The first 256 bytes."""
+    fields: dict[str, list[bytes]]
+    """Each of the other fields, for every signal."""
+    labels: list[str]
+
+    @classmethod
+    def read(cls, path: Path) -> "_Header":
+        with path.open("rb") as file:
+            fixed = file.read(256)
+            signal_count = int(fixed[_SIGNAL_COUNT_FIELD])
+            check_size(signal_count, 0)
+            fields = {
+                name: [file.read(size) for _ in range(signal_count)]
+                for name, size in _SIGNAL_FIELD_BYTES.items()
+            }
+        return cls(fixed, fields, list(map(_parse_text, fields["label"])))
+
+    @property
+    def text_signals(self) -> list[int]:
+        return [n for n, label in enumerate(self.labels) if label.endswith("DF Annotations")]
+
+    @property
+    def started(self) -> datetime | None:
+        """When the file begins. Exactly midnight is what writers put when they do not know."""
+        try:
+            started = datetime.strptime(_parse_text(self.fixed[_START_FIELD]), "%d.%m.%y%H.%M.%S")
+        except ValueError:
+            return None
+        return started if started.time() != datetime.min.time() else None
+
+
+def read_edf(path: Path, options: ReadingOptions) -> Source:
+    with _refuse_invalid(path):
+        return _parse_file(path, options)
+
+
+def read_annotation_file(path: Path) -> tuple[list[Event], datetime | None]:
+    """Return a file's annotations, and the time from which their onsets count if it is known."""
+    with _refuse_invalid(path):
+        header = _Header.read(path)
+        _, events = _read_annotations(_locate_records(path, header), header.text_signals)
+    return events, header.started
+
+
+def holds_only_annotations(path: Path) -> bool:
+    """Return whether a file is a valid EDF with no channel, as a hypnogram is."""
     try:
-        return _parse_file(path)
+        header = _Header.read(path)
+    except (EegloomError, OSError, ValueError):
+        return False
+    return len(header.text_signals) == len(header.labels)
+
+
+@contextmanager
+def _refuse_invalid(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (ValueError, OverflowError) as error:  # Its text may quote a field that names someone.
         kind = path.suffix[1:].upper()
         raise EegloomError(f"it is not a valid {kind} file. Export it again") from error
 
 
-def _parse_file(path: Path) -> Source:
-    with path.open("rb") as file:
-        header = file.read(256)
-        stated_records = int(header[_RECORD_COUNT_FIELD])
-        signal_count = int(header[_SIGNAL_COUNT_FIELD])
-        record_s = _parse_number(header[_RECORD_DURATION_FIELD])
-        check_size(signal_count, max(stated_records, 0) * record_s)
-        fields = {
-            name: [file.read(size) for _ in range(signal_count)]
-            for name, size in _SIGNAL_FIELD_BYTES.items()
-        }
-    samples_per_record = [int(field) for field in fields["samples"]]
-    if min(samples_per_record) < 1 or record_s <= 0:
-        raise EegloomError("it holds no samples. It may be a file of annotations only")
-    records = _locate_records(path, header, stated_records, samples_per_record)
-    check_size(signal_count, records.count * record_s)
-    gains, offsets, is_calibrated = _parse_calibration(fields)
+def _parse_file(path: Path, options: ReadingOptions) -> Source:
+    header = _Header.read(path)
+    # Each signal is either text or a channel. `signals` has the signal of each channel.
+    signals = [n for n in range(len(header.labels)) if n not in header.text_signals]
+    record_s = _parse_number(header.fixed[_RECORD_DURATION_FIELD])
+    if not signals or record_s <= 0:
+        raise EegloomError(
+            "it holds annotations and no samples. Name it in the events column of its recording's "
+            "row in recordings.csv"
+        )
+    check_size(len(signals), max(int(header.fixed[_RECORD_COUNT_FIELD]), 0) * record_s)
+    records = _locate_records(path, header)
+    check_size(len(signals), records.count * record_s)
+    gains, offsets, is_calibrated = _parse_calibration(header.fields)
+    channels = [
+        Channel(
+            label=header.labels[signal],
+            unit=_parse_text(header.fields["unit"][signal]),
+            rate_hz=int(header.fields["samples"][signal]) / record_s,
+            unusable="" if is_calibrated[signal] else NOT_CALIBRATED,
+        )
+        for signal in signals
+    ]
 
-    # Each signal is either text or a channel. `channel_signals` has the signal of each channel.
-    channels, channel_signals, text_signals = [], [], []
-    for signal in range(signal_count):
-        label, unit = _parse_text(fields["label"][signal]), _parse_text(fields["unit"][signal])
-        if label.endswith("DF Annotations"):
-            text_signals.append(signal)
-        else:
-            unusable = "" if is_calibrated[signal] else NOT_CALIBRATED
-            channels.append(Channel(label, unit, samples_per_record[signal] / record_s, unusable))
-            channel_signals.append(signal)
-
-    onsets_s, annotations = _read_annotations(records, text_signals)
-    has_gaps = header[_VARIANT_FIELD].endswith(b"+D") and len(onsets_s) == records.count
-    if not has_gaps:
-        onsets_s = np.arange(records.count) * record_s
+    onsets_s, annotations = _read_annotations(records, header.text_signals)
+    if onsets_s.size:  # The first record may begin a fraction of a second after the header's time.
+        annotations = [
+            replace(event, onset_s=event.onset_s - float(onsets_s[0])) for event in annotations
+        ]
+    has_gaps = header.fixed[_VARIANT_FIELD].endswith(b"+D") and len(onsets_s) == records.count
+    onsets_s = onsets_s - onsets_s[0] if has_gaps else np.arange(records.count) * record_s
     segments = _join_records(onsets_s, record_s)
 
+    def read_digital(rows: Sequence[int], start: int, stop: int) -> Array:
+        return records.read_digital([signals[row] for row in rows], start, stop)
+
     def read(rows: Sequence[int], start: int, stop: int) -> Array:
-        signals = [channel_signals[row] for row in rows]
-        values = records.read_digital(signals, start, stop)
-        values *= gains[signals, None].astype(np.float32)
-        values += offsets[signals, None].astype(np.float32)
+        chosen = [signals[row] for row in rows]
+        values = read_digital(rows, start, stop)
+        values *= gains[chosen, None].astype(np.float32)
+        values += offsets[chosen, None].astype(np.float32)
         return values
 
-    def find_triggers() -> list[Event]:
-        events = []
-        for row, channel in enumerate(channels):
-            if not TRIGGER_LABEL.search(channel.label):
-                continue
-            if records.sample_bytes == 3:
-                read_codes = partial(records.read_digital, [channel_signals[row]])
-            else:
-                read_codes = partial(read, [row])
-            # BioSemi's upper bits are the amplifier's own state.
-            events += trigger_events(read_codes, channel.rate_hz, segments, mask=0xFFFF)
-        return events
+    def read_codes(rows: Sequence[int], start: int, stop: int) -> Array:
+        """A BDF's status is a pattern of bits, whatever its calibration says."""
+        return (read_digital if records.sample_bytes == 3 else read)(rows, start, stop)
 
-    simulated = SIMULATOR_MARK.encode() in header[_RECORDING_FIELD]
-    return Source(channels, segments, read, annotations, find_triggers, simulated=simulated)
+    for row, channel in enumerate(channels):
+        if channel.label == "Status" and records.sample_bytes == 3:
+            annotations += _find_pauses(partial(read_digital, [row]), channel.rate_hz, segments)
+    triggers = channel_triggers(
+        channels, read_codes, segments, options.events_column, _TRIGGER_BITS
+    )
+    simulated = SIMULATOR_MARK.encode() in header.fixed[_RECORDING_FIELD]
+    return Source(
+        channels, segments, read, annotations, triggers, started=header.started, simulated=simulated
+    )
 
 
-def _locate_records(
-    path: Path, header: bytes, stated_records: int, samples_per_record: list[int]
-) -> _Records:
+def _find_pauses(
+    read_status: Callable[[int, int], Array], rate_hz: float, segments: list[Segment]
+) -> list[Event]:
+    """Return a boundary wherever BioSemi's recorder went on after a pause."""
+    return [
+        Event(clock_time(sample / rate_hz, segments), (BOUNDARY,))
+        for sample, level in find_steps(read_status, rate_hz, segments, _NEW_EPOCH_BIT)
+        if level and sample
+    ]
+
+
+def _locate_records(path: Path, header: _Header) -> _Records:
     """Work out the layout of the data records, and check that the file holds them all."""
+    stated_records = int(header.fixed[_RECORD_COUNT_FIELD])
+    samples_per_record = [int(field) for field in header.fields["samples"]]
+    if min(samples_per_record) < 1:
+        raise EegloomError("one of its signals has no samples. Export it again")
     header_bytes = 256 * (len(samples_per_record) + 1)
-    sample_bytes = 3 if header[0] == 0xFF else 2
+    sample_bytes = 3 if header.fixed[0] == 0xFF else 2
     record_bytes = sum(samples_per_record) * sample_bytes
     if record_bytes > _MAX_RECORD_BYTES:
         raise EegloomError(
@@ -192,25 +274,30 @@ def _parse_calibration(fields: dict[str, list[bytes]]) -> tuple[Array, Array, Ar
 
 
 def _read_annotations(records: _Records, signals: list[int]) -> tuple[Array, list[Event]]:
-    """Return each record's onset and the events, in seconds from the first record's onset."""
+    """Return each record's onset and the events, in seconds from the header's start time."""
     if not signals:
         return np.empty(0), []
     onsets_s, entries = [], []
     for block in records.read_blocks(0, records.count):
         for signal in signals:
             for content in records.bytes_of(block, signal):
-                in_record = _ANNOTATION.findall(content.tobytes())
+                in_record = _ANNOTATION.findall(_separate_annotations(content.tobytes()))
                 if in_record and signal == signals[0]:  # The first entry tells the record's time.
                     onsets_s.append(float(in_record[0][0]))
                 entries += [entry for entry in in_record if entry[2].strip(b"\x14")]
-    start_s = onsets_s[0] if onsets_s else 0
     events = [
-        Event(float(onset) - start_s, (_parse_text(name),), float(duration or 0))
+        Event(float(onset), (_parse_text(name),), float(duration or 0))
         for onset, duration, names in entries
         for name in names.split(b"\x14")
         if name
     ]
-    return np.array(onsets_s) - start_s, events
+    return np.array(onsets_s), events
+
+
+def _separate_annotations(record: bytes) -> bytes:
+    if not _RUN_TOGETHER.match(record):
+        return record
+    return re.sub(rb"(?<=\x14)" + _NEXT_ANNOTATION, b"\x00", record)
 
 
 def _join_records(onsets_s: Array, record_s: float) -> list[Segment]:
@@ -233,7 +320,4 @@ def _parse_number(field: bytes) -> float:
 
 
 def _parse_text(field: bytes) -> str:
-    try:
-        return field.decode().strip(" \x00")
-    except UnicodeDecodeError:
-        return field.decode("latin-1").strip(" \x00")
+    return decode_text(field.strip(b" \x00"))

@@ -1,8 +1,7 @@
 """Every other format, by way of MNE: BrainVision, FIF, GDF, EEGLAB, CNT, EGI, Nicolet and more."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,8 +13,8 @@ from mne.io.constants import FIFF
 
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError, suggest_spelling
-from eegloom.recordings.events import trigger_events
 from eegloom.recordings.formats import MNE_READERS
+from eegloom.recordings.formats.explain import explain_errors
 from eegloom.recordings.head_frame import Position, to_head_frame
 from eegloom.recordings.mne_log import quiet_mne
 from eegloom.recordings.options import ReadingOptions
@@ -28,6 +27,7 @@ from eegloom.recordings.source import (
     back_to_back_segments,
     check_size,
 )
+from eegloom.recordings.triggers import find_trigger_rows, trigger_events
 from eegloom.recordings.units import microvolts_per
 
 _REQUIRED_ARGUMENTS: dict[str, dict[str, Any]] = {"nicolet": {"ch_type": "eeg"}}
@@ -36,16 +36,16 @@ _REQUIRED_ARGUMENTS: dict[str, dict[str, Any]] = {"nicolet": {"ch_type": "eeg"}}
 def read_with_mne(path: Path, options: ReadingOptions) -> Source:
     reader = _choose_reader(path, options)
     arguments = _REQUIRED_ARGUMENTS.get(reader or "", {}) | options.reader_options
-    with quiet_mne(), _explain_errors(reader or "MNE"):
+    with quiet_mne(), explain_errors(reader or "MNE"):
         raw_or_epochs = _open(path, reader, arguments)
     # FIF stores volts, and most other formats microvolts.
-    source = from_mne(raw_or_epochs, stored_unit="V" if reader == "fif" else "uV")
+    source = from_mne(raw_or_epochs, options, stored_unit="V" if reader == "fif" else "uV")
     if reader == "cnt":  # MNE makes its positions up from where the traces stood on the screen.
         return replace(source, positions={})
     return source
 
 
-def from_mne(raw_or_epochs: Any, stored_unit: str = "V") -> Source:
+def from_mne(raw_or_epochs: Any, options: ReadingOptions, stored_unit: str = "V") -> Source:
     """Wrap a Raw, or Epochs with a segment for each epoch.
 
     MNE gives volts. They are turned back into the unit that the file states, or else into
@@ -57,7 +57,7 @@ def from_mne(raw_or_epochs: Any, stored_unit: str = "V") -> Source:
     if isinstance(raw_or_epochs, mne.BaseEpochs):
         source = _wrap_epochs(raw_or_epochs, channels, units_per_volt)
     else:
-        source = _wrap_raw(raw_or_epochs, channels, units_per_volt)
+        source = _wrap_raw(raw_or_epochs, channels, units_per_volt, options.events_column)
     return replace(
         source,
         mains_hz=info["line_freq"],
@@ -77,9 +77,16 @@ def _choose_reader(path: Path, options: ReadingOptions) -> str | None:
         raise EegloomError(f"preprocess.reader is '{reader}'. {advice.rstrip('.')}")
     if reader == "nihon" and path.with_suffix(".vhdr").exists():
         raise EegloomError(f"it holds the samples of {path.stem}.vhdr. Name that file instead")
+    if reader == "cnt" and _is_ant_file(path):
+        raise EegloomError("it is ANT Neuro's kind of CNT file. Set preprocess.reader to ant")
     if reader == "fif" and re.search(r"[-_]eve\.fif$", path.name):
         raise EegloomError("it holds events and no EEG. It is found beside its recording")
     return reader
+
+
+def _is_ant_file(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in (b"RIFF", b"RF64")
 
 
 def _open(path: Path, reader: str | None, arguments: dict[str, Any]) -> Any:
@@ -124,13 +131,15 @@ def _wrap_epochs(epochs: Any, channels: list[Channel], units_per_volt: Array) ->
     )
 
 
-def _wrap_raw(raw: Any, channels: list[Channel], units_per_volt: Array) -> Source:
+def _wrap_raw(
+    raw: Any, channels: list[Channel], units_per_volt: Array, events_column: str | None
+) -> Source:
     rate_hz = float(raw.info["sfreq"])
     check_size(len(channels), raw.n_times / rate_hz)
     segments = [Segment(0.0, raw.n_times / rate_hz, 0.0)]
 
     def read_unscaled(rows: Sequence[int], start: int, stop: int) -> Array:
-        with _explain_errors("MNE"):
+        with explain_errors("MNE"):
             return np.asarray(raw.get_data(list(rows), start, stop))
 
     def read(rows: Sequence[int], start: int, stop: int) -> Array:
@@ -140,9 +149,12 @@ def _wrap_raw(raw: Any, channels: list[Channel], units_per_volt: Array) -> Sourc
         rows = [row for row, kind in enumerate(raw.get_channel_types()) if kind == "stim"]
         # A combined channel, where there is one, repeats the single lines.
         combined = [row for row in rows if channels[row].label in ("STI 014", "STI101")]
+        named = find_trigger_rows(raw.ch_names, events_column) if events_column else []
         events = []
-        for row in combined or rows:
-            events += trigger_events(partial(read_unscaled, [row]), rate_hz, segments)
+        for row in named or combined or rows:
+            # MNE has scaled any channel that it takes for a voltage.
+            read_codes = read_unscaled if row in rows else read
+            events += trigger_events(partial(read_codes, [row]), rate_hz, segments)
         return events
 
     annotations = [
@@ -187,23 +199,3 @@ def _has_average_reference(info: Any, source: Source) -> bool:
     first_second = source.read(rows, 0, round(info["sfreq"]))
     with np.errstate(invalid="ignore"):
         return bool(np.abs(first_second.sum(axis=0)).sum() < 1e-5 * np.abs(first_second).sum())
-
-
-@contextmanager
-def _explain_errors(reader: str) -> Iterator[None]:
-    """Turn whatever a reader raises into a message that the user can act on."""
-    try:
-        yield
-    except FileNotFoundError as error:
-        missing = Path(error.filename).name if error.filename else error
-        raise EegloomError(
-            f"a file that belongs to it is missing ({missing}). Put it beside it"
-        ) from error
-    except Exception as error:  # A reader fails in any way at all on a file that is not its kind.
-        cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
-        if isinstance(error, ImportError) or "install" in cause.lower():
-            raise EegloomError(f"the {reader} reader needs another package: {cause}") from error
-        raise EegloomError(
-            f"the {reader} reader cannot read it ({cause:.200}). It may be damaged, or need "
-            "preprocess.reader or preprocess.reader_options"
-        ) from error

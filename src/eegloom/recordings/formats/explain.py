@@ -1,0 +1,40 @@
+"""Turning whatever another library's reader raises into a message that the user can act on."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from eegloom.core.errors import EegloomError
+
+_MFF_PACKAGES = re.compile(r"mffpy|defusedxml")
+
+
+@contextmanager
+def explain_errors(reader: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        missing = Path(error.filename).name if error.filename else error
+        raise EegloomError(
+            f"a file that belongs to it is missing ({missing}). Put it beside it"
+        ) from error
+    except Exception as error:  # A reader fails in any way at all on a file that is not its kind.
+        raise EegloomError(_explain(reader, error)) from error
+
+
+def _explain(reader: str, error: Exception) -> str:
+    cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
+    if isinstance(error, ImportError) or "install" in cause.lower():
+        if _MFF_PACKAGES.search(cause):
+            return "MFF needs other packages. Install them with `pip install 'eegloom[mff]'`"
+        return f"the {reader} reader needs another package: {cause}"
+    if reader == "cnt" and "data_format" in cause:
+        return (
+            "it does not tell the width of its samples. Set preprocess.reader_options to "
+            "{data_format: int16} or {data_format: int32}. `eegloom inspect` warns of a wrong one"
+        )
+    return (
+        f"the {reader} reader cannot read it ({cause:.200}). It may be damaged, or need "
+        "preprocess.reader or preprocess.reader_options"
+    )

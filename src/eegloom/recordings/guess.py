@@ -1,0 +1,100 @@
+"""Which files of an undescribed folder are recordings, and whose they probably are."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from eegloom.core.errors import EegloomError
+from eegloom.recordings.formats import ARRAY_ENDINGS, MNE_READERS, TEXT_ENDINGS, XDF_ENDINGS
+from eegloom.recordings.formats.dialects import is_signal_table, is_table_of_numbers
+from eegloom.recordings.formats.edf import holds_only_annotations
+from eegloom.recordings.manifest import Row
+from eegloom.recordings.read import read_recording
+
+_ENDINGS = (".edf", ".bdf", *MNE_READERS, *XDF_ENDINGS)
+_SUBJECT = re.compile(
+    r"(?<![a-z])(?:subject|subj|sub|participant|patient|person|vp|s|p)[-_ ]?(\d+)", re.IGNORECASE
+)
+_SESSION = re.compile(r"(?<![a-z])(?:session|sess|ses|day|visit)[-_ ]?(\d+)", re.IGNORECASE)
+_OCCASION = re.compile(
+    r"(session|sess|ses|day|visit|night|run|block)[-_ ]?\d+|(19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d",
+    re.IGNORECASE,
+)
+
+
+def guess_rows(folder: Path, paths: Sequence[str]) -> list[Row]:
+    """Return a row for each recording among the `paths` in `folder`."""
+    recordings = [path for path in paths if is_recording(folder / path)]
+    # Beside recordings that describe themselves, bare numbers are more likely labels or results.
+    recordings = recordings or [path for path in paths if _holds_bare_numbers(folder / path)]
+    originals: dict[str, str] = {}
+    kept = set()
+    for path in sorted(recordings, key=_rank_format):
+        original = originals.setdefault(name_without_format(path), path)
+        if original == path or not _look_alike(folder / original, folder / path):
+            kept.add(path)
+    return [_guess_row(path, folder.resolve().name) for path in recordings if path in kept]
+
+
+def guess_row(path: Path) -> Row | None:
+    """Guess the row of a single file, but only if its name has a subject, as sub-03.edf has."""
+    return _guess_row(path.name, "") if _SUBJECT.search(path.name) else None
+
+
+def is_recording(path: Path) -> bool:
+    name = path.name.lower()
+    if name.endswith(TEXT_ENDINGS):
+        return is_signal_table(path)
+    if name.endswith((".edf", ".bdf")):
+        return not holds_only_annotations(path)
+    if name.endswith(".eeg"):  # Nihon Kohden's files count, but not BrainVision's samples.
+        return any(path.with_suffix(ending).exists() for ending in (".pnt", ".PNT"))
+    continues_another = re.search(r"(raw|eeg)-\d+\.fif$", name)
+    return name.endswith(_ENDINGS) and not name.endswith("eve.fif") and not continues_another
+
+
+def name_without_format(path: str) -> str:
+    """Return what a recording's copies in several formats share, as a.gdf and a_raw.fif do."""
+    return re.sub(r"([-_]raw)?\.fif(\.gz)?$|\.\w+$", "", path, flags=re.IGNORECASE)
+
+
+def _look_alike(first: Path, second: Path) -> bool:
+    """Return whether two files have the same channels, and the same length to within a second."""
+    try:
+        one, other = read_recording(first), read_recording(second)
+    except EegloomError:
+        return False
+    is_as_long = abs(one.segments[-1].stop_s - other.segments[-1].stop_s) <= 1
+    return is_as_long and one.montage.channels == other.montage.channels
+
+
+def _rank_format(path: str) -> int:
+    """Prefer FIF, beside which MNE keeps the events, and then any format to text."""
+    return 0 if ".fif" in path.lower() else 1 + path.lower().endswith(TEXT_ENDINGS)
+
+
+def _holds_bare_numbers(path: Path) -> bool:
+    name = path.name.lower()
+    return name.endswith(ARRAY_ENDINGS) or (
+        name.endswith(TEXT_ENDINGS) and is_table_of_numbers(path)
+    )
+
+
+def _guess_row(path: str, folder_name: str) -> Row:
+    session = _SESSION.search(path)
+    subject = _guess_subject(path) or folder_name
+    return Row(path=path, subject=subject, session=session[1] if session else "")
+
+
+def _guess_subject(path: str) -> str:
+    """Take a number as in sub-03, else the top folder, else the first word.
+
+    A name such as session2 or a date is nobody's, so the result is "" if there are only those.
+    """
+    if match := _SUBJECT.search(path):
+        return match[1]
+    *folders, name = PurePosixPath(path).parts
+    folders = [folder for folder in folders if not _OCCASION.match(folder)]
+    if folders:
+        return folders[0]
+    return "" if _OCCASION.match(name) else re.split(r"(?<=.)[-_ .]", name)[0]

@@ -1,0 +1,24 @@
+"""Names that are spelt differently, but probably mean the same person."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+
+from eegloom.recordings.manifest import Row
+
+
+def plain_spelling(name: str) -> str:
+    """Return a name without case, accents' encoding, leading zeros or a prefix such as "sub-"."""
+    name = unicodedata.normalize("NFKC", name).casefold()
+    name = re.sub(r"^(subject|subj|sub|s)[-_ ]?(?=\d)", "", name)
+    name = re.sub(r"^(\d+)[.,]0+$", r"\1", name)
+    return re.sub(r"(?<![\d.,])0+(?=\d)", "", " ".join(name.split()))
+
+
+def find_respelt_subjects(rows: Iterable[Row]) -> list[list[str]]:
+    """Return each group of subjects of one dataset that differ only in their spelling."""
+    groups: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for row in rows:
+        groups[plain_spelling(row.dataset), plain_spelling(row.subject)].add(row.label("subject"))
+    return [sorted(names) for names in groups.values() if len(names) > 1]

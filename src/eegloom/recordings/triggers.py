@@ -1,0 +1,125 @@
+"""Events from trigger channels and marker columns, which hold a code for every sample."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from eegloom.core.arrays import Array
+from eegloom.recordings.source import Channel, Event, Segment
+
+_TRIGGER_LABEL = re.compile(r"^(status|trig|sti\b|stim|marker|event)|trig(ger)?$", re.IGNORECASE)
+# Some devices describe each event in further channels, such as MarkerIndex and Event Date.
+_DESCRIBES_EVENTS = re.compile(r"(index|type|date|duration|onset|time(stamp)?s?)$", re.IGNORECASE)
+_MAY_HOLD_CODES = re.compile(r"label|class|target|condition|state$|task|trial_type", re.IGNORECASE)
+_BLOCK_SAMPLES = 2**20
+_LONGEST_PULSE_S = 1
+_LOWEST_PULLED_UP_LEVEL = 128
+
+
+def find_trigger_rows(labels: Sequence[str], events_column: str | None) -> list[int]:
+    """Return the positions of the labels that hold events: the named one, or else the usual."""
+    if events_column:
+        return [row for row, label in enumerate(labels) if label.lower() == events_column.lower()]
+    rows = [row for row, label in enumerate(labels) if _TRIGGER_LABEL.search(label)]
+    return [row for row in rows if not _DESCRIBES_EVENTS.search(labels[row])] or rows
+
+
+def find_unused_columns(labels: Sequence[str], events_column: str | None) -> list[str]:
+    """Return the labels that are not read as events, but whose names suggest codes."""
+    used = find_trigger_rows(labels, events_column)
+    return [x for row, x in enumerate(labels) if _MAY_HOLD_CODES.match(x) and row not in used]
+
+
+def channel_triggers(
+    channels: Sequence[Channel],
+    read: Callable[[Sequence[int], int, int], Array],
+    segments: Sequence[Segment],
+    events_column: str | None,
+    mask: int = -1,
+) -> Callable[[], list[Event]]:
+    """Return a function that finds the events of those `channels` that are triggers by name."""
+    rows = find_trigger_rows([channel.label for channel in channels], events_column)
+    return lambda: [
+        event
+        for row in rows
+        for event in trigger_events(partial(read, [row]), channels[row].rate_hz, segments, mask)
+    ]
+
+
+def trigger_events(
+    read: Callable[[int, int], Array], rate_hz: float, segments: Sequence[Segment], mask: int = -1
+) -> list[Event]:
+    """Return the events of a channel of whole numbers. Only the bits in `mask` count.
+
+    `read(start, stop)` gives the channel as (1, sample).
+    """
+    steps = list(find_steps(read, rate_hz, segments, mask))
+    starts, levels = [sample for sample, _ in steps], [str(level) for _, level in steps]
+    return events_at_steps(starts, levels, rate_hz, segments)
+
+
+def find_steps(
+    read: Callable[[int, int], Array], rate_hz: float, segments: Sequence[Segment], mask: int
+) -> Iterator[tuple[int, int]]:
+    """Yield the sample and the level at a channel's start, and wherever the level changes."""
+    samples, previous_level = _count_samples(segments, rate_hz), np.nan
+    for start in range(0, samples, _BLOCK_SAMPLES):
+        values = read(start, min(start + _BLOCK_SAMPLES, samples))[0]
+        levels = np.nan_to_num(values).round().astype(int) & mask
+        for offset in np.flatnonzero(np.diff(levels, prepend=previous_level)):
+            yield start + int(offset), int(levels[offset])
+        previous_level = levels[-1]
+
+
+def events_at_steps(
+    starts: Sequence[int], levels: Sequence[str], rate_hz: float, segments: Sequence[Segment]
+) -> list[Event]:
+    """Return an event for each level that is neither 0 nor idle. Each lasts until the next."""
+    lengths_s = np.diff([*starts, _count_samples(segments, rate_hz)]) / rate_hz
+    idle = _find_idle_level(levels, lengths_s)
+    events = []
+    for start, level in zip(starts, levels, strict=True):
+        if level not in (idle, "0"):
+            codes = (str(int(level) - int(idle)), level) if _adds_bits(level, idle) else (level,)
+            events.append(Event(clock_time(start / rate_hz, segments), codes))
+    return events
+
+
+def clock_time(stored_s: float, segments: Sequence[Segment]) -> float:
+    """Convert a time among the stored samples, which skip gaps, to one that includes the gaps."""
+    segment = segments[bisect_right(segments, stored_s + 1e-9, key=lambda s: s.stored_s) - 1]
+    return float(segment.start_s + stored_s - segment.stored_s)
+
+
+def _find_idle_level(levels: Sequence[str], lengths_s: Array) -> str:
+    """Return the level at which a channel rests between pulses.
+
+    A channel that holds each level for long tells states, so its commonest level is a state too.
+    """
+    total_s = Counter[str]()
+    for level, length_s in zip(levels, lengths_s, strict=True):
+        total_s[level] += length_s
+    commonest = max(total_s, key=total_s.__getitem__, default="0")
+    other_lengths_s = lengths_s[np.array(levels) != commonest]
+    is_pulled_up = all(_adds_bits(level, commonest) for level in total_s)
+    if not len(other_lengths_s) or is_pulled_up:
+        return commonest
+    is_mostly_there = total_s[commonest] > other_lengths_s.sum()
+    return commonest if is_mostly_there and np.median(other_lengths_s) < _LONGEST_PULSE_S else "0"
+
+
+def _adds_bits(level: str, idle: str) -> bool:
+    """Return whether `idle` is a port's unused inputs, which idle high and are in `level` too."""
+    if not (level.isdecimal() and idle.isdecimal()):
+        return False
+    high_bits = f"{int(idle):b}".rstrip("0")
+    is_block_of_inputs = int(idle) >= _LOWEST_PULLED_UP_LEVEL and "0" not in high_bits
+    return is_block_of_inputs and int(level) & int(idle) == int(idle)
+
+
+def _count_samples(segments: Sequence[Segment], rate_hz: float) -> int:
+    return round((segments[-1].stored_s + segments[-1].duration_s) * rate_hz)
