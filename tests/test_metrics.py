@@ -9,7 +9,7 @@ from sklearn import metrics as reference
 from eegloom import metrics
 from eegloom.metrics import Comparisons
 from eegloom.targets.classes import Classification
-from eegloom.targets.identity import measure_recognition
+from eegloom.targets.identity import Recognition, measure_recognition
 
 
 def comparisons_of(genuine, impostors):
@@ -60,7 +60,8 @@ def test_a_person_drawn_twice_counts_as_two_people_who_are_not_each_others_impos
     twice = np.ix_([0, 0, 1], [0, 0, 1])
     counted = np.array([[1, 0, 1], [0, 1, 1], [1, 1, 1]])
     written_out = metrics.error_curve(Comparisons(scores[twice], np.eye(3, dtype=bool)), counted)
-    weighed = measure_recognition(Comparisons(scores, np.eye(3, dtype=bool)), np.array([2, 1, 0]))
+    people = np.arange(3)
+    weighed = Recognition(None, people, people, scores, np.ones(3), 0).measure(np.array([2, 1, 0]))
     assert weighed["auroc"] == pytest.approx(metrics.auroc(written_out))
 
 

@@ -21,18 +21,23 @@ class Metric(NamedTuple):
     is_percentage: bool = True
     has_unit: bool = False
     """Whether it is in the label's own unit, and so may be of any size."""
+    limits: tuple[float, float] = (0, 1)
 
 
 METRICS = {
     "equal_error_rate": Metric("Equal error rate", higher_is_better=False),
     "balanced_accuracy": Metric("Balanced accuracy"),
-    "kappa": Metric("Kappa", is_percentage=False),
+    "kappa": Metric("Kappa", is_percentage=False, limits=(-1, 1)),
     "auroc": Metric("AUROC", is_percentage=False),
     "calibration_error": Metric("Calibration error", higher_is_better=False),
     "mean_absolute_error": Metric(
-        "Mean absolute error", higher_is_better=False, is_percentage=False, has_unit=True
+        "Mean absolute error",
+        higher_is_better=False,
+        is_percentage=False,
+        has_unit=True,
+        limits=(0, np.inf),
     ),
-    "r2": Metric("R²", is_percentage=False),
+    "r2": Metric("R²", is_percentage=False, limits=(-np.inf, 1)),
     "false_rejects_at_1_percent": Metric(
         "False rejects at 1% false accepts", higher_is_better=False
     ),
@@ -218,14 +223,22 @@ def r_squared(true: Array, predicted: Array, weights: Array) -> float:
 def bootstrap_intervals(
     measure: Callable[[Array], Mapping[str, float]], units: int, resamples: int
 ) -> dict[str, tuple[float, float]]:
-    """Return a 95% interval of each metric. `measure` is told how often each unit was drawn."""
+    """Return a 95% interval of each metric. `measure` is told how often each unit was drawn.
+
+    Percentiles of resamples lie too close together if the units are few. So they are moved away
+    from the metric's value, by as much as Student's t widens the interval of a mean.
+    """
+    from scipy.special import ndtri, stdtrit  # Slow to import.
+
     draws = np.random.default_rng(0).multinomial(units, np.full(units, 1 / units), resamples)
-    resampled = [measure(counts) for counts in draws]
-    intervals = {}
-    for name in resampled[0]:
-        if values := [row[name] for row in resampled if np.isfinite(row[name])]:
-            low, high = np.percentile(values, [2.5, 97.5])
-            intervals[name] = float(low), float(high)
+    resampled, intervals = [measure(counts) for counts in draws], {}
+    freedom = max(units - 1, 1)
+    widening = np.sqrt(units / freedom) * stdtrit(freedom, 0.975) / ndtri(0.975)
+    for name, value in measure(np.ones(units)).items():
+        values = [row[name] for row in resampled if np.isfinite(row[name])]
+        if values and np.isfinite(value):
+            below, above = widening * (np.percentile(values, [2.5, 97.5]) - value)
+            intervals[name] = float(value + min(below, 0)), float(value + max(above, 0))
     return intervals
 
 

@@ -158,7 +158,9 @@ def test_intervals_resample_people_and_not_windows(corpora):
     fails = np.isin(people := corpus.labels("subject"), np.unique(people)[:3])
     outcome = classified(corpus, ((corpus.labels("state") == "task") ^ fails).astype(float))
     own = estimate_metrics(outcome, 400)["balanced_accuracy"]
-    assert (own["value"], own["low"], own["high"]) == pytest.approx((0.5, 1 / 6, 5 / 6))
+    margin = (6 / 5) ** 0.5 * 2.5706 / 1.96 / 3  # Two people in six, widened by Student's t.
+    expected = 0.5, 0.5 - margin, 0.5 + margin
+    assert (own["value"], own["low"], own["high"]) == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,12 @@
 """Metrics with intervals from resampling people: overall, by group, and as differences."""
 
-import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from eegloom.core.arrays import Array
-from eegloom.metrics import METRICS, bootstrap_intervals
+from eegloom.metrics import METRICS, Metric, bootstrap_intervals
 from eegloom.targets.outcome import Outcome, ScoredWindows
 
 Estimate = dict[str, float]
@@ -16,7 +15,6 @@ Estimate = dict[str, float]
 Measure = Callable[[Array], Mapping[str, float]]
 """From how often each window counts, to metrics by name."""
 
-_MAX_SCORES = 200_000  # Beyond it, intervals come from an even sample of the windows.
 _FEWEST_PEOPLE = 3
 _ROUNDING = 1e-9
 _WITHOUT_INTERVAL = ("calibration_error",)  # Resampling inflates it, often past its value.
@@ -24,32 +22,30 @@ _WITHOUT_INTERVAL = ("calibration_error",)  # Resampling inflates it, often past
 
 def estimate_metrics(outcome: Outcome, resamples: int) -> dict[str, Estimate]:
     """Return every metric of an outcome. With 0 `resamples`, they have no intervals."""
-    values, sample = outcome.measure(np.ones(len(outcome.windows))), _thin(outcome)
-    return _add_intervals(values, sample.measure, sample.windows, resamples)
+    values = outcome.measure(np.ones(len(outcome.windows)))
+    estimates = _add_intervals(values, outcome.measure_resample, outcome.windows, resamples)
+    for name, estimate in estimates.items():
+        lowest, highest = METRICS.get(name, Metric(name)).limits
+        if "low" in estimate:
+            estimate["low"] = float(max(estimate["low"], lowest))
+            estimate["high"] = float(min(estimate["high"], highest))
+    return estimates
 
 
 def estimate_difference(first: Outcome, second: Outcome, metric: str, resamples: int) -> Estimate:
     """Return one outcome's metric minus another's on the same windows, resampled alike."""
-
-    def subtract(one: Outcome, other: Outcome) -> Measure:
-        return lambda weights: {
-            metric: one.measure(weights)[metric] - other.measure(weights)[metric]
-        }
-
-    values = subtract(first, second)(np.ones(len(first.windows)))
-    samples = _thin(first), _thin(second)
-    return _add_intervals(values, subtract(*samples), samples[0].windows, resamples).get(metric, {})
+    values = _subtract(first.measure, second.measure, metric)(np.ones(len(first.windows)))
+    difference = _subtract(first.measure_resample, second.measure_resample, metric)
+    return _add_intervals(values, difference, first.windows, resamples).get(metric, {})
 
 
 def is_at_chance(outcome: Outcome, metric: str, resamples: int) -> bool:
     """Return whether the metric may be no better than guessing, going by its interval."""
-    sample, sign = _thin(outcome), 1 if METRICS[metric].higher_is_better else -1
-
-    def lead(weights: Array) -> dict[str, float]:
-        gap = sample.measure(weights)[metric] - sample.measure_chance(weights)[metric]
-        return {metric: sign * gap}
-
-    estimates = _add_intervals(lead(np.ones(len(sample.windows))), lead, sample.windows, resamples)
+    lead = _subtract(outcome.measure_resample, outcome.measure_chance, metric)
+    if not METRICS[metric].higher_is_better:
+        lead = _subtract(outcome.measure_chance, outcome.measure_resample, metric)
+    values = lead(np.ones(len(outcome.windows)))
+    estimates = _add_intervals(values, lead, outcome.windows, resamples)
     return estimates.get(metric, {}).get("low", 0) <= _ROUNDING
 
 
@@ -70,6 +66,10 @@ def resampling_unit(windows: ScoredWindows) -> str:
     return "people" if len(set(windows.labels("subject"))) >= _FEWEST_PEOPLE else "windows"
 
 
+def _subtract(first: Measure, second: Measure, metric: str) -> Measure:
+    return lambda weights: {metric: first(weights)[metric] - second(weights)[metric]}
+
+
 def _add_intervals(
     values: Mapping[str, float], measure: Measure, windows: ScoredWindows, resamples: int
 ) -> dict[str, Estimate]:
@@ -80,12 +80,10 @@ def _add_intervals(
     labels = windows.labels("subject") if by_person else np.arange(len(windows))
     units, unit_ids = np.unique(labels, return_inverse=True)
     intervals = bootstrap_intervals(lambda drawn: measure(drawn[unit_ids]), len(units), resamples)
+    centres = measure(np.ones(len(windows)))
     for name, (low, high) in intervals.items():
         if name in estimates and name not in _WITHOUT_INTERVAL:
-            estimates[name] |= {"low": low, "high": high}
+            value = values[name]  # It may differ a little from what a resample's measure gives.
+            below, above = low - centres[name], high - centres[name]
+            estimates[name] |= {"low": value + below, "high": value + above}
     return estimates
-
-
-def _thin(outcome: Outcome) -> Outcome:
-    step = math.ceil(outcome.size / _MAX_SCORES)
-    return outcome if step == 1 else outcome.subset(np.arange(0, len(outcome.windows), step))

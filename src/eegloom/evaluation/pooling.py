@@ -22,7 +22,7 @@ _COLUMNS = "subject", "recording", "start_s", "clean"
 
 
 @dataclass(frozen=True)
-class _PooledWindows:
+class PooledWindows:
     """Whose each scored window was. The samples stay with the folds."""
 
     table: Array
@@ -71,7 +71,7 @@ def pool_answers(folders: Sequence[Path], headline: str) -> Answers:
 
     columns = {name: join(name) for name in _COLUMNS}
     row_type = [(name, values.dtype) for name, values in columns.items()]
-    windows = _PooledWindows(np.rec.fromarrays(list(columns.values()), row_type))
+    windows = PooledWindows(np.rec.fromarrays(list(columns.values()), row_type))
     true = join("true")
 
     def pool(name: str) -> Outcome:

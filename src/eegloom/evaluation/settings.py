@@ -8,7 +8,7 @@ from eegloom.core.section import Section
 class EvaluationSettings(Section):
     groups: tuple[str, ...] = ("dataset", "subject")
     """Each value in these columns of recordings.csv is also scored by itself."""
-    resamples: int = Field(200, ge=20)
+    resamples: int = Field(200, ge=20, le=100_000)
     """The 95% intervals come from this many resamples of the test people."""
     calibration_trials: PositiveInt = 5
     """validation.json gives the gain from calibrating with this many labelled trials of each

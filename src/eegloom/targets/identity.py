@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 _TEMPERATURE = 0.1
 _MAX_RANKED = 2000  # MAP@R ranks this many enrolled windows for each query.
+_RESAMPLED_SCORES = 200_000
+_FEWEST_RESAMPLED_PEOPLE = 8
 
 
 @dataclass(frozen=True)
@@ -164,13 +166,11 @@ class Recognition(LabelScores):
         return Comparisons(self.cosines, self.true[:, None] == self.people)
 
     def measure(self, weights: Array) -> dict[str, float]:
-        accepted, genuine = self.cosines >= self.threshold, self.comparisons.genuine
-        counts = _weigh_comparisons(self.comparisons, weights)
-        return measure_recognition(self.comparisons, weights) | {
-            "map_at_r": metrics.weighted_mean(self.precisions, weights),
-            "false_accepts": metrics.weighted_mean(accepted, counts * ~genuine),
-            "false_rejects": metrics.weighted_mean(~accepted, counts * genuine),
-        }
+        return self._measure_against(self.comparisons, np.arange(len(self.people)), weights)
+
+    def measure_resample(self, weights: Array) -> dict[str, float]:
+        """Among many people, keep every query and its own person, but only some impostors."""
+        return self._measure_against(*self._sampled_comparisons, weights)
 
     def measure_chance(self, weights: Array) -> dict[str, float]:
         return {"equal_error_rate": 0.5}
@@ -212,25 +212,58 @@ class Recognition(LabelScores):
         add_legend(axes)
         return figure
 
+    @cached_property
+    def _own_people(self) -> Array:
+        """Each query's position in `people`, or -1 if its person is not enrolled."""
+        genuine = self.comparisons.genuine
+        return np.where(genuine.any(1), genuine.argmax(1), -1)
 
-def measure_recognition(comparisons: Comparisons, weights: Array | None = None) -> dict[str, float]:
-    """Compute the metrics of recognition. `weights` say how often each query counts."""
-    if weights is None:
-        weights = np.ones(len(comparisons.scores))
-    curve = metrics.error_curve(comparisons, _weigh_comparisons(comparisons, weights))
+    @cached_property
+    def _hits(self) -> Array:
+        return metrics.top1_hits(self.comparisons)
+
+    @cached_property
+    def _sampled_comparisons(self) -> tuple[Comparisons, Array]:
+        """Return some of each query's comparisons, and the (query, comparison) enrolled people."""
+        queries, people = self.cosines.shape
+        count = max(_FEWEST_RESAMPLED_PEOPLE, _RESAMPLED_SCORES // max(queries, 1))
+        if people <= count:
+            return self.comparisons, np.arange(people)
+        steps = np.random.default_rng(0).integers(1, people, (queries, count))
+        steps[:, 0] = 0
+        enrolled, rows = (self._own_people[:, None] + steps) % people, np.arange(queries)[:, None]
+        genuine = self.comparisons.genuine[rows, enrolled]
+        return Comparisons(self.cosines[rows, enrolled], genuine), enrolled
+
+    def _measure_against(
+        self, comparisons: Comparisons, enrolled: Array, weights: Array
+    ) -> dict[str, float]:
+        """Count an impostor comparison as often as its query times its `enrolled` person."""
+        own = self._own_people
+        person_weights = np.where(np.isin(np.arange(len(self.people)), own), 0.0, 1.0)
+        np.maximum.at(person_weights, own[own >= 0], weights[own >= 0])
+        accepted, genuine = comparisons.scores >= self.threshold, comparisons.genuine
+        counts = weights[:, None] * np.where(genuine, 1, person_weights[enrolled])
+        return _measure_curve(metrics.error_curve(comparisons, counts)) | {
+            "top1": metrics.weighted_mean(self._hits, weights),
+            "map_at_r": metrics.weighted_mean(self.precisions, weights),
+            "false_accepts": metrics.weighted_mean(accepted, counts * ~genuine),
+            "false_rejects": metrics.weighted_mean(~accepted, counts * genuine),
+        }
+
+
+def measure_recognition(comparisons: Comparisons) -> dict[str, float]:
+    """Compute the metrics of recognition that validation reports."""
+    top1 = float(metrics.top1_hits(comparisons).mean())
+    return _measure_curve(metrics.error_curve(comparisons)) | {"top1": top1}
+
+
+def _measure_curve(curve: metrics.ErrorCurve) -> dict[str, float]:
     return {
         "equal_error_rate": metrics.equal_error_rate(curve),
         "auroc": metrics.auroc(curve),
         "false_rejects_at_1_percent": metrics.false_rejects_at(curve, 0.01),
-        "top1": metrics.weighted_mean(metrics.top1_hits(comparisons), weights),
     }
-
-
-def _weigh_comparisons(comparisons: Comparisons, weights: Array) -> Array:
-    """Count an impostor comparison as often as its query times its enrolled person."""
-    genuine = comparisons.genuine
-    person_weights = np.where(genuine.any(0), (genuine * weights[:, None]).max(0), 1)
-    return np.asarray(weights[:, None] * np.where(genuine, 1, person_weights))
 
 
 def _cross_entropy(comparisons: Comparisons) -> Array:

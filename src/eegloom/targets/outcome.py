@@ -39,11 +39,6 @@ class Outcome(ABC):
 
     windows: ScoredWindows
 
-    @property
-    def size(self) -> int:
-        """How many scores it holds, which is what a resample costs."""
-        return len(self.windows)
-
     @abstractmethod
     def measure(self, weights: Array) -> dict[str, float]:
         """Compute the metrics, counting each window as often as its weight says."""
@@ -68,6 +63,10 @@ class Outcome(ABC):
     @abstractmethod
     def draw_errors(cls, systems: Mapping[str, Self]) -> "Figure":
         """Draw a curve for each system, by its title. The first is the model."""
+
+    def measure_resample(self, weights: Array) -> dict[str, float]:
+        """Do as `measure` does, or nearly so if that is too slow to repeat for an interval."""
+        return self.measure(weights)
 
     def group(self, which: Array) -> Self:
         """Keep the windows of one group, to be scored as a study of its own."""
@@ -106,10 +105,6 @@ class LabelScores(Outcome):
     @property
     @abstractmethod
     def comparisons(self) -> Comparisons: ...
-
-    @property
-    def size(self) -> int:
-        return self.comparisons.scores.size
 
     @classmethod
     def draw_errors(cls, systems: Mapping[str, Self]) -> "Figure":
