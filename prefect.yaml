@@ -10,9 +10,6 @@ deployments:
   - name: eegloom
     entrypoint: flows/pipeline.py:pipeline
     schedules: []
-    concurrency_limit:
-      limit: 1
-      collision_strategy: CANCEL_NEW
     work_pool:
       name: eegloom-flow
       job_variables: &variables

@@ -4,10 +4,11 @@ from typing import Any
 
 from prefect import flow
 from prefect.client.schemas.objects import State
+from prefect.states import Cancelled
 
 from eegloom import EegloomError
 from eegloom.orchestration.prefect.dispatch import STAGE_FLOW
-from eegloom.orchestration.prefect.run import end_run, start_run
+from eegloom.orchestration.prefect.run import earlier_run_is_under_way, end_run, start_run
 from eegloom.orchestration.prefect.tasks import refused, stage_task, work_on_stage
 
 
@@ -19,6 +20,8 @@ def pipeline(overrides: dict[str, Any] | None = None, start_timeout_s: float = 4
         overrides: Settings for this run, such as {"embedder.steps": 800}.
         start_timeout_s: How many seconds a stage may wait for a worker.
     """
+    if earlier_run_is_under_way():
+        return Cancelled(message="An earlier run of this study is still under way.")
     try:
         graph = start_run(overrides or {})
         states: dict[str, State] = {}

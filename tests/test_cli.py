@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -158,3 +159,37 @@ def test_help_imports_no_heavy_library(tmp_path):
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"torch", "mlflow", "dvc", "prefect", "scipy", "numpy"}
+
+
+@pytest.mark.parametrize("kind", ["npz", "csv", "parquet"])
+def test_a_result_is_overwritten_only_for_its_own_recording(eegloom, cohort, tmp_path, kind):
+    def embed(folder, source):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        shutil.copy(cohort / source, tmp_path / folder / "rest.edf")
+        eegloom("embed", f"{folder}/rest.edf", "--out", "out", "--format", kind)
+        return (tmp_path / f"out/rest.{kind}").read_bytes()
+
+    first = embed("a", REST)
+    with pytest.raises(EegloomError, match=r"results of other recordings(?s:.*)for b/rest\.edf"):
+        embed("b", "sim001_session1_rest.edf")
+    assert (tmp_path / f"out/rest.{kind}").read_bytes() == first
+    assert embed("moved", REST) != embed("moved", "sim000_session2_rest.edf")
+
+
+def test_two_commands_that_enroll_at_once_both_count(model, model_folder, cohort, tmp_path):
+    def enroll(person):
+        files = sorted(cohort.glob(f"sim00{person}_*.edf"))
+        options = ["--model", model_folder, "--gallery", "new/g.npz", "--name", person]
+        run(tmp_path, "eegloom", "enroll", *files, *options)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(enroll, "01"))
+    assert Gallery.load(tmp_path / "new/g.npz", model).labels == ["0", "1"]
+
+
+def test_a_gallery_keeps_to_the_filter_that_it_was_made_with(eegloom, cohort):
+    narrow = ["--gallery", "g.npz", "--set", "low_pass_hz=20"]
+    eegloom("enroll", cohort / REST, "--name", "first", *narrow)
+    assert "first" in eegloom("identify", cohort / REST, *narrow)
+    with pytest.raises(EegloomError, match="another filter"):
+        eegloom("identify", cohort / REST, *narrow[:2])

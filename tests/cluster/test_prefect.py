@@ -5,7 +5,9 @@ The tests follow one another, as the lab's days do.
 
 import json
 import shutil
+import subprocess
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +19,7 @@ import psutil
 import pytest
 
 from eegloom.core.digest import digest
+from eegloom.core.processes import end_tree
 from eegloom.datasets.simulator import simulate_cohort
 from eegloom.recordings.manifest import read_manifest, write_manifest
 from tests.cluster.servers import answers, mlflow_server, started, training_under_way
@@ -43,6 +46,8 @@ class Lab:
     folder: Path
     variables: dict
     api: httpx.Client
+    start_server: Callable
+    server: subprocess.Popen
 
     def run(self, *command, status=0):
         return run(self.folder / "lab", *command, status=status, **self.variables)
@@ -84,6 +89,15 @@ class Lab:
         )
 
 
+def deploy_with_the_first_releases_limit(lab):
+    limit = "    concurrency_limit: {limit: 1, collision_strategy: CANCEL_NEW}\n"
+    file = lab.folder / "lab/prefect.yaml"
+    file.write_text(file.read_text().replace("    schedules: []\n", "    schedules: []\n" + limit))
+    flow = lab.api.post("/flows/", json={"name": "eegloom"}).json()["id"]
+    deployment = {"name": "lab", "flow_id": flow, "concurrency_limit": 1}
+    lab.api.post("/deployments/", json=deployment).raise_for_status()
+
+
 @pytest.fixture(scope="module")
 def lab(new_study, tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("lab"), free_port()
@@ -103,7 +117,11 @@ def lab(new_study, tmp_path_factory):
             "PREFECT_UI_ENABLED": "false",
         }
         server = ["prefect", "server", "start", "--host", "127.0.0.1", "--port", port]
-        stack.enter_context(started(folder / "prefect", *server, **variables, **quick))
+
+        def start_server():
+            return stack.enter_context(started(folder / "prefect", *server, **variables, **quick))
+
+        process = start_server()
         variables["MLFLOW_TRACKING_URI"] = stack.enter_context(
             mlflow_server(folder / "mlflow", free_port())
         )
@@ -112,7 +130,10 @@ def lab(new_study, tmp_path_factory):
             folder,
             variables,
             stack.enter_context(httpx.Client(base_url=api, timeout=60, transport=Patient())),
+            start_server,
+            process,
         )
+        deploy_with_the_first_releases_limit(lab)
         lab.run("eegloom", "deploy", "--cron", "0 2 1 1 *", "--timezone", "Asia/Tokyo")
         for pool in POOLS:
             own = {
@@ -151,8 +172,7 @@ def test_deploying_three_times_registers_everything_once(lab, scheduled):
     deployments = {entry["name"]: entry for entry in lab.find("deployments")}
     assert sorted(deployments) == ["lab", "lab-on-eegloom-cpu", "lab-on-eegloom-gpu"]
     assert deployments["lab"]["schedules"] == []
-    assert deployments["lab"]["global_concurrency_limit"]["limit"] == 1
-    assert deployments["lab"]["concurrency_options"]["collision_strategy"] == "CANCEL_NEW"
+    assert deployments["lab"]["global_concurrency_limit"] is None, "a restart would lose its lease"
     assert [entry["actions"][0]["state"] for entry in lab.find("automations")] == ["CRASHED"]
 
 
@@ -199,6 +219,8 @@ def test_a_run_with_nothing_new_sends_no_stage_to_a_worker(lab, scheduled):
 
 
 def test_a_run_after_new_recordings_are_pushed_uses_them(lab, scheduled, tmp_path):
+    (local,) = (lab.folder / "eegloom-cpu").glob("*/stages/preprocess/.dvc/config.local")
+    run(local.parents[1], "dvc", "remote", "modify", "--local", "store", "jobs", 3)
     simulate_cohort(tmp_path, people=2, seconds=12, seed=1)
     changes = {"dataset": "new", "split": "test"}
     write_manifest(tmp_path, [row.model_copy(update=changes) for row in read_manifest(tmp_path)])
@@ -208,6 +230,7 @@ def test_a_run_after_new_recordings_are_pushed_uses_them(lab, scheduled, tmp_pat
     third = lab.start()
     assert lab.ended(third)["name"] == "Completed"
     assert [child["name"] for child in lab.children(third)] == ["preprocess", "validate"]
+    assert "jobs = 3" in local.read_text(), "a worker keeps its own settings for the remote"
     lab.run("eegloom", "results")
     assert json.loads((lab.folder / "lab/outputs/metrics/validate.json").read_text())["people"] == 4
 
@@ -220,9 +243,30 @@ def test_a_users_mistake_is_not_retried(lab, scheduled):
     assert "Did you mean 'state'?" in lab.summary(wrong)
 
 
-def test_cancelling_leaves_no_process_behind(lab, scheduled):
-    endless, gpu = lab.start(overrides={"tokenizer.steps": 10**7}), lab.folder / "eegloom-gpu"
-    assert training_under_way(gpu, "pretrain_tokenizer", str(gpu))
+@pytest.fixture(scope="module")
+def endless(lab, scheduled):
+    """A run that trains until it is cancelled. Its params.yaml is too large for a parameter."""
+    with (lab.folder / "lab/params.yaml").open("a") as params:
+        params.write(f"# {'A long note. ' * 50_000}\n")
+    commit_all(lab.folder / "lab")
+    lab.run("git", "push", "origin", "main")
+    return lab.start(overrides={"tokenizer.steps": 10**7})
+
+
+def test_training_outlasts_a_restart_of_the_server_and_a_second_run_gives_way(lab, endless):
+    gpu = lab.folder / "eegloom-gpu"
+    training = training_under_way(gpu, "pretrain_tokenizer", str(gpu))
+    end_tree(lab.server.pid)
+    lab.start_server()
+    wait_for(lambda: answers(f"{lab.variables['PREFECT_API_URL']}/health"), "Prefect")
+    second = lab.ended(lab.start())
+    assert (second["type"], "earlier run" in second["message"]) == ("CANCELLED", True)
+    assert lab.outcomes(endless) == [("pretrain_tokenizer", "eegloom-gpu", "Running")]
+    assert training
+    assert all(process.is_running() for process in training)
+
+
+def test_cancelling_leaves_no_process_behind(lab, endless):
     lab.api.post(
         f"/flow_runs/{endless}/set_state", json={"state": {"type": "CANCELLING"}}
     ).raise_for_status()

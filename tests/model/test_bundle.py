@@ -256,3 +256,22 @@ def test_using_a_model_imports_no_pipeline_library(model_folder, cohort):
 def test_every_public_name_exists():
     assert all(callable(getattr(eegloom, name)) for name in eegloom.__all__)
     assert not hasattr(eegloom, "Embedder")
+
+
+@pytest.mark.parametrize("value", [np.nan, 0])
+def test_no_window_is_clean_if_a_channel_is_dead_throughout(model, value):
+    signal = noise(len(model.channels))
+    signal[1] = value
+    assert not model.embed(signal, rate_hz=200, channels=model.channels).clean.any()
+
+
+@pytest.mark.parametrize("channels", [[0, 1], np.arange(2), "Cz"])
+def test_channels_must_be_names(model, channels):
+    stated = {"rate_hz": 200, "channels": channels}
+    for use in (
+        lambda: model.embed(noise(2), **stated),
+        lambda: model.stream(**stated),
+        lambda: eegloom.Decoder(**stated).fit(noise(80, 1).reshape(40, 2, -1), [0, 1] * 20),
+    ):
+        with pytest.raises(EegloomError, match="a list with a name for each"):
+            use()

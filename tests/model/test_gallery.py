@@ -1,3 +1,5 @@
+import json
+import shutil
 from dataclasses import replace
 from functools import partial
 
@@ -73,3 +75,31 @@ def test_another_models_vectors_are_refused(gallery, model, cohort):
 def test_a_strangers_chance_grows_with_the_gallery(gallery, model, monkeypatch):
     monkeypatch.setattr(model.embedder, "decision", replace(model.decision, error_rate=0.1))
     assert gallery.stranger_rate == pytest.approx(0.19)
+
+
+def test_a_moved_recording_is_enrolled_once_and_a_replaced_one_inherits_nothing(gallery):
+    gallery.add("moved/a.edf", vectors_at(-10, 0, 10))
+    gallery.add("b.edf", vectors_at(200, 210))
+    labels = {"moved/a.edf": {"a"}, "b.edf": set(), "unlabelled.edf": set()}
+    assert gallery.labels_by_recording == labels
+
+
+def test_a_moved_recording_does_not_match_itself(gallery):
+    assert gallery.search(vectors_at(-10), top=1, within="elsewhere.edf")[0].start_s == 4
+
+
+def test_edited_preprocessing_gives_another_fingerprint(gallery, model, model_folder, tmp_path):
+    folder = shutil.copytree(model_folder, tmp_path / "model")
+    config = json.loads((folder / "model.json").read_text())
+    config["preprocess"]["low_pass_hz"] = 20
+    (folder / "model.json").write_text(json.dumps(config))
+    edited = Model.load(folder)
+    assert (
+        edited.fingerprint == model.with_settings(low_pass_hz=20).fingerprint != model.fingerprint
+    )
+    assert model.with_settings(unit="mV", mains_hz=60, stride_s=1).fingerprint == model.fingerprint
+    with pytest.raises(EegloomError, match="another filter, reference or scaling"):
+        Gallery.load(tmp_path / "gallery.npz", edited)
+    with np.load(tmp_path / "gallery.npz") as saved:  # The first release did not note it.
+        np.savez(tmp_path / "old.npz", **{key: saved[key] for key in saved if key != "weights"})
+    assert Gallery.load(tmp_path / "old.npz", edited).labels == ["a", "b"]

@@ -1,8 +1,10 @@
+import runpy
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from eegloom import EegloomError
+from eegloom.orchestration import gpus
 from eegloom.orchestration.gpus import claimed
 from tests.support import wait_for
 
@@ -32,3 +34,8 @@ def test_a_job_waits_until_enough_cards_are_free(tmp_path, caplog):
 def test_more_processes_than_cards_are_refused(tmp_path):
     with pytest.raises(EegloomError, match=r"runtime\.processes is 2"), claimed(["a"], 2, tmp_path):
         pass
+
+
+def test_on_windows_the_locks_lie_in_the_folder_that_all_users_share(tmp_path, monkeypatch):
+    monkeypatch.setenv("PROGRAMDATA", str(tmp_path))
+    assert runpy.run_path(gpus.__file__)["_LOCKS"].parent == tmp_path

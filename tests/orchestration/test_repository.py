@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from eegloom.orchestration.repository import add_recordings, create_study
 from eegloom.orchestration.upgrade import upgrade_study
 from eegloom.recordings.manifest import read_manifest
 from eegloom.study.params import read_params
-from tests.support import commit_all, noise, run, write_edf
+from tests.support import ROOT, commit_all, noise, run, write_edf
 
 
 def test_without_data_a_study_gets_the_simulated_cohort_even_with_no_git_identity(
@@ -103,3 +104,55 @@ def test_an_upgrade_neither_commits_nor_overwrites_what_the_user_is_editing(olde
     (older_study / "stages/validate.py").write_text("print('mine')")
     with pytest.raises(EegloomError, match=r"Commit them first:\n.*stages/validate\.py"):
         upgrade_study(older_study)
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new, 1))
+
+
+@pytest.fixture
+def newer_pipeline(tmp_path, monkeypatch):
+    """Install a copy of the pipeline's files, which a test can then change as a release would."""
+    folder = tmp_path / "installed"
+    for name in ("stages", "flows"):
+        shutil.copytree(ROOT / name, folder / name)
+    for name in ("dvc.yaml", ".dvcignore", "prefect.yaml"):
+        shutil.copy(ROOT / name, folder)
+    monkeypatch.setattr("eegloom.study.pipeline.pipeline_folder", lambda: folder)
+    return folder
+
+
+def test_every_upgrade_keeps_the_users_committed_changes(older_study, newer_pipeline):
+    edit(older_study / "dvc.yaml", "pool: eegloom-gpu", "pool: big-gpu")
+    edit(older_study / "stages/validate.py", "\nfrom ", "\n# Mine.\nfrom ")
+    edit(older_study / ".dvcignore", "__pycache__", "*.bak\n__pycache__")
+    commit_all(older_study)
+    for old, new in (("# The pipeline", "# Two"), ("# Two", "# Two"), ("# Two", "# Three")):
+        edit(newer_pipeline / "dvc.yaml", old, new)
+        upgrade_study(older_study)
+        graph = (older_study / "dvc.yaml").read_text()
+        assert (graph.startswith(new), "pool: big-gpu" in graph) == (True, True)
+    assert "# Mine." in (older_study / "stages/validate.py").read_text()
+    assert "*.bak" in (older_study / ".dvcignore").read_text()
+    assert run(older_study, "git", "status", "--porcelain") == ""
+
+
+def test_a_change_that_clashes_stops_the_upgrade_and_is_shown(older_study, newer_pipeline):
+    edit(older_study / "dvc.yaml", "pool: eegloom-gpu", "pool: big-gpu")
+    commit_all(older_study)
+    edit(newer_pipeline / "dvc.yaml", "pool: eegloom-gpu", "pool: renamed")
+    with pytest.raises(EegloomError, match=r"(?s)\+    meta: \{pool: big-gpu\}.*--overwrite"):
+        upgrade_study(older_study)
+    assert run(older_study, "git", "status", "--porcelain") == ""
+    upgrade_study(older_study, overwrite=True)
+    assert "pool: renamed" in (older_study / "dvc.yaml").read_text()
+
+
+def test_init_names_the_files_that_it_leaves_out(tmp_path, caplog):
+    for person in range(6):
+        write_edf(tmp_path / f"data/s{person}.edf", noise(seed=person))
+    (tmp_path / "data/s6.xyz").write_text("?")
+    create_study(tmp_path / "study", data=tmp_path / "data")
+    assert "s6.xyz: not understood as a recording" in caplog.text

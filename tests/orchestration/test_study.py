@@ -303,3 +303,20 @@ def test_other_code_than_the_pinned_is_refused_until_the_study_is_upgraded(copy)
     assert "Run `eegloom upgrade`" in run(copy, "dvc", "repro", status=255)
     run(copy, "eegloom", "upgrade")
     assert stages_run(run(copy, "dvc", "repro")) == []
+
+
+def test_curves_overwrite_only_curves(copy):
+    curves = ["eegloom", "curves", "train_embedder", "--by", "state", "--out"]
+    (copy / "old.csv").write_text("step,column,group,loss,windows,simulated\n")
+    run(copy, *curves, "old.csv")
+    manifest = (copy / "data/recordings.csv").read_bytes()
+    assert "did not write it" in run(copy, *curves, "data/recordings.csv", status=2)
+    assert (copy / "data/recordings.csv").read_bytes() == manifest
+
+
+def test_sync_notices_a_deleted_store_and_its_advice_mends_that(copy):
+    run(copy, "eegloom", "sync")
+    (copy / "mlflow.db").unlink()
+    advice = re.search(r"`(dvc .*)`", run(copy, "eegloom", "sync", status=2))[1]
+    run(copy, "bash", "-c", f"ulimit -n 256 && {advice}")
+    assert client_of(copy).get_model_version_by_alias("my-study", "champion")

@@ -1,13 +1,17 @@
 import json
+import shutil
 import sys
+from pathlib import Path
 
 import mlflow
+import psutil
 import pytest
 
 from eegloom.orchestration.champion import beats_champion
 from eegloom.tracking.client import connect
 from eegloom.tracking.record import Candidate, Record
-from eegloom.tracking.recorder import record_stage
+from eegloom.tracking.recorder import deliver_waiting, record_stage
+from eegloom.tracking.registry import download
 from tests.support import run
 
 # An outbox as the first release wrote it, for a stage that ended while MLflow was away.
@@ -127,4 +131,52 @@ def test_a_store_whose_creation_is_cut_short_is_made_anew(tmp_path, monkeypatch)
     assert not (tmp_path / "mlflow.db").exists()
     with connect() as client:
         assert client.create_experiment("study") == "1"
-    assert not list(tmp_path.glob("*.new-*"))
+
+
+def test_the_store_is_not_renamed_while_it_is_open(tmp_path, monkeypatch):
+    renamed, replace = [], Path.replace
+
+    def note_if_open(path, target):
+        renamed.append(str(path) in [file.path for file in psutil.Process().open_files()])
+        return replace(path, target)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Path, "replace", note_if_open)
+    with connect():
+        assert renamed == [False]
+
+
+def test_a_moved_study_finds_its_models_and_writes_beside_itself(tmp_path, monkeypatch):
+    old, new = tmp_path / "old é", tmp_path / "new"
+    (old / ".dvc").mkdir(parents=True)
+    monkeypatch.chdir(old)
+    register_model(old / "first", 0.3)
+    shutil.copytree(old, tmp_path / "copy")
+    monkeypatch.chdir(old.rename(new))
+    assert (download("models:/study@champion", tmp_path / "a") / "weights").read_text() == "first"
+    register_model(new / "second", 0.2)
+    assert (download("models:/study@champion", tmp_path / "b") / "weights").read_text() == "second"
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/copy/mlflow.db")
+    assert (download("models:/study@champion", tmp_path / "c") / "weights").read_text() == "first"
+    assert not old.exists()
+
+
+def test_records_go_on_after_the_experiment_is_deleted(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    register_model(tmp_path / "first", 0.3)
+    with connect() as client:
+        client.delete_experiment("1")
+    register_model(tmp_path / "second", 0.2)
+    active = client.search_runs([client.get_experiment_by_name("study").experiment_id])
+    assert {run.info.run_name for run in active} == {"second", "pipeline"}
+    assert (champion_version(client), client.get_experiment("1").lifecycle_stage) == (2, "deleted")
+
+
+def test_a_record_that_mlflow_refuses_blocks_no_other(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    outbox = tmp_path / ".eegloom/outbox/embedded"
+    new_record("refused").model_copy(update={"params": {"../?": "1"}}).save(outbox / "refused")
+    (outbox / "damaged").mkdir()
+    (outbox / "damaged/record.json").write_text("{")
+    behind = leave_released_record(tmp_path)
+    assert (deliver_waiting(beats_champion), behind.exists()) == (2, False)

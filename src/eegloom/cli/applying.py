@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import eegloom
 from eegloom.core.console import log
@@ -35,19 +35,23 @@ def configure_per_file(
     The arguments are the values of --dataset, --set, --stride and --events.
     """
     from eegloom.model.inputs import configure_for_file
-    from eegloom.study.params import parse_assignments
 
     if events and stride_s:
         raise EegloomError("--events puts a window at each trial, so it takes no --stride.")
-    changes = {
-        key.removeprefix("preprocess."): value
-        for key, value in parse_assignments(assignments or []).items()
-    }
+    changes = parse_changes(assignments)
     if stride_s:
         changes["stride_s"] = stride_s
     # Check the settings now, so that a mistake is reported once and not for every file.
     model.with_settings(dataset=dataset, **changes)
     return lambda file: configure_for_file(model, file, dataset, changes)
+
+
+def parse_changes(assignments: list[str] | None) -> dict[str, Any]:
+    """Return the values of --set as arguments for `Model.with_settings`."""
+    from eegloom.study.params import parse_assignments
+
+    values = parse_assignments(assignments or [])
+    return {key.removeprefix("preprocess."): value for key, value in values.items()}
 
 
 def answer_file(model: "Model", file: "InputFile", *, events: bool) -> "Embeddings":
@@ -84,7 +88,7 @@ def write_results(
 
     def write(file: "InputFile") -> None:
         result = compute(file)
-        result.save(out / f"{file.output_stem}{extension}")
+        result.save(out / f"{file.output_stem}{extension}", origin=file.origin)
         simulated.append(result.simulated)
 
     problems = process_inputs(inputs, write)

@@ -1,6 +1,8 @@
 """Commands that enroll recordings in a gallery, and compare new ones with it."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +14,7 @@ from eegloom.cli.applying import (
     configure_per_file,
     load_model,
     note_if_simulated,
+    parse_changes,
     raise_if_files_failed,
 )
 from eegloom.cli.options import (
@@ -30,7 +33,7 @@ from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, format_count
 
 if TYPE_CHECKING:
-    from eegloom.model import Identity
+    from eegloom.model import Gallery, Identity, Model
     from eegloom.model.inputs import InputFile
 
 app = typer.Typer()
@@ -57,24 +60,25 @@ def enroll(
     from eegloom.model.inputs import enroll_file, find_inputs, process_inputs
 
     loaded = load_model(model, device, int8=int8)
-    enrolled = (
-        eegloom.Gallery.load(gallery, loaded) if gallery.exists() else eegloom.Gallery(loaded)
-    )
     model_for = configure_per_file(loaded, dataset, assignments, stride)
     inputs = find_inputs(paths, pattern)
     column = label or loaded.embedder.config.label
     if not name and any(file.row_is_guess for file in inputs):
         log.warning("Subjects were guessed from the files' names. --pattern can state them.")
-    labels_before = enrolled.labels_by_recording
-    problems = process_inputs(
-        inputs, lambda file: enroll_file(enrolled, model_for(file), file, column, name)
-    )
-    if len(problems) < len(inputs):
-        enrolled.save(gallery)
-        _log_label_changes(labels_before, enrolled.labels_by_recording)
-        labels = enrolled.labels
-        listing = f": {', '.join(labels):.300}" if labels else ""
-        log.info("%s has %s%s.", gallery, format_count(len(labels), "label"), listing)
+    with _taking_turns(gallery):
+        enrolled = _open_gallery(
+            gallery if gallery.exists() else None, loaded, dataset, assignments
+        )
+        labels_before = enrolled.labels_by_recording
+        problems = process_inputs(
+            inputs, lambda file: enroll_file(enrolled, model_for(file), file, column, name)
+        )
+        if len(problems) < len(inputs):
+            enrolled.save(gallery)
+            _log_label_changes(labels_before, enrolled.labels_by_recording)
+            labels = enrolled.labels
+            listing = f": {', '.join(labels):.300}" if labels else ""
+            log.info("%s has %s%s.", gallery, format_count(len(labels), "label"), listing)
     note_if_simulated(enrolled.simulated)
     raise_if_files_failed(problems)
 
@@ -106,7 +110,7 @@ def identify(
     from eegloom.model.inputs import find_inputs, process_inputs
 
     loaded = load_model(model, device, int8=int8)
-    enrolled = eegloom.Gallery.load(gallery, loaded) if gallery else None
+    enrolled = _open_gallery(gallery, loaded, dataset, assignments) if gallery else None
     if enrolled is None and loaded.decision.regressor:
         raise EegloomError("This model predicts a value. `eegloom predict` gives it.")
     if enrolled is None and not loaded.decision.classifier:
@@ -170,7 +174,7 @@ def search(
     from eegloom.model.inputs import InputFile
 
     loaded = load_model(model, device, int8=int8)
-    enrolled = eegloom.Gallery.load(gallery, loaded) if gallery else eegloom.Gallery(loaded)
+    enrolled = _open_gallery(gallery, loaded, dataset, assignments)
     recording = InputFile(file, output_stem=file)
     model_for = configure_per_file(loaded, dataset, assignments)
     configured = model_for(recording)
@@ -189,6 +193,24 @@ def search(
     note_if_simulated(enrolled.simulated or query.simulated)
 
 
+def _open_gallery(
+    path: Path | None, model: "Model", dataset: str | None, assignments: list[str] | None
+) -> "Gallery":
+    """Load a gallery, or start one, for the model with the settings of the command line."""
+    model = model.with_settings(dataset=dataset, **parse_changes(assignments))
+    return eegloom.Gallery.load(path, model) if path else eegloom.Gallery(model)
+
+
+@contextmanager
+def _taking_turns(gallery: Path) -> Iterator[None]:
+    """Wait for any other command that changes the gallery, or one's additions would be lost."""
+    from filelock import FileLock  # Slow to import.
+
+    gallery = gallery.resolve()
+    with FileLock(gallery.with_name(f".{gallery.name}.lock")):
+        yield
+
+
 def _log_label_changes(before: dict[str, set[str]], after: dict[str, set[str]]) -> None:
     """Say how many recordings were added, which labels they reuse, and what was relabelled.
 
@@ -202,6 +224,6 @@ def _log_label_changes(before: dict[str, set[str]], after: dict[str, set[str]]) 
     if reused:
         log.info("Enrolled before, and taken to be the same: %.300s.", ", ".join(sorted(reused)))
     for recording, labels in before.items():
-        if labels and labels != after[recording]:
+        if labels and labels != after.get(recording, labels):
             old, new = ", ".join(labels), ", ".join(after[recording])
-            log.info("%s was %s, and is now %s.", recording, old, new)
+            log.info("%s was %s, and is now %s.", recording, old, new or "without a label")

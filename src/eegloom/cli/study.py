@@ -122,8 +122,9 @@ def curves(
 ) -> None:
     """Group a finished stage's validation losses by other columns, with no training."""
     from eegloom.core.findings import Findings
-    from eegloom.study.curves import load_history
+    from eegloom.study.curves import check_output, load_history
 
+    check_output(out)
     history = load_history(Path("outputs"), stage, by)
     if out.suffix.lower() == ".csv":
         Findings(history.provenance, tables={out.name: history.rows(by)}).save(out.parent)
@@ -226,23 +227,23 @@ def results(
 @app.command(epilog="Example: eegloom sync")
 def sync() -> None:
     """Deliver the records that MLflow could not take when their stages ran."""
-    from eegloom.orchestration.champion import beats_champion
-    from eegloom.tracking.recorder import deliver_waiting
+    from eegloom.orchestration.sync import sync_records
 
-    waiting = deliver_waiting(beats_champion)
-    if waiting:
-        raise EegloomError(
-            f"{waiting} records still wait. Check MLFLOW_TRACKING_URI and the server."
-        )
-    log.info("MLflow has every record.")
+    sync_records()
+    log.info("No record waits for MLflow.")
 
 
 @app.command(epilog="Example: eegloom upgrade && dvc repro")
-def upgrade() -> None:
+def upgrade(
+    overwrite: Annotated[
+        bool,
+        typer.Option("--overwrite", help="Drop your changes to dvc.yaml and the scripts."),
+    ] = False,
+) -> None:
     """Pin this study to the installed eegloom. Only stages whose code changed will rerun."""
     from eegloom.orchestration.upgrade import upgrade_study
 
-    upgrade_study(Path())
+    upgrade_study(Path(), overwrite=overwrite)
     log.info("The study uses the installed eegloom. `dvc status` shows what will rerun.")
 
 

@@ -171,8 +171,8 @@ class Model:
 
     @property
     def fingerprint(self) -> str:
-        """A hash of the embedder. Vectors compare only if their models have the same one."""
-        return self._require_embedder().fingerprint
+        """A hash of the embedder and its preprocessing. Only vectors with the same one compare."""
+        return self._require_embedder().fingerprint(self.config.preprocess)
 
     def onnx(self) -> bytes:
         """Return the embedder as an ONNX file: the int8 one, if that is the engine."""
@@ -189,7 +189,7 @@ class Model:
 
         Args:
             dataset: Apply this dataset's own settings from `preprocess.datasets`.
-            **changes: Settings of the `preprocess` section, such as `notch_hz=60`.
+            **changes: Settings of the `preprocess` section, such as `mains_hz=60`.
         """
         settings = self.config.preprocess.for_named_dataset(dataset)
         for name in _FIXED_SETTINGS:
@@ -245,7 +245,7 @@ class Model:
             clean=clean,
             labels=windows.classes,
             simulated=opened.recording.simulated or self.config.simulated,
-            model=runner.fingerprint,
+            model=self.fingerprint,
             **runner.decision.answer(vectors, follows)._asdict(),
         )
 

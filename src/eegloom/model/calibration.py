@@ -10,6 +10,7 @@ from eegloom.core.errors import EegloomError
 from eegloom.core.provenance import Provenance
 from eegloom.embedder.network import Embedder
 from eegloom.model.engines import EmbedderRunner
+from eegloom.model.fingerprint import weights_of
 from eegloom.model.results import Embeddings
 from eegloom.targets.calibration import calibrate_decision
 
@@ -23,7 +24,7 @@ def calibrate_embedder(
     """Return an embedder with the same weights. The arguments are those of `Model.calibrate`."""
     if runner.engine == "int8":
         raise EegloomError("An int8 model cannot be calibrated. Load it with another engine.")
-    if not all(isinstance(r, Embeddings) and r.model == runner.fingerprint for r in results):
+    if not all(_is_from(r, runner) for r in results):
         raise EegloomError("calibrate takes what this same model's embed or stream returned.")
     if not sum(len(result.start_s) for result in results):
         raise EegloomError("calibrate was given no window.")
@@ -39,3 +40,7 @@ def calibrate_embedder(
         log.info("The calibrated model has no int8 form.")
         embedder.int8 = None
     return embedder
+
+
+def _is_from(result: object, runner: EmbedderRunner) -> bool:
+    return isinstance(result, Embeddings) and weights_of(result.model or "") == runner.weights_hash

@@ -18,6 +18,7 @@ from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.windows import subtract_baseline
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.onnx import Runtime, export_onnx
+from eegloom.model.fingerprint import add_preprocessing
 from eegloom.targets.decision import Decision
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.hardware import device_of
@@ -52,8 +53,12 @@ class EmbedderRunner:
     def onnx(self) -> bytes:
         return (self._int8 or self.embedder).onnx
 
+    def fingerprint(self, settings: PreprocessSettings) -> str:
+        """Return the fingerprint of the vectors that it gives after this preprocessing."""
+        return add_preprocessing(self.weights_hash, self.embedder.config.preprocess, settings)
+
     @cached_property
-    def fingerprint(self) -> str:
+    def weights_hash(self) -> str:
         if self._int8:
             return hashlib.sha256(self._int8.onnx).hexdigest()
         return weights_hash(embedder_weights_as_version_1(self.embedder.state_dict()))

@@ -9,12 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from eegloom.core.arrays import Array, open_arrays, save_arrays
+from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
 from eegloom.metrics import normalise, templates
 from eegloom.model.bundle import Model
+from eegloom.model.fingerprint import weights_of
 from eegloom.model.results import Embeddings
 
 VERSION = 1
+
+_SAME_VECTOR = 1e-3  # Two devices or engines give one window vectors this close.
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,18 @@ class _Windows(NamedTuple):
     labels: Array
     vectors: Array
     start_s: Array
+
+    def hold(self, embedded: Embeddings) -> bool:
+        """Return whether these are of the same EEG: at the same times, with the same vectors."""
+        first = self.start_s.searchsorted(embedded.start_s[:1]).clip(max=len(self.start_s) - 1)
+        if (
+            not len(first)
+            or abs(self.vectors[first[0], 0] - embedded.embeddings[0, 0]) > _SAME_VECTOR
+        ):
+            return False
+        _, own, theirs = np.intersect1d(self.start_s, embedded.start_s, return_indices=True)
+        distances = np.linalg.norm(self.vectors[own] - embedded.embeddings[theirs], axis=1)
+        return bool(len(own) and distances.max() < _SAME_VECTOR)
 
 
 class Gallery:
@@ -114,7 +130,7 @@ class Gallery:
         return sorted(set().union(*self.labels_by_recording.values()))
 
     def add(self, recording: str, embedded: Embeddings, label: str = "") -> None:
-        """Enroll a recording, in place of any earlier one with the same name.
+        """Enroll a recording, in place of any earlier one with the same name or the same EEG.
 
         Windows that end up with no label are found by `search`, and ignored by `identify`.
 
@@ -122,13 +138,22 @@ class Gallery:
             recording: A name for the recording, such as its path.
             embedded: What `model.embed` returned for it.
             label: The person or class of all its windows. If it is empty, trials keep their
-                classes, and a recording that was enrolled before under one label keeps that label.
+                classes, and EEG that was enrolled before under one label keeps that label.
         """
         self._check_model(embedded)
-        if not label and not any(embedded.labels) and recording in self._recordings:
-            earlier_labels = np.unique(self._recordings[recording].labels)
-            if len(earlier_labels) == 1:
-                label = str(earlier_labels[0])
+        same = [name for name, windows in self._recordings.items() if windows.hold(embedded)]
+        for name in same:
+            earlier_labels = np.unique(self._recordings[name].labels).tolist()
+            if not label and not any(embedded.labels) and len(earlier_labels) == 1:
+                label = earlier_labels[0]
+            if name != recording:
+                log.warning(
+                    "%s is the EEG that was enrolled as %s (%s), and takes its place.",
+                    recording,
+                    name,
+                    ", ".join(earlier_labels) or "no label",
+                )
+                del self._recordings[name]
         labels = np.full(len(embedded.start_s), label) if label else embedded.labels
         self._recordings[recording] = _Windows(labels, embedded.embeddings, embedded.start_s)
         self.simulated |= embedded.simulated
@@ -180,7 +205,7 @@ class Gallery:
         matches = []
         for recording, windows in self._recordings.items():
             scores = windows.vectors @ query_vector
-            if recording == within:
+            if recording == within or (within and windows.hold(query)):
                 for start_s in query.start_s:
                     scores[np.abs(windows.start_s - start_s) < overlap_s] = -np.inf
             for _ in range(top):
@@ -203,6 +228,7 @@ class Gallery:
         enrolled = self._concatenate_recordings()
         arrays = {
             "model": self.model.fingerprint,
+            "weights": weights_of(self.model.fingerprint),
             "simulated": self.simulated,
             "recordings": list(self._recordings),
             "windows": [len(windows.start_s) for windows in self._recordings.values()],
@@ -221,10 +247,13 @@ class Gallery:
         """
         gallery = cls(model)
         with open_arrays(path, VERSION, "a gallery from `eegloom enroll`") as saved:
-            if saved["model"] != model.fingerprint:
+            # Without `weights`, a gallery does not tell which preprocessing it was made with.
+            own = model.fingerprint if "weights" in saved else weights_of(model.fingerprint)
+            if saved["model"] != own:
                 raise EegloomError(
-                    f"{path} was made with another model, whose vectors do not compare with "
-                    "this one's. Use that model, or enroll again into a new gallery."
+                    f"{path} was made with {_describe_other(str(saved['model']), model)}, whose "
+                    "vectors do not compare with this one's. Use that, or enroll again into a new "
+                    "gallery."
                 )
             boundaries = saved["windows"].cumsum()[:-1]
             for recording, labels, vectors, start_s in zip(
@@ -241,10 +270,10 @@ class Gallery:
     def _check_model(self, embedded: Embeddings) -> None:
         if not isinstance(embedded, Embeddings):
             raise EegloomError("A gallery takes what model.embed(source) returns.")
-        if embedded.model not in (None, self.model.fingerprint):
+        if embedded.model and embedded.model != self.model.fingerprint:
             raise EegloomError(
-                "These vectors come from another model than the gallery's, and do not compare. "
-                "Embed with gallery.model."
+                f"These vectors come from {_describe_other(embedded.model, self.model)} than the "
+                "gallery's, and do not compare. Embed with gallery.model."
             )
 
     def _concatenate_recordings(self) -> _Windows:
@@ -261,6 +290,11 @@ def classify(embedded: Embeddings, threshold: float = 0) -> Identity:
     if not embedded.classes or embedded.probabilities is None:
         raise EegloomError("A model of people has no classes of its own. Enroll a gallery.")
     return _choose_best(embedded.classes, embedded.probabilities.mean(0), threshold)
+
+
+def _describe_other(fingerprint: str, model: Model) -> str:
+    has_same_weights = weights_of(fingerprint) == weights_of(model.fingerprint)
+    return "another filter, reference or scaling" if has_same_weights else "another model"
 
 
 def _choose_best(labels: Sequence[str], scores: Array, threshold: float) -> Identity:

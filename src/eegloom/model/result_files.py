@@ -18,7 +18,7 @@ TABLE_ENDINGS = (".parquet", ".csv")
 _CSV_START = b'"start_s","clean","label","simulated"'
 
 
-def save_table(path: Path, version: int, columns: Mapping[str, Array]) -> None:
+def save_table(path: Path, version: int, columns: Mapping[str, Array], origin: str) -> None:
     """Write columns of equal length as CSV if `path` ends in .csv, and otherwise as Parquet."""
     import pyarrow as pa  # Slow to import.
     from pyarrow import csv, parquet
@@ -26,10 +26,26 @@ def save_table(path: Path, version: int, columns: Mapping[str, Array]) -> None:
     is_csv = path.suffix.lower() == ".csv"
     if is_csv:
         columns = {name: _escape_formulas(values) for name, values in columns.items()}
-    table = pa.table(columns, metadata={"eegloom.version": str(version)})
+    table = pa.table(columns, metadata={"eegloom.version": str(version), "eegloom.origin": origin})
     write_table = csv.write_csv if is_csv else parquet.write_table
     with atomic_write(path) as draft:
         write_table(table, str(draft))
+    if is_csv:
+        _origin_file(path).unlink(missing_ok=True)
+        if origin:
+            _origin_file(path).write_text(origin, encoding="utf-8")
+
+
+def read_origin(path: Path) -> str:
+    """Return the mark of the recording that a result is of, or "" if it has none."""
+    if path.suffix == ".npz":
+        with ZipFile(path) as archive:
+            return archive.comment.decode()
+    if path.suffix == ".parquet":
+        from pyarrow import parquet  # Slow to import.
+
+        return str(parquet.read_schema(path).metadata.get(b"eegloom.origin", b""), "utf-8")
+    return _origin_file(path).read_text(encoding="utf-8") if _origin_file(path).exists() else ""
 
 
 def find_result_kind(path: Path) -> ResultKind | None:
@@ -40,6 +56,11 @@ def find_result_kind(path: Path) -> ResultKind | None:
     if "clean" not in names:
         return None
     return "vectors" if names & {"embeddings", "e0"} else "predictions"
+
+
+def _origin_file(table: Path) -> Path:
+    """Return the hidden file with the origin of a CSV file, which has no place for it."""
+    return table.with_name(f".{table.name}.origin")
 
 
 def _escape_formulas(values: Array) -> Array:

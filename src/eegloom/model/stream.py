@@ -43,6 +43,7 @@ class Stream:
         simulated: bool,
     ) -> None:
         self._runner, self._settings = runner, settings
+        self._fingerprint = runner.fingerprint(settings)
         self._events, self._simulated = events, simulated
         self._channels = runner.embedder.config.channels
         with prefix_errors(_NAME):
@@ -105,7 +106,7 @@ class Stream:
             clean=np.array(clean, bool),
             labels=np.array(labels, str),
             simulated=self._simulated,
-            model=self._runner.fingerprint,
+            model=self._fingerprint,
             **self._answer(start_s, embeddings)._asdict(),
         )
 

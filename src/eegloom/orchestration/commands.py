@@ -41,7 +41,7 @@ class Dvc:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
-            errors="replace",
+            errors="backslashreplace",
             start_new_session=True,  # A signal to our group must leave the guard to clean up.
         ) as guard:
             assert guard.stdout

@@ -9,7 +9,9 @@ from eegloom.core.errors import EegloomError
 def git(folder: Path, *arguments: str, check: bool = True) -> str:
     """Run git, and return what it prints. With `check=False`, a failure gives no text."""
     try:
-        result = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
+        result = subprocess.run(
+            ["git", *arguments], cwd=folder, capture_output=True, encoding="utf-8"
+        )
     except FileNotFoundError:
         raise EegloomError("git is not installed, and a study is a git repository.") from None
     if result.returncode == 0:

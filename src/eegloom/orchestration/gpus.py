@@ -1,6 +1,7 @@
 """Jobs on one host take turns with its GPUs."""
 
 import hashlib
+import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,7 +16,7 @@ from eegloom.core.errors import EegloomError
 from eegloom.training.hardware import choose_device
 
 # Not the user's temporary folder: every job on the host must see the same locks.
-_LOCKS = Path("/tmp/eegloom-gpus")
+_LOCKS = Path(os.environ.get("PROGRAMDATA", "/tmp")) / "eegloom-gpus"  # The first is Windows'.
 
 
 @contextmanager

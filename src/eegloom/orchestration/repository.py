@@ -19,7 +19,7 @@ from eegloom.datasets.simulator import simulate_cohort
 from eegloom.orchestration.git import commit, git
 from eegloom.orchestration.graph import dvc_errors
 from eegloom.orchestration.tokenizer_from import is_mlflow_uri, make_from_absolute
-from eegloom.recordings.folders import list_recordings
+from eegloom.recordings.folders import find_left_out, list_recordings
 from eegloom.recordings.manifest import MANIFEST, Row, read_manifest
 from eegloom.study.data import plan_addition
 from eegloom.study.overview import show_space, show_splits
@@ -34,6 +34,9 @@ from eegloom.study.pipeline import write_pipeline
 from eegloom.study.presets import preset
 from eegloom.study.settings import Settings
 
+FIRST_COMMIT = "Start an eegloom study"
+
+_LISTED_FILES = 30
 _IGNORED = ("__pycache__/", "/.eegloom/", "/dvc_plots/", "/mlflow.db*", "/mlruns/", "/outputs/")
 
 
@@ -92,7 +95,7 @@ def start_study(study: Path, settings: Settings, data: Path | None = None) -> No
             config["core"].update(analytics=False, check_update=False, autostage=True)
         if not in_place:
             _dvc_add_data(study, settings)
-        commit(study, "Start an eegloom study", ".")
+        commit(study, FIRST_COMMIT, ".")
 
 
 def add_recordings(study: Path, folder: Path, pattern: str | None, dataset: str | None) -> None:
@@ -143,8 +146,13 @@ def _copy_into_study(
 
 
 def _list_and_warn(folder: Path, pattern: str | None, remedy: str) -> list[Row]:
-    """List a folder's recordings, with a warning if their subjects had to be guessed."""
+    """List a folder's recordings, with warnings of files left out and of guessed subjects."""
     rows, guessed = list_recordings(folder, pattern)
+    if left_out := [f"{path}: {why}" for path, why in find_left_out(folder, rows).items()]:
+        if len(left_out) > _LISTED_FILES:
+            left_out[_LISTED_FILES:] = [f"and {len(left_out) - _LISTED_FILES} more"]
+        heading = f"These files are left out. A {MANIFEST} or --pattern can name any that count:"
+        log.warning(bullet_list(heading, left_out))
     if guessed:
         sample = rows[:: math.ceil(len(rows) / 5)]
         examples = [f"{row.path}: subject {row.subject}" for row in sample]

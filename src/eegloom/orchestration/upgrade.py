@@ -1,22 +1,37 @@
-"""Upgrading a study to the installed eegloom. Its data, split and registry are left as they are."""
+"""Upgrading a study to the installed eegloom. Its data, split and registry are left as they are.
 
+The user's changes to the pipeline's files are their difference from the latest commit in which
+eegloom wrote them. So such a commit holds nothing of the user's, which follows in another.
+"""
+
+import difflib
+import tempfile
 from pathlib import Path
 
 from eegloom.core.errors import EegloomError
 from eegloom.orchestration.git import commit, git
+from eegloom.orchestration.repository import FIRST_COMMIT
 from eegloom.study.from_file import FROM_FILE
 from eegloom.study.params import PARAMS, complete_params, read_params
-from eegloom.study.pipeline import PIPELINE_FILES, write_pipeline
+from eegloom.study.pipeline import PIPELINE_FILES, pipeline_texts, write_pipeline
+
+_UPGRADE_COMMIT = "Upgrade to the installed eegloom"
 
 
-def upgrade_study(study: Path) -> None:
-    """Replace the pipeline's files, add new settings to params.yaml, and commit both."""
+def upgrade_study(study: Path, *, overwrite: bool = False) -> None:
+    """Renew the pipeline's files, add new settings to params.yaml, and commit both.
+
+    The user's committed changes to those files are merged, unless `overwrite` drops them.
+    """
     read_params(study / PARAMS)
     if not (study / "pins").is_dir():
         raise EegloomError(f"{study.resolve()} has no pins/, so `eegloom init` did not make it.")
     edited = git(study, "status", "--porcelain", "--", *PIPELINE_FILES)
     if edited:
         raise EegloomError(f"Upgrading would overwrite these changes. Commit them first:\n{edited}")
+    installed = pipeline_texts()
+    original = _read_originals(study, list(installed))
+    merged = {} if overwrite else _merge_changes(study, original, installed)
     # Changes that the user has not committed yet stay out of the upgrade's commit.
     unedited = [
         name
@@ -25,4 +40,54 @@ def upgrade_study(study: Path) -> None:
     ]
     complete_params(study / PARAMS)
     write_pipeline(study)
-    commit(study, "Upgrade to the installed eegloom", *PIPELINE_FILES, *unedited)
+    message, paths = _UPGRADE_COMMIT, [*PIPELINE_FILES, *unedited]
+    if merged:
+        if original != installed:
+            commit(study, message, *paths, allow_empty=True)
+        message = "Pin the installed eegloom, with the study's own changes to the pipeline"
+    for name, text in merged.items():
+        (study / name).write_text(text, encoding="utf-8")
+    commit(study, message, *paths)
+
+
+def _read_originals(study: Path, names: list[str]) -> dict[str, str]:
+    """Return each file as eegloom last wrote it, or as empty if the history does not tell."""
+    subjects = [f"--grep=^{subject}$" for subject in (FIRST_COMMIT, _UPGRADE_COMMIT)]
+    written = git(study, "log", "--max-count=1", "--format=%H", *subjects)
+    if not written:
+        return dict.fromkeys(names, "")
+    texts = {name: git(study, "show", f"{written}:./{name}", check=False) for name in names}
+    return {name: text and text + "\n" for name, text in texts.items()}
+
+
+def _merge_changes(
+    study: Path, original: dict[str, str], installed: dict[str, str]
+) -> dict[str, str]:
+    """Return the new text of each file that the user has changed, or show those that clash."""
+    merged, clashes = {}, []
+    for name, new in installed.items():
+        own = (study / name).read_text(encoding="utf-8") if (study / name).exists() else new
+        if own in (new, original[name]):
+            continue
+        merged[name] = _merge(own, original[name], new)
+        if "\n<<<<<<< " in "\n" + merged[name]:
+            before = original[name] or new
+            lines = difflib.unified_diff(before.splitlines(True), own.splitlines(True), name, name)
+            clashes.append("".join(lines))
+    if clashes:
+        raise EegloomError(
+            "Nothing was upgraded, as these changes of yours clash with the installed eegloom's:\n"
+            + "".join(clashes)
+            + "Run `eegloom upgrade --overwrite`, and then make your changes again. git keeps them."
+        )
+    return merged
+
+
+def _merge(own: str, original: str, new: str) -> str:
+    """Return git's merge of two changed versions of a text, with marks around any conflict."""
+    with tempfile.TemporaryDirectory() as folder:
+        texts = {"own": own, "original": original, "new": new}
+        for name, text in texts.items():
+            Path(folder, name).write_text(text, encoding="utf-8")
+        git(Path(folder), "merge-file", *texts, check=False)
+        return Path(folder, "own").read_text(encoding="utf-8")

@@ -10,13 +10,14 @@ from collections.abc import Mapping
 from contextlib import chdir
 from pathlib import Path
 
+from dvc.config import Config
 from filelock import FileLock
 
 from eegloom.core.storage import atomic_write
 from eegloom.corpus.splits import SPLITS_FILE
 from eegloom.orchestration.commands import Dvc
 from eegloom.orchestration.git import git
-from eegloom.orchestration.graph import read_graph
+from eegloom.orchestration.graph import dvc_errors, read_graph
 from eegloom.study.from_file import FROM_FILE
 from eegloom.study.params import PARAMS
 
@@ -24,8 +25,6 @@ LOCK = "dvc.lock"
 HANDED_OVER = (LOCK, PARAMS, SPLITS_FILE, FROM_FILE)
 
 _HERE = Path()
-# One cache for all of a study's checkouts, and links to it, so that a corpus is on disk once.
-_SHARED_CACHE = '[cache]\n    dir = ../../../cache\n    type = "reflink,hardlink,copy"\n'
 
 
 def run_on_worker(
@@ -45,7 +44,7 @@ def run_on_worker(
         git(_HERE, "fetch", "--quiet", "--prune", repository, "+refs/heads/*:refs/remotes/origin/*")
         git(_HERE, "checkout", "--quiet", "--force", "--detach", commit)
         git(_HERE, "clean", "--quiet", "--force", "-d")
-        Path(".dvc/config.local").write_text(_SHARED_CACHE, encoding="utf-8")
+        _share_cache(study / "cache")
         apply_changes(changes)
         node = read_graph()[stage]
         # Without this pull, DVC would take whatever an earlier run left here for the inputs.
@@ -71,3 +70,12 @@ def apply_changes(changes: Mapping[str, str]) -> None:
                 draft.write_bytes(changes[name].encode())
         else:
             git(_HERE, "checkout", "HEAD", "--", name, check=False)
+
+
+def _share_cache(cache: Path) -> None:
+    """Use one cache for all of a study's checkouts, with links, so that a corpus is on disk once.
+
+    The rest of .dvc/config.local stays, as it may hold a remote's credentials.
+    """
+    with dvc_errors(), Config.from_cwd().edit("local") as config:
+        config["cache"].update(dir=str(cache), type="reflink,hardlink,copy")

@@ -2,11 +2,9 @@
 
 import logging
 import os
-import uuid
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
 
 from mlflow import MlflowClient
 
@@ -15,9 +13,10 @@ from eegloom.tracking.settings import (
     server_uri,
     store_is_missing,
     study_lock,
-    study_root,
+    study_store,
     tracking_uri,
 )
+from eegloom.tracking.store import artifacts_uri, create_store, follow_moved_study
 
 # By default, the first call to a server that is down takes four minutes to fail.
 _CLIENT_ENVIRONMENT = {
@@ -42,22 +41,30 @@ def connect() -> Iterator[MlflowClient]:
     # Two processes that both create the SQLite store can break it.
     with nullcontext() if server_uri() else study_lock("mlflow"):
         if store_is_missing():
-            _create_store(embedded_store())
+            create_store(embedded_store())
+        if store := study_store():
+            follow_moved_study(store)
         yield MlflowClient(tracking_uri(), tracking_uri())
 
 
-def _create_store(store: Path) -> None:
-    """Create the store under a draft name and rename it, as a half-made store never recovers."""
-    for abandoned in store.parent.glob(f"{store.name}.new-*"):
-        abandoned.unlink()
-    draft = store.with_name(f"{store.name}.new-{uuid.uuid4().hex}")
-    MlflowClient(f"sqlite:///{draft}").search_experiments(max_results=1)
-    draft.replace(store)
-
-
 def find_or_create_experiment(client: MlflowClient, name: str) -> str:
-    """Return the ID of the experiment called `name`."""
-    if experiment := client.get_experiment_by_name(name):
+    """Return the ID of the experiment called `name`. One that the user has deleted stays so."""
+    experiment = client.get_experiment_by_name(name)
+    if experiment and experiment.lifecycle_stage == "active":
         return str(experiment.experiment_id)
-    artifacts = None if server_uri() else (study_root() / "mlruns").as_uri()
+    if experiment:  # It keeps its name from any other, and can be renamed only while it is active.
+        number = experiment.experiment_id
+        client.restore_experiment(number)
+        client.rename_experiment(number, f"{name} (deleted, {number})")
+        client.delete_experiment(number)
+    artifacts = None if server_uri() else artifacts_uri(embedded_store())
     return str(client.create_experiment(name, artifacts))
+
+
+def mlflow_answers() -> bool:
+    try:
+        with connect() as client:
+            client.search_experiments(max_results=1)
+    except Exception:  # Its stores fail in many ways.
+        return False
+    return True

@@ -28,7 +28,7 @@ def find_run_page(experiment_name: str, tags: Mapping[str, str]) -> str | None:
     server = tracking_uri() if tracking_uri().startswith("http") else _DEFAULT_UI
     with connect() as client:
         experiment = client.get_experiment_by_name(experiment_name)
-        if experiment is None:
+        if experiment is None or experiment.lifecycle_stage != "active":
             return None
         for tag, value in tags.items():
             query = f"tags.`{tag}` = '{value}' and tags.`eegloom.pipeline_run` LIKE '%'"

@@ -12,6 +12,8 @@ from typing import Any
 from filelock import Timeout
 
 from eegloom.core.console import log
+from eegloom.core.errors import EegloomError
+from eegloom.tracking.client import mlflow_answers
 from eegloom.tracking.delivery import Delivery
 from eegloom.tracking.machine import MachineMonitor
 from eegloom.tracking.record import ARTIFACTS, MODEL, Candidate, Point, Record, Status, append_point
@@ -85,17 +87,21 @@ def deliver_waiting(beats_champion: ChampionRule) -> int:
     """Deliver the records that earlier stages left, oldest first. Return how many still wait."""
     files = sorted(_outbox().glob("*/record.json"), key=lambda file: file.stat().st_mtime)
     folders = [file.parent for file in files]
+    waiting = 0
     for position, folder in enumerate(folders):
         # A locked record is being delivered by another process.
         with suppress(Timeout), study_lock(folder.name).acquire(blocking=False):
             if not folder.exists():
                 continue
-            record = Record.load(folder)
-            if record.status == "RUNNING":  # Its lock was free, so its stage has died.
-                record.model_copy(update={"status": "KILLED"}).save(folder)
+            with suppress(EegloomError):  # Its delivery reports a damaged record.
+                record = Record.load(folder)
+                if record.status == "RUNNING":  # Its lock was free, so its stage has died.
+                    record.model_copy(update={"status": "KILLED"}).save(folder)
             if not _deliver_and_remove(folder, Delivery(folder, beats_champion)):
-                return len(folders) - position
-    return 0
+                if not mlflow_answers():
+                    return waiting + len(folders) - position
+                waiting += 1  # The fault is this record's, so those behind it may still arrive.
+    return waiting
 
 
 def now_ms() -> int:

@@ -45,6 +45,15 @@ def tracking_uri() -> str:
     return server_uri() or f"sqlite:///{embedded_store().as_posix()}"
 
 
+def study_store() -> Path | None:
+    """Return the store in use if it is a study's own, which MLFLOW_TRACKING_URI may name too."""
+    if not server_uri():
+        return embedded_store()
+    store = Path(tracking_uri().removeprefix("sqlite:///"))
+    is_in_study = store.name == _STORE and store.is_file() and store.with_name(".dvc").is_dir()
+    return store.resolve() if is_in_study else None
+
+
 def study_lock(name: str) -> FileLock:
     """Return a lock that all of this study's processes share."""
     return FileLock(study_root() / ".eegloom" / "locks" / name)

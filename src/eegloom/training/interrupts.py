@@ -5,14 +5,16 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from eegloom.core.processes import STOP_SIGNALS
+
 
 @contextmanager
 def defer_interrupts() -> Iterator[threading.Event]:
-    """Yield an event that either signal sets. If it is set when the block ends, interrupt then."""
+    """Yield an event that those signals set. If it is set when the block ends, interrupt then."""
     interrupt = threading.Event()
     previous_handlers = {}
     if threading.current_thread() is threading.main_thread():  # No other thread may set handlers.
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in (signal.SIGINT, *STOP_SIGNALS):
             previous_handlers[number] = signal.signal(number, lambda *_: interrupt.set())
     try:
         yield interrupt

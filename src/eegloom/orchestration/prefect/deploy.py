@@ -35,6 +35,8 @@ Schedules = list[dict[str, Any]]
 
 _HERE = Path()
 _PREFECT_FILE = Path("prefect.yaml")
+# The flow keeps runs apart by itself, in a way that outlasts a restart of the server.
+_LIMIT_OF_VERSION_1 = {"limit": 1, "collision_strategy": "CANCEL_NEW"}
 _CRASHED_AFTER = timedelta(seconds=120)  # This is four missed heartbeats.
 
 
@@ -130,6 +132,8 @@ def _update_prefect_file(
     content["pull"][0]["prefect.deployments.steps.git_clone"].update(source)
     pipeline, *stages = content["deployments"]
     pipeline["name"] = name
+    if pipeline.get("concurrency_limit") == _LIMIT_OF_VERSION_1:
+        pipeline["concurrency_limit"] = None
     if new_schedules is not None:
         pipeline["schedules"] = new_schedules
     flow_pool = pipeline["work_pool"]["name"]

@@ -2,14 +2,19 @@
 
 import json
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import cast
 from uuid import UUID
 
+import httpx
 from prefect import get_client, get_run_logger
+from prefect.artifacts import create_table_artifact
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import (
     ArtifactFilter,
     ArtifactFilterFlowRunId,
+    ArtifactFilterId,
     ArtifactFilterType,
 )
 from prefect.client.schemas.objects import FlowRun, State
@@ -59,12 +64,28 @@ def dispatch(stage: str, pool: str, start_timeout_s: float) -> bool:
     return state.name != CACHED
 
 
+def download(artifacts: Mapping[str, str]) -> dict[str, str]:
+    """Return the text of each file that `dispatch` sent, given its artifact's ID."""
+    texts: dict[str, str] = {}
+    for artifact in artifacts.values():
+        texts |= _read_table(ArtifactFilter(id=ArtifactFilterId(any_=[UUID(artifact)])))
+    return texts
+
+
+def _upload(changes: Mapping[str, str]) -> dict[str, str]:
+    """Store each file as an artifact, and return their IDs. Parameters are limited to 512 KiB."""
+    return {
+        file: str(create_table_artifact([{"file": file, "content": text}], description=file))
+        for file, text in changes.items()
+    }
+
+
 def _start_child(stage: str, pool: str) -> UUID:
     parameters = {
         "name": stage,
         "repository": git(Path(), "remote", "get-url", "origin"),
         "commit": git(Path(), "rev-parse", "HEAD"),
-        "changes": current_changes(),
+        "changes": _upload(current_changes()),
         "pipeline_run": flow_run.id,
     }
     name = f"{STAGE_FLOW}/{stage_deployment(deployment.name, pool)}"
@@ -80,7 +101,7 @@ def _wait_for_child(child: UUID, pool: str, start_timeout_s: float) -> State:
     deadline = time.monotonic() + start_timeout_s
     with get_client(sync_client=True) as client:
         while True:
-            state = cast(State, client.read_flow_run(child).state)
+            state = _read_state(client, child)
             if state.is_final():
                 return state
             waiting_for_worker = state.is_scheduled() or state.is_pending()
@@ -92,14 +113,29 @@ def _wait_for_child(child: UUID, pool: str, start_timeout_s: float) -> State:
             time.sleep(_POLL_S)
 
 
+def _read_state(client: SyncPrefectClient, child: UUID) -> State:
+    """Return a run's state as soon as the server answers. A stage trains on while it restarts."""
+    while True:
+        try:
+            return cast(State, client.read_flow_run(child).state)
+        except httpx.HTTPError as error:
+            if isinstance(error, httpx.HTTPStatusError) and error.response.is_client_error:
+                raise
+            time.sleep(_POLL_S)
+
+
 def _read_changes(child: UUID) -> dict[str, str]:
     """Return the text of each file that the child changed, from the table that it published."""
     child_tables = ArtifactFilter(
         flow_run_id=ArtifactFilterFlowRunId(any_=[child]),
         type=ArtifactFilterType(any_=["table"]),
     )
+    return _read_table(child_tables)
+
+
+def _read_table(which: ArtifactFilter) -> dict[str, str]:
     with get_client(sync_client=True) as client:
-        table = client.read_artifacts(artifact_filter=child_tables)[0]
+        table = client.read_artifacts(artifact_filter=which)[0]
     return {row["file"]: row["content"] for row in json.loads(str(table.data))}
 
 

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from prefect import get_run_logger
+from prefect import get_client, get_run_logger
 from prefect.artifacts import create_markdown_artifact
+from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import State
 from prefect.runtime import deployment, flow_run
 from prefect.states import Completed, Failed
@@ -17,6 +18,22 @@ from eegloom.orchestration.prefect.tasks import logged_dvc
 from eegloom.orchestration.results import continue_from_latest_results, publish_results
 from eegloom.study.params import PARAMS, override_file, read_params
 from eegloom.tracking.record import flatten_keys
+
+
+def earlier_run_is_under_way() -> bool:
+    """Return whether a run of this deployment that started before this one is still running.
+
+    Prefect's own concurrency limit is a lease, whose loss in a restart of the server ends the run.
+    """
+    if not deployment.id:
+        return False
+    running = FlowRunFilter.model_validate(
+        {"deployment_id": {"any_": [deployment.id]}, "state": {"type": {"any_": ["RUNNING"]}}}
+    )
+    with get_client(sync_client=True) as client:
+        runs = client.read_flow_runs(flow_run_filter=running)
+    order = [str(run.id) for run in sorted(runs, key=lambda run: (run.start_time, run.id))]
+    return order[:1] not in ([], [flow_run.id])
 
 
 def start_run(overrides: Mapping[str, Any]) -> dict[str, Node]:

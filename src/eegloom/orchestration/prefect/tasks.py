@@ -14,7 +14,7 @@ from eegloom.core.errors import EegloomError
 from eegloom.orchestration.commands import Dvc
 from eegloom.orchestration.graph import already_made
 from eegloom.orchestration.lineage import PIPELINE_RUN
-from eegloom.orchestration.prefect.dispatch import CACHED, REFUSED, dispatch
+from eegloom.orchestration.prefect.dispatch import CACHED, REFUSED, dispatch, download
 from eegloom.orchestration.worker import run_on_worker
 from eegloom.tracking.settings import server_uri
 
@@ -51,11 +51,15 @@ def _run_stage(name: str, pool: str, start_timeout_s: float) -> State:
 def work_on_stage(
     name: str, repository: str, commit: str, changes: Mapping[str, str], pipeline_run: str
 ) -> State:
-    """Run a stage that `dispatch` sent to this worker, and publish the files that it changed."""
+    """Run a stage that `dispatch` sent to this worker, and publish the files that it changed.
+
+    `changes` has the ID of an artifact for each file that differs from the commit's.
+    """
     if not server_uri():
         get_run_logger().warning("MLFLOW_TRACKING_URI is not set, so runs stay on this worker.")
     try:
-        ran, changed = run_on_worker(name, repository, commit, changes, logged_dvc(pipeline_run))
+        texts = download(changes)
+        ran, changed = run_on_worker(name, repository, commit, texts, logged_dvc(pipeline_run))
     except EegloomError as error:
         return refused(error)
     table: list[dict[str, Any]] = [

@@ -1,0 +1,33 @@
+"""`eegloom sync`: deliver the records that wait, and check that MLflow knows the study's model."""
+
+from eegloom.core.errors import EegloomError
+from eegloom.orchestration.champion import beats_champion
+from eegloom.orchestration.graph import locked_hash
+from eegloom.study.params import PARAMS, read_params
+from eegloom.tracking.client import mlflow_answers
+from eegloom.tracking.links import find_run_page
+from eegloom.tracking.recorder import deliver_waiting
+from eegloom.tracking.settings import embedded_store, server_uri, study_root
+
+
+def sync_records() -> None:
+    if waiting := deliver_waiting(beats_champion):
+        advice = "Check MLFLOW_TRACKING_URI and the server."
+        if mlflow_answers():
+            advice = "The warnings above say why. To give one up, delete its folder."
+        raise EegloomError(f"{waiting} records still wait. {advice}")
+    model_hash = locked_hash("outputs/model") if (study_root() / PARAMS).exists() else None
+    if model_hash and not _has_run_of(model_hash):
+        where = "the MLflow server" if server_uri() else embedded_store()
+        raise EegloomError(
+            f"No record waits, but {where} is missing the run that made this study's model. It was "
+            "deleted, or recorded elsewhere. `dvc repro --force --single-item validate` records "
+            "and registers the model again."
+        )
+
+
+def _has_run_of(model_hash: str) -> bool:
+    name = read_params(study_root() / PARAMS).tracking.name
+    if server_uri() and not mlflow_answers():
+        raise EegloomError("MLflow does not answer. Check MLFLOW_TRACKING_URI and the server.")
+    return find_run_page(name, {"dvc.outs.outputs/model": model_hash}) is not None
