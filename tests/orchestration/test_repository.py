@@ -124,7 +124,12 @@ def newer_pipeline(tmp_path, monkeypatch):
     return folder
 
 
-def test_every_upgrade_keeps_the_users_committed_changes(older_study, newer_pipeline):
+@pytest.mark.parametrize("has_originals", [True, False])
+def test_every_upgrade_keeps_the_users_committed_changes(
+    older_study, newer_pipeline, has_originals
+):
+    if not has_originals:
+        (older_study / "pins/originals.json").unlink()
     edit(older_study / "dvc.yaml", "pool: eegloom-gpu", "pool: big-gpu")
     edit(older_study / "stages/validate.py", "\nfrom ", "\n# Mine.\nfrom ")
     edit(older_study / ".dvcignore", "__pycache__", "*.bak\n__pycache__")
@@ -132,6 +137,9 @@ def test_every_upgrade_keeps_the_users_committed_changes(older_study, newer_pipe
     for old, new in (("# The pipeline", "# Two"), ("# Two", "# Two"), ("# Two", "# Three")):
         edit(newer_pipeline / "dvc.yaml", old, new)
         upgrade_study(older_study)
+        if new != old:
+            run(older_study, "git", "revert", "--no-edit", "HEAD")
+            upgrade_study(older_study)
         graph = (older_study / "dvc.yaml").read_text()
         assert (graph.startswith(new), "pool: big-gpu" in graph) == (True, True)
     assert "# Mine." in (older_study / "stages/validate.py").read_text()

@@ -91,7 +91,8 @@ def test_xdf_asks_which_stream_and_for_names_that_it_lacks(tmp_path):
         xdf_stream("left", "EEG", 128, times_s, SIGNAL[3:6].T, NAMES),
         xdf_stream("right", "EEG", 128, times_s, SIGNAL[:3].T),
         xdf_stream("keys", "Markers", 0, [1], [["space"]]),
-        xdf_stream("cues", "Markers", 0, [2], [[5.0]]),
+        xdf_stream("cues", "Markers", 10, np.arange(40) / 10, np.repeat([[0], [5]], 20, axis=0)),
+        xdf_stream("mouse", "Position", 0, times_s, SIGNAL[:2].T),
     )
     with pytest.raises(EegloomError, match=r"left, right.*\{stream: left\}"):
         read(path)

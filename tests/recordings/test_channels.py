@@ -87,11 +87,28 @@ def test_order_case_and_decoration_do_not_matter(names, pattern, case):
 
 @pytest.mark.parametrize("mark", "-/:_")
 def test_other_sensors_never_outvote_electrodes(mark):
-    others = ["LOC-A2", "Chin", "Leg 1", "Position", "Mic", "Nasal", "Sum", "Light"]
+    others = [
+        "LOC-A2",
+        "Chin",
+        "Leg 1",
+        "Position",
+        "Mic",
+        "Nasal",
+        "Sum",
+        "Light",
+        "E1",
+        "E2",
+        "E3",
+    ]
     montage = choose_montage([f"C3{mark}A2", f"EEG F4{mark}M1", *others])
     assert (montage.channels, list(montage.dropped)) == (("C3-A2", "F4-M1"), others)
 
 
 def test_a_cap_with_one_named_electrode_keeps_its_sockets_and_nothing_else():
-    montage = choose_montage(["E1", "E2", "E3", "Cz", "Position"])
+    montage = choose_montage(["E1", "E2", "E3", "Cz", "Marble"])
     assert (montage.channels, montage.standard) == (("Cz", "E1", "E2", "E3"), False)
+
+
+def test_a_long_numbered_series_is_a_cap_unless_it_is_of_extra_inputs():
+    assert len(choose_montage(["Cz", *(f"Electrode {n}" for n in range(8))]).channels) == 9
+    assert choose_montage(["Cz", *(f"X{n}" for n in range(8))]).channels == ("Cz",)

@@ -69,6 +69,11 @@ def early_openbci():
     return [*([title] for title in titles), *rows], 250, SOCKETS, []
 
 
+def earliest_openbci():
+    rows, *reading = early_openbci()
+    return [rows[0], *rows[2:]], *reading
+
+
 def brainflow():
     rows = [
         [float(n % 256), *values, *[192.0] * 13, UNIX_S + n // 120 * 0.48, float(n == 250)]
@@ -98,6 +103,7 @@ DEVICES = [
     emotiv_pro,
     emotiv_testbench,
     early_openbci,
+    earliest_openbci,
     brainflow,
     unicorn,
     openvibe,
@@ -135,7 +141,7 @@ def test_a_spreadsheet_may_save_it_again(tmp_path_factory, device, marks, encodi
 
 
 @pytest.mark.parametrize("delimiter", [",", " ", "\t"])
-@pytest.mark.parametrize("top", [[], [[0, 1, 2]], [["a", "b", "c"]], [["Ch1", "Ch2", "Ch3"]]])
+@pytest.mark.parametrize("top", [[], [[0, 1, 2]], [["a", "b", "c"]], [["A1", "A2", "A3"]]])
 def test_the_settings_can_name_any_columns(tmp_path, delimiter, top):
     path = write_rows(tmp_path / "a.txt", top + [[*x, 7] for _, x in sample_rows(2)], delimiter)
     recording = read(path, column_names=["C4", "C3", "other"], file_rate_hz=200)
@@ -169,6 +175,7 @@ def timed(path, times, name="time"):
             lambda s: moment(s).strftime("%m/%d/%Y %I:%M:%S.%f %p"),
             lambda s: moment(s + 3600).strftime("%I:%M:%S.%f %p"),
             lambda s: moment(s).strftime("%H:%M:%S.%f"),
+            lambda s: moment(s).strftime("%H:%M:%S:%f")[:-3],
             lambda s: moment(s).strftime("%M:%S.%f")[:7],
         ]
     ),
@@ -201,10 +208,11 @@ def test_times_that_a_spreadsheet_has_rounded_need_a_rate(tmp_path, rounded):
     assert_holds(read(path, file_rate_hz=256), 256, ["Cz"])
 
 
-def test_commas_that_may_group_thousands_are_refused(tmp_path):
-    rows = [[n / 200, f"{round(1000 + x):,}"] for n, (x,) in sample_rows(1)]
-    with pytest.raises(EegloomError, match=r"line \d+ has '1,0\d\d'.*decimals or thousands"):
-        read(write_rows(tmp_path / "a.csv", [["time", "Cz"], *rows], "\t"))
+@pytest.mark.parametrize(("mark", "delimiter"), [(",", "\t"), (".", ";")])
+def test_marks_that_may_group_thousands_are_refused(tmp_path, mark, delimiter):
+    rows = [[n / 200, f"{round(1000 + x):,}".replace(",", mark)] for n, (x,) in sample_rows(1)]
+    with pytest.raises(EegloomError, match=r"line \d+ has '1.0\d\d'.*decimals or thousands"):
+        read(write_rows(tmp_path / "a.csv", [["time", "Cz"], *rows], delimiter))
 
 
 @given(
@@ -226,13 +234,34 @@ def test_a_counter_shows_each_loss_and_a_repeated_row_is_none(
     np.testing.assert_allclose(recording.streams[0].read(0, 300)[0], SIGNAL[0, :300], atol=1e-4)
 
 
-def test_an_unbroken_counter_overrules_late_timestamps_but_not_a_pause(tmp_path):
-    def spans(delay_s):
-        rows = [[n % 256, x, n / 128 + delay_s * (n >= 512)] for n, (x,) in sample_rows(1)]
-        header = ["Sample Index", "Cz", "Time (s)"]
-        return spans_of(read(write_rows(tmp_path / "a.csv", [header, *rows]), file_rate_hz=128))
+@given(
+    burst=st.integers(1, 250), spacing_s=st.sampled_from([0, 1e-4]), pause_s=st.sampled_from([0, 6])
+)
+def test_an_unbroken_counter_overrules_bursts_but_not_a_pause(
+    tmp_path_factory, burst, spacing_s, pause_s
+):
+    numbers = np.arange(6000)
+    times_s = numbers // burst * burst / 250 + numbers % burst * spacing_s
+    first_late = 3000 // burst * burst
+    times_s[first_late:] += pause_s
+    rows = zip(numbers % 256, np.resize(SIGNAL[0], 6000), times_s, strict=True)
+    path = tmp_path_factory.getbasetemp() / "bursts.csv"
+    recording = read(
+        write_rows(path, [["Sample Index", "Cz", "Time (s)"], *rows]), file_rate_hz=250
+    )
+    expected = [0, first_late] if pause_s else [0]
+    assert [round(segment.stored_s * 250) for segment in recording.segments] == expected
 
-    assert (spans(0.3), spans(6)) == ([(0, 8)], [(0, 4), (10, 14)])
+
+def test_a_column_that_only_numbers_the_rows_hides_no_gap(tmp_path):
+    rows = [[n, x, n / 128 + 0.3 * (n >= 512)] for n, (x,) in sample_rows(1)]
+    recording = read(write_rows(tmp_path / "a.csv", [["index", "Cz", "time"], *rows]))
+    assert (recording.rate_hz, spans_of(recording)) == (128, [(0, 4), (4.3, 8.3)])
+
+
+def test_timestamps_overrule_a_boards_usual_rate(tmp_path):
+    rows = [[*row[:-2], UNIX_S + n / 1000, 0] for n, row in enumerate(brainflow()[0])]
+    assert read(write_rows(tmp_path / "a.csv", rows)).rate_hz == 1000
 
 
 @given(spellings=st.lists(st.sampled_from(["{}", "{}.0", "{}e0", "{:.18e}", "{},0"]), min_size=1))
@@ -269,3 +298,10 @@ def test_junk_in_any_line_is_read_or_refused_but_never_crashes(
     except EegloomError:
         return
     assert 70 < recording.streams[0].read(0, 80).shape[1] <= 80
+
+
+def test_openbci_with_commas_for_both_decimals_and_columns_is_read(tmp_path):
+    rows, *reading, _ = early_openbci()
+    path = write_rows(tmp_path / "a.txt", rows, ", ")
+    path.write_text(path.read_text().replace(".", ","))
+    assert_holds(read(path), *reading)

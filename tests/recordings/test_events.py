@@ -131,6 +131,9 @@ def pulses(idle=0, length=4, **codes):
         (pulses(-1, s2=5), [(2, "5")]),
         (pulses(3), []),
         (pulses(1, 800, s8=3), [(0, "1"), (8, "3")]),
+        (pulses(254, 800, s8=255), [(0, "254"), (8, "255")]),
+        (pulses(1, 20, s4=0, s8=0), [(0, "1"), (4.1, "1"), (8.1, "1")]),
+        (pulses(0x0F05, 200, s0=0x0F00), [(1, "5")]),
     ],
 )
 def test_an_idle_level_is_no_event_but_a_held_state_is(tmp_path, levels, expected):
@@ -168,7 +171,10 @@ def test_an_annotation_that_runs_on_from_a_records_time_is_found(tmp_path):
 @pytest.mark.parametrize(
     ("name", "is_gap"),
     [
-        *((name, True) for name in ("BADblink", "bad_move", "Bad Interval/x", "EDGE boundary")),
+        *(
+            (name, True)
+            for name in ("BADblink", "bad_move", "bad muscle", "Bad Interval/x", "EDGE boundary")
+        ),
         ("discontinuity", True),
         *((name, False) for name in ("bad outcome", "edge", "badminton")),
     ],
@@ -195,8 +201,10 @@ def test_a_tables_own_column_is_used_if_it_is_the_only_one_and_else_pointed_out(
     recording = read(path, events_column="Side")
     assert (events_of(recording), len(recording.segments)) == ([(2, "1")], 2)
     assert find_events(recording.event_sources, {"1.0": "left"}) == [(2, 0, "left")]
-    with pytest.raises(EegloomError, match=r"no column 'sides'.*Did you mean 'side'"):
-        read(path, events_column="sides")
+    (warning,) = inspect(path, PreprocessSettings(events_column="sides"))["warnings"]
+    assert warning.endswith(
+        "'sides' (preprocess.events_column), but it has the columns trial_type, side"
+    )
 
 
 @pytest.mark.parametrize(
@@ -211,3 +219,27 @@ def test_a_hypnogram_is_its_recordings_events_and_no_person(tmp_path, night, sta
     trials = cut(path, at_events=True, window_s=30)
     assert trials.start_s.tolist() == [10, 40, 70, 100]
     assert trials.classes.tolist() == ["W", "N2", "N2", "N2"]
+
+
+def test_an_idle_level_counts_if_its_code_is_asked_for(tmp_path):
+    recording = read(with_channels(tmp_path / "a.edf", Trigger=pulses(1, s2=2)))
+    assert [event.onset_s for event in find_events(recording.event_sources, {"1": "a"})] == [
+        0,
+        2.02,
+    ]
+
+
+def test_a_named_channel_replaces_a_table_of_events(tmp_path):
+    write_rows(tmp_path / "a_events.csv", [["onset", "trial_type"], [1, "cue"]])
+    recording = read(with_channels(tmp_path / "a.edf", Port=pulses(s2=7)), events_column="port")
+    assert (events_of(recording), recording.lacks_events_column) == ([(2, "7")], False)
+
+
+def test_a_stretch_that_may_be_an_artefact_is_questioned_unless_it_is_a_class(tmp_path, caplog):
+    path = write_edf(
+        tmp_path / "a.edf", noise(), annotations=[edfio.EdfAnnotation(1, 2, "bad fit")]
+    )
+    cut(path, at_events=True, events={"bad fit": "x"})
+    assert "taken for conditions" not in caplog.text
+    cut(path, at_events=True)
+    assert "bad fit are taken for conditions" in caplog.text

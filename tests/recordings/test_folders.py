@@ -84,7 +84,7 @@ def test_a_pattern_and_participants_tsv_can_state_the_split(tmp_path):
 @pytest.mark.parametrize(
     "paths",
     [
-        ("session1/a.edf", "session2/a.edf"),
+        ("session1/a.edf", "session2/b.edf"),
         ("day1.edf", "day2_x.edf"),
         ("2024-03-01.edf", "run2.edf"),
     ],
@@ -94,9 +94,12 @@ def test_a_folder_of_sessions_is_of_one_person(tmp_path, paths):
     assert len({row.subject for row in list_recordings(tmp_path)[0]}) == 1
 
 
-def test_people_within_folders_of_sessions_are_told_apart(tmp_path):
-    touch(tmp_path, "day1/ab.edf", "day1/cd.edf", "day2/ab.edf")
-    assert [row.subject for row in list_recordings(tmp_path)[0]] == ["ab", "cd", "ab"]
+@pytest.mark.parametrize(
+    "layout", ["2024-03-09_{}/rest.edf", "day1/{}/rest.edf", "20240309_{}.edf"]
+)
+def test_people_are_told_apart_beside_dates_and_sessions(tmp_path, layout):
+    touch(tmp_path, layout.format("ab"), layout.format("cd"))
+    assert [row.subject for row in list_recordings(tmp_path)[0]] == ["ab", "cd"]
 
 
 def test_a_pattern_without_a_subject_names_the_person_after_the_folder(tmp_path):
@@ -104,6 +107,8 @@ def test_a_pattern_without_a_subject_names_the_person_after_the_folder(tmp_path)
     rows, _ = list_recordings(tmp_path / "me", "{session}.edf")
     assert [(row.subject, row.session) for row in rows] == [("me", "friday"), ("me", "monday")]
     assert find_left_out(tmp_path / "me", rows) == {"x.bdf": "its name does not fit"}
+    with pytest.raises(EegloomError, match=r"has \{participant\}. For people, write \{subject\}"):
+        list_recordings(tmp_path / "me", "{participant}.edf")
 
 
 def test_a_recording_in_two_formats_counts_once_and_what_is_left_out_is_named(tmp_path):

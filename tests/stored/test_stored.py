@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import eegloom
-from tests.support import run, unpack_commit
+from tests.support import RELEASE, noise, run, unpack_commit, write_edf
 
 COMMITS = {"v1": "b0d4caf"}
 
@@ -34,3 +34,23 @@ def test_a_stored_model_gives_its_stored_results(written, kind):
     same = model.tokenize(recording).tokens == eegloom.Tokens.load(folder / "tokens.npz").tokens
     assert same.mean() > 0.9  # Another processor may break a near tie the other way.
     assert eegloom.Gallery.load(folder / "gallery.npz", model).identify(embedded).nearest == "noise"
+
+
+TRAIN_ON_DATA = """
+from pathlib import Path
+from tests.support import corpora_of, tiny_settings, train_model
+model = train_model(corpora_of(Path("data"), Path("corpus")), Path("work"), tiny_settings())
+model.save("model")
+model.embed("data/s0_1.edf").save("vectors.npz")
+"""
+
+
+def test_a_model_still_reads_the_channels_that_it_was_trained_on(tmp_path):
+    """The first release kept these under their own labels, though half of them are no EEG."""
+    old, labels = unpack_commit(RELEASE, tmp_path), ["C3/A2", "C4/A2", "Chin", "Snore"]
+    for seed, name in enumerate(f"s{person}_{day}" for person in range(8) for day in (1, 2)):
+        write_edf(old / f"data/{name}.edf", noise(4, seed=seed), labels)
+    run(old, sys.executable, "-c", TRAIN_ON_DATA, PYTHONPATH=str(old / "src"))
+    embedded = eegloom.load(old / "model", device="cpu").embed(old / "data/s0_1.edf")
+    with np.load(old / "vectors.npz") as stored:
+        np.testing.assert_allclose(embedded.embeddings, stored["embeddings"], atol=2e-3)

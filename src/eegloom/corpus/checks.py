@@ -30,6 +30,12 @@ def recording_warnings(
         for hz in detect_mains(recording, spectrum):
             if hz not in settings.mains_hz and hz < settings.low_pass_hz:
                 warnings.append(f"it has {hz:g} Hz mains, which preprocess.mains_hz leaves in")
+    if recording.lacks_events_column and not recording.is_array:
+        others = ", ".join(recording.unused_columns)
+        warnings.append(
+            f"it has no events under '{settings.events_column}' (preprocess.events_column)"
+            + (f", but it has the columns {others}" if others else "")
+        )
     wanted = {standard_name(name) for name in settings.channels or ()}
     lacking = wanted - set(recording.montage.channels)
     if lacking:

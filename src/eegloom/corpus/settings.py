@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat, field_serializer, field_validator, mo
 from eegloom.core.console import log
 from eegloom.core.errors import suggest_spelling
 from eegloom.core.section import Section
+from eegloom.recordings.channels import electrode
 from eegloom.recordings.options import ReadingOptions
 
 MIN_WINDOW_S = 0.1
@@ -163,6 +164,12 @@ class PreprocessSettings(ReadingOptions):
             "datasets": {name: overrides for name, overrides in datasets.items() if overrides},
         }
         return self.model_copy(update=defaults | changes)
+
+    def keeping_channels(self, channels: Collection[str]) -> Self:
+        """Return the settings with which files give a model's `channels`, even those of no EEG."""
+        renamed = {label.strip().lower() for label in self.rename}
+        own = {c: c for c in channels if not electrode(c) and c.lower() not in renamed}
+        return self.model_copy(update={"rename": own | self.rename}) if own else self
 
     def back_to_back(self) -> Self:
         """Return the settings without a stride, which only makes more windows to train on."""

@@ -56,7 +56,7 @@ def cut_trials(
 def event_warnings(
     sources: EventSources, events: Sequence[LabelledEvent], settings: PreprocessSettings
 ) -> list[str]:
-    """Warn of classes that have no event, as after a misspelt code, and of too short intervals.
+    """Warn of classes that have no event, of doubtful names, and of too short intervals.
 
     Each warning continues the file's name.
     """
@@ -65,6 +65,16 @@ def event_warnings(
     absent = [code for code, label in settings.events.items() if label not in labels]
     if absent:
         warnings.append(describe_absent_events(absent, sources))
+    doubtful = {
+        event.label
+        for event in find_events(sources[:2], {})  # Triggers have no durations.
+        if event.label.lower().startswith("bad ") and event.duration_s
+    } - settings.events.keys()
+    if doubtful:
+        warnings.append(
+            f"its events {', '.join(sorted(doubtful)):.200} are taken for conditions. If they mark "
+            "artefacts, begin their names with BAD_"
+        )
     too_short = {
         event.label
         for event in events

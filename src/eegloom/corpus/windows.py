@@ -11,7 +11,7 @@ from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.signal import Timeline
-from eegloom.recordings.channels import modern_name
+from eegloom.recordings.channels import standard_name
 from eegloom.recordings.source import Segment
 
 
@@ -83,7 +83,7 @@ def subtract_baseline(signals: Array, settings: PreprocessSettings) -> Array:
 @lru_cache(maxsize=4096)
 def channel_indices(wanted: tuple[str, ...], stored: tuple[str, ...]) -> tuple[Array, Array]:
     """Return the positions in `wanted` and in `stored` of the channels that both have."""
-    names = [name if name in stored else modern_name(name) for name in wanted]
+    names = [name if name in stored else standard_name(name) for name in wanted]
     rows = [row for row, name in enumerate(names) if name in stored]
     columns = [stored.index(names[row]) for row in rows]
     return np.array(rows, int), np.array(columns, int)

@@ -232,6 +232,7 @@ class Model:
             stride_s: Start a window this often. By default, windows lie back to back.
         """
         runner, settings = self._require_embedder(), self._settings_for(source, stride_s)
+        settings = settings.keeping_channels(self.channels)
         array_info = ArrayInfo(rate_hz, channels, unit)
         with open_source(source, settings, array_info, preprocessed, events, start_s) as opened:
             clean, windows = opened.require(self.channels), opened.windows
@@ -301,7 +302,7 @@ class Model:
         model = self if stride_s is None else self.with_settings(stride_s=stride_s)
         return Stream(
             self._require_embedder(),
-            model.config.preprocess,
+            model.config.preprocess.keeping_channels(self.channels),
             ArrayInfo(rate_hz, channels, unit),
             events=events,
             simulated=self.config.simulated,

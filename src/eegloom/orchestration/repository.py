@@ -34,8 +34,6 @@ from eegloom.study.pipeline import write_pipeline
 from eegloom.study.presets import preset
 from eegloom.study.settings import Settings
 
-FIRST_COMMIT = "Start an eegloom study"
-
 _LISTED_FILES = 30
 _IGNORED = ("__pycache__/", "/.eegloom/", "/dvc_plots/", "/mlflow.db*", "/mlruns/", "/outputs/")
 
@@ -95,7 +93,7 @@ def start_study(study: Path, settings: Settings, data: Path | None = None) -> No
             config["core"].update(analytics=False, check_update=False, autostage=True)
         if not in_place:
             _dvc_add_data(study, settings)
-        commit(study, FIRST_COMMIT, ".")
+        commit(study, "Start an eegloom study", ".")
 
 
 def add_recordings(study: Path, folder: Path, pattern: str | None, dataset: str | None) -> None:

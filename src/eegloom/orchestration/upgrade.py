@@ -1,21 +1,18 @@
-"""Upgrading a study to the installed eegloom. Its data, split and registry are left as they are.
-
-The user's changes to the pipeline's files are their difference from the latest commit in which
-eegloom wrote them. So such a commit holds nothing of the user's, which follows in another.
-"""
+"""Upgrading a study to the installed eegloom. Its data, split and registry are left as they are."""
 
 import difflib
+import json
 import tempfile
 from pathlib import Path
 
 from eegloom.core.errors import EegloomError
 from eegloom.orchestration.git import commit, git
-from eegloom.orchestration.repository import FIRST_COMMIT
 from eegloom.study.from_file import FROM_FILE
 from eegloom.study.params import PARAMS, complete_params, read_params
-from eegloom.study.pipeline import PIPELINE_FILES, pipeline_texts, write_pipeline
+from eegloom.study.pipeline import ORIGINALS, PIPELINE_FILES, pipeline_texts, write_pipeline
 
-_UPGRADE_COMMIT = "Upgrade to the installed eegloom"
+# The first release kept no originals, and wrote the files in commits with these subjects.
+_COMMITS_OF_VERSION_1 = "Start an eegloom study", "Upgrade to the installed eegloom"
 
 
 def upgrade_study(study: Path, *, overwrite: bool = False) -> None:
@@ -40,19 +37,16 @@ def upgrade_study(study: Path, *, overwrite: bool = False) -> None:
     ]
     complete_params(study / PARAMS)
     write_pipeline(study)
-    message, paths = _UPGRADE_COMMIT, [*PIPELINE_FILES, *unedited]
-    if merged:
-        if original != installed:
-            commit(study, message, *paths, allow_empty=True)
-        message = "Pin the installed eegloom, with the study's own changes to the pipeline"
     for name, text in merged.items():
         (study / name).write_text(text, encoding="utf-8")
-    commit(study, message, *paths)
+    commit(study, "Upgrade the pipeline to the installed eegloom", *PIPELINE_FILES, *unedited)
 
 
 def _read_originals(study: Path, names: list[str]) -> dict[str, str]:
-    """Return each file as eegloom last wrote it, or as empty if the history does not tell."""
-    subjects = [f"--grep=^{subject}$" for subject in (FIRST_COMMIT, _UPGRADE_COMMIT)]
+    """Return each file as eegloom last wrote it, or as empty if that is not known."""
+    if (study / ORIGINALS).exists():
+        return dict.fromkeys(names, "") | dict(json.loads((study / ORIGINALS).read_bytes()))
+    subjects = [f"--grep=^{subject}$" for subject in _COMMITS_OF_VERSION_1]
     written = git(study, "log", "--max-count=1", "--format=%H", *subjects)
     if not written:
         return dict.fromkeys(names, "")

@@ -1,6 +1,7 @@
 """Channel labels as devices write them, turned into standard electrode names."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -29,10 +30,12 @@ _NOT_EEG = re.compile(
     r"|SPO2|SAO2|ACC|GYRO|COUNTER|BATTERY|QUALITY|PHOTIC|^CQ|INDEX|TIME|NOT USED"
     r"|DIGITAL|ANALOG|ERGO|GSR|^EXG\d|^MOT|VALIDATION|HEADBAND|^ELEMENTS"
     r"|CHIN|SNORE|^LEG|^[LR]OC\b|FLOW|THOR|ABDO|^DC ?\d|^EQ[_.]|INTERPOLATED|^UNNAMED|SAMPLING"
+    r"|POSITION|LIGHT|SOUND|NASAL|^SUM$|^H\.?R\.?$"
     r"|^(DELTA|THETA|ALPHA|BETA|GAMMA|HSI|POW)[_.]"
     r"|^(LABEL|CLASS|TARGET|OTHER|SUBJECT|SESSION|TRIAL|EPOCH|CONDITION|STATE|TASK)",
     re.IGNORECASE,
 )
+_SHORTEST_SERIES = 6
 _SOCKET = re.compile(r"(EXG CHANNEL|CH(AN(NEL)?)?|[A-Z]{1,2})?[ _-]?\d+[A-Z]{0,2}(-REF)?")
 
 
@@ -77,6 +80,14 @@ def electrode(name: str) -> str | None:
 def names_an_electrode(label: str) -> bool:
     """Return whether a label names an electrode or a pair of them, in any spelling."""
     return bool(_parse_label(label))
+
+
+def are_standard_labels(labels: Sequence[str]) -> bool:
+    """Return whether labels name electrodes, and not the sockets of a cap."""
+    try:
+        return choose_montage(labels).standard
+    except EegloomError:
+        return False
 
 
 def is_not_eeg(label: str) -> bool:
@@ -142,9 +153,10 @@ def choose_montage(
 
     recognised = [electrodes for electrodes in candidates.values() if electrodes]
     on_scalp = [electrodes for electrodes in recognised if electrodes[0] not in _EARS]
-    sockets = {row for row, known in candidates.items() if not known and _is_socket(labels[row])}
+    sockets = _find_sockets({row: labels[row] for row, known in candidates.items() if not known})
     # A numbered cap has sockets called A1 and C3 too, but most of its sockets are no electrodes.
-    is_standard = bool(on_scalp) and len(recognised) >= len(sockets)
+    has_pairs = any(len(electrodes) == 2 for electrodes in on_scalp)
+    is_standard = bool(on_scalp) and (has_pairs or len(recognised) >= len(sockets))
     has_one_reference = len(on_scalp) > 1 and len({pair[1:] for pair in on_scalp}) == 1
 
     kept: dict[str, int] = {}
@@ -185,9 +197,17 @@ def choose_montage(
     )
 
 
-def _is_socket(label: str) -> bool:
-    """Return whether a label is like those of a numbered cap, such as E17, B32 or Channel 3."""
-    return bool(_SOCKET.fullmatch(_strip_prefix(label).strip(" .").upper()))
+def _find_sockets(labels: Mapping[int, str]) -> set[int]:
+    """Return the rows whose labels are like a cap's: as E17 is, or in a long numbered series."""
+    bare = {row: _strip_prefix(label).strip(" .").upper() for row, label in labels.items()}
+    series = {row: re.sub(r"\d+", "#", label) for row, label in bare.items()}
+    lengths = Counter(series.values())
+    return {
+        row
+        for row, label in bare.items()
+        if (_SOCKET.fullmatch(label) or lengths[series[row]] >= _SHORTEST_SERIES)
+        and series[row] != "X#"  # That is the usual name of an amplifier's extra inputs.
+    }
 
 
 def _strip_prefix(label: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from eegloom.core.errors import EegloomError, suggest_spelling
+from eegloom.core.errors import EegloomError
 from eegloom.recordings.events import marks_a_gap
 from eegloom.recordings.formats.edf import read_annotation_file
 from eegloom.recordings.mne_log import quiet_mne
@@ -17,7 +17,16 @@ from eegloom.recordings.table import has_any_column, parse_table, read_text_file
 _MNE_ENDINGS = (".fif", ".eve")
 _EDF_ENDINGS = (".edf", ".bdf")
 _CODE_COLUMNS = ("trial_type", "value", "description", "label", "event")
-_COLUMNS_WITHOUT_CODES = ("", "onset", "duration", "sample", "response_time", "channel", "hed")
+_COLUMNS_WITHOUT_CODES = (
+    "",
+    "onset",
+    "duration",
+    "sample",
+    "response_time",
+    "stim_file",
+    "channel",
+    "hed",
+)
 _UNKNOWN = ("", "n/a", "nan")
 _DAY_S = 86400
 
@@ -52,9 +61,6 @@ def read_event_table(path: Path, column: str | None) -> tuple[list[Event], list[
             for record in table.records()
         ]
         names = [name.lower() for name in table.header]
-        if column and rows and column.lower() not in names:
-            advice = suggest_spelling(column, filter(None, table.header)).rstrip(".")
-            raise EegloomError(f"it has no column '{column}' (preprocess.events_column). {advice}")
         filled = [
             name
             for name in names

@@ -9,9 +9,8 @@ from eegloom.recordings.source import Event, Segment
 BOUNDARY = "boundary"
 
 # In lower case, "bad" also begins ordinary words and conditions, such as "bad outcome".
-_BAD = re.compile(
-    r"BAD|(?i:bad(_|$|[ -](art[ei]fact|blink|boundary|data|epoch|interval|segment|span)))"
-)
+_ARTEFACTS = "art[ei]fact|blink|boundary|data|epoch|eye|interval|move|muscle|nois|segment|span"
+_BAD = re.compile(rf"BAD|(?i:bad(_|$|[ -]({_ARTEFACTS})))")
 _BOUNDARY = re.compile(r"(edge[ _]?)?boundary$|discontinuity$|new segment", re.IGNORECASE)
 _NUMBER_WITH_DECIMALS = re.compile(r"[+-]?\d+([.,]0*|([.,]\d*)?e[+-]?\d{1,2})", re.IGNORECASE)
 _MIN_SEGMENT_S = 0.02
@@ -72,7 +71,7 @@ def find_events(
         for event in source():
             codes = list(map(plain_code, event.codes))
             labels = [classes[code] for code in codes if code in classes] if classes else codes
-            if labels and not marks_a_gap(event):
+            if labels and not marks_a_gap(event) and (classes or not event.is_idle):
                 key = event.onset_s, labels[0]
                 durations_s[key] = max(durations_s.get(key, 0.0), event.duration_s)
         if durations_s:

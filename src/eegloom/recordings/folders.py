@@ -13,6 +13,7 @@ from eegloom.recordings.guess import guess_rows, is_recording, name_without_form
 from eegloom.recordings.manifest import MANIFEST, Row, read_manifest, row_of
 
 _BIDS_DEPTH = 4
+_PERSON = re.compile(r"su[bj]|partic|pati|person|people|user|child|(name|id|pid|who|vp)$")
 _PAPERWORK = re.compile(
     r"(readme|licen[cs]e|changes|sha256sums|records)(\.\w+)?|.*\.(md|pdf|json|png|jpg)",
     re.IGNORECASE,
@@ -103,6 +104,8 @@ def _compile_pattern(pattern: str) -> re.Pattern[str]:
             columns.add(column)
         else:
             expression += re.escape(token)
+    if "subject" not in columns and (other := next(filter(_PERSON.match, sorted(columns)), "")):
+        raise EegloomError(f"The pattern {pattern} has {{{other}}}. For people, write {{subject}}.")
     return re.compile(expression, re.IGNORECASE)
 
 

@@ -17,7 +17,8 @@ _SUBJECT = re.compile(
 )
 _SESSION = re.compile(r"(?<![a-z])(?:session|sess|ses|day|visit)[-_ ]?(\d+)", re.IGNORECASE)
 _OCCASION = re.compile(
-    r"(session|sess|ses|day|visit|night|run|block)[-_ ]?\d+|(19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d",
+    r"(?<![a-z])(session|sess|ses|day|visit|night|run|block)[-_ ]?\d+"
+    r"|(19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d",
     re.IGNORECASE,
 )
 
@@ -94,7 +95,11 @@ def _guess_subject(path: str) -> str:
     if match := _SUBJECT.search(path):
         return match[1]
     *folders, name = PurePosixPath(path).parts
-    folders = [folder for folder in folders if not _OCCASION.match(folder)]
     if folders:
-        return folders[0]
-    return "" if _OCCASION.match(name) else re.split(r"(?<=.)[-_ .]", name)[0]
+        return next(filter(None, (_OCCASION.sub("", x).strip("-_ .") for x in folders)), "")
+    if _SESSION.match(name):
+        return ""
+    if occasion := _OCCASION.match(name):
+        words = re.findall(r"[^\W\d_]{2,}\d*", PurePosixPath(name).stem[occasion.end() :])
+        return words[0] if words else ""
+    return re.split(r"(?<=.)[-_ .]", name)[0]

@@ -14,7 +14,7 @@ from eegloom.recordings.bids_positions import read_bids_positions
 from eegloom.recordings.channels import Montage, shared_reference
 from eegloom.recordings.companions import find_events_file
 from eegloom.recordings.event_files import read_events
-from eegloom.recordings.events import remove_gaps
+from eegloom.recordings.events import marks_a_gap, remove_gaps
 from eegloom.recordings.formats import ARRAY_ENDINGS, TEXT_ENDINGS, XDF_ENDINGS
 from eegloom.recordings.formats.arrays import read_array
 from eegloom.recordings.formats.edf import read_edf
@@ -110,12 +110,15 @@ def assemble(
     labels, column = [channel.label for channel in source.channels], options.events_column
     # A channel that the settings name replaces the annotations.
     annotations = () if column and find_trigger_rows(labels, column) else source.annotations
+    is_listed = not all(map(marks_a_gap, sidecars.events))
+    has_column = is_listed or bool(find_trigger_rows([*labels, *source.marker_streams], column))
     return Recording(
         montage=montage,
         streams=streams,
         segments=segments,
         event_sources=[lambda: sidecars.events, lambda: annotations, source.triggers],
         unused_columns=[*sidecars.unused_columns, *find_unused_columns(labels, column)],
+        lacks_events_column=bool(column) and not has_column,
         mains_hz=sidecars.mains_hz or source.mains_hz,
         simulated=source.simulated,
         positions=select_positions(sidecars.positions, montage, source.channels)

@@ -37,6 +37,7 @@ class Recording:
     """Functions that give events, most trusted first: a companion file, annotations, triggers."""
     unused_columns: Sequence[str] = ()
     """Columns and channels that may hold events, but that preprocess.events_column must name."""
+    lacks_events_column: bool = False
     mains_hz: float | None = None
     """The mains frequency, if the file or its sidecar states it."""
     simulated: bool = False

@@ -48,6 +48,8 @@ class Event:
     codes: tuple[str, ...]
     """The event's name, followed by any other names that it goes by."""
     duration_s: float = 0.0
+    is_idle: bool = False
+    """Whether a trigger only returns to its idle level, which counts if its code is asked for."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class Source:
     annotations: Sequence[Event] = ()
     triggers: Callable[[], list[Event]] = list
     """A function that finds the events of trigger channels, which takes a pass over the file."""
+    marker_streams: Sequence[str] = ()
+    """The names of the streams of events in an XDF file."""
     first_sample: int = 0
     """The number that MNE's event files give to the first sample."""
     started: datetime | None = None

@@ -16,7 +16,7 @@ _TRIGGER_LABEL = re.compile(r"^(status|trig|sti\b|stim|marker|event)|trig(ger)?$
 _DESCRIBES_EVENTS = re.compile(r"(index|type|date|duration|onset|time(stamp)?s?)$", re.IGNORECASE)
 _MAY_HOLD_CODES = re.compile(r"label|class|target|condition|state$|task|trial_type", re.IGNORECASE)
 _BLOCK_SAMPLES = 2**20
-_LONGEST_PULSE_S = 1
+_LONGEST_PULSE_S = 0.25
 _LOWEST_PULLED_UP_LEVEL = 128
 
 
@@ -78,14 +78,16 @@ def find_steps(
 def events_at_steps(
     starts: Sequence[int], levels: Sequence[str], rate_hz: float, segments: Sequence[Segment]
 ) -> list[Event]:
-    """Return an event for each level that is neither 0 nor idle. Each lasts until the next."""
+    """Return an event for each level other than 0. Each level lasts until the next starts."""
     lengths_s = np.diff([*starts, _count_samples(segments, rate_hz)]) / rate_hz
-    idle = _find_idle_level(levels, lengths_s)
+    high_inputs = _find_high_inputs(set(levels))
+    idle = str(high_inputs) if high_inputs else _find_idle_level(levels, lengths_s)
     events = []
     for start, level in zip(starts, levels, strict=True):
-        if level not in (idle, "0"):
-            codes = (str(int(level) - int(idle)), level) if _adds_bits(level, idle) else (level,)
-            events.append(Event(clock_time(start / rate_hz, segments), codes))
+        if level != "0":
+            codes = (str(int(level) - high_inputs), level) if high_inputs else (level,)
+            onset_s = clock_time(start / rate_hz, segments)
+            events.append(Event(onset_s, codes, is_idle=level == idle))
     return events
 
 
@@ -96,7 +98,7 @@ def clock_time(stored_s: float, segments: Sequence[Segment]) -> float:
 
 
 def _find_idle_level(levels: Sequence[str], lengths_s: Array) -> str:
-    """Return the level at which a channel rests between pulses.
+    """Return the level at which a channel rests between brief pulses, or else "0".
 
     A channel that holds each level for long tells states, so its commonest level is a state too.
     """
@@ -104,21 +106,20 @@ def _find_idle_level(levels: Sequence[str], lengths_s: Array) -> str:
     for level, length_s in zip(levels, lengths_s, strict=True):
         total_s[level] += length_s
     commonest = max(total_s, key=total_s.__getitem__, default="0")
-    other_lengths_s = lengths_s[np.array(levels) != commonest]
-    is_pulled_up = all(_adds_bits(level, commonest) for level in total_s)
-    if not len(other_lengths_s) or is_pulled_up:
-        return commonest
-    is_mostly_there = total_s[commonest] > other_lengths_s.sum()
-    return commonest if is_mostly_there and np.median(other_lengths_s) < _LONGEST_PULSE_S else "0"
+    pulses_s = lengths_s[np.array(levels) != commonest]
+    if not len(pulses_s):
+        return commonest if commonest.removeprefix("-").isdecimal() else "0"
+    is_resting = total_s[commonest] > pulses_s.sum() and np.median(pulses_s) < _LONGEST_PULSE_S
+    return commonest if is_resting and levels.count("0") < 2 else "0"
 
 
-def _adds_bits(level: str, idle: str) -> bool:
-    """Return whether `idle` is a port's unused inputs, which idle high and are in `level` too."""
-    if not (level.isdecimal() and idle.isdecimal()):
-        return False
-    high_bits = f"{int(idle):b}".rstrip("0")
-    is_block_of_inputs = int(idle) >= _LOWEST_PULLED_UP_LEVEL and "0" not in high_bits
-    return is_block_of_inputs and int(level) & int(idle) == int(idle)
+def _find_high_inputs(levels: set[str]) -> int:
+    """Return the bits of a port's upper inputs, if they are unused and so idle high, or else 0."""
+    if not all(level.isdecimal() for level in levels):
+        return 0
+    lowest = min(map(int, levels), default=0)
+    is_block_of_bits = re.fullmatch("1+0{4,}", f"{lowest:b}") and lowest >= _LOWEST_PULLED_UP_LEVEL
+    return lowest if is_block_of_bits and all(int(x) & lowest == lowest for x in levels) else 0
 
 
 def _count_samples(segments: Sequence[Segment], rate_hz: float) -> int:

@@ -11,9 +11,12 @@ from pathlib import Path
 
 from eegloom.core.digest import digest
 from eegloom.core.errors import EegloomError
+from eegloom.core.storage import write_json
 from eegloom.study.from_file import FROM_FILE, write_from_hash
 
 PIPELINE_FILES = ("dvc.yaml", ".dvcignore", "stages", "flows", "pins")
+ORIGINALS = "pins/originals.json"
+"""The pipeline's files as eegloom wrote them, by which an upgrade tells the user's changes."""
 
 _PACKAGE = Path(__file__).parents[1]
 _SOURCE = re.compile(r"src/eegloom/([\w/.]+)")
@@ -46,6 +49,7 @@ def write_pipeline(study: Path) -> None:
         shutil.copyfile(source / "prefect.yaml", study / "prefect.yaml")
     if not (study / FROM_FILE).exists():
         write_from_hash(None, study)
+    write_json(study / ORIGINALS, pipeline_texts())
     graph = (source / "dvc.yaml").read_text(encoding="utf-8")
     _write_pins(study / "pins", set(_SOURCE.findall(graph)))
 

@@ -17,7 +17,6 @@ from eegloom.recordings.table import Table
 
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "null"])
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf(inity)?)$"
-_GROUPED_THOUSANDS = r"^-?[1-9]\d{0,2},\d{3}$"
 
 
 class Cells:
@@ -30,6 +29,7 @@ class Cells:
 
     def __init__(self, table: Table, columns: Sequence[int]) -> None:
         self._header, delimiter = table.header, table.delimiter
+        self._points_may_group = delimiter == ";"
         lines = pc.split_pattern(pa.array([table.body]), "\n").values
         is_filled = pc.match_substring_regex(lines, rf'[^\s"{re.escape(delimiter)}]')
         self.lines = table.header_line + 1 + np.flatnonzero(is_filled)
@@ -50,11 +50,13 @@ class Cells:
 
     def numbers(self, column: int) -> Array:
         """Return a column's numbers, with NaN for empty cells. A decimal comma is understood."""
+        if self._points_may_group:
+            self._refuse_thousands(column, ".")
         try:
             return np.asarray(pc.cast(self.text(column), pa.float64()))
         except pa.ArrowInvalid:
             text = pc.replace_substring(pc.utf8_lower(self.text(column)), "\N{MINUS SIGN}", "-")
-        self._refuse_thousands(text, column)
+        self._refuse_thousands(column, ",")
         text = pc.if_else(pc.is_in(text, _MISSING), "nan", pc.replace_substring(text, ",", "."))
         is_number = np.asarray(pc.match_substring_regex(text, _NUMBER))
         if not is_number.all():
@@ -77,14 +79,15 @@ class Cells:
             "Correct that line, or export the file again"
         )
 
-    def _refuse_thousands(self, text: pa.ChunkedArray, column: int) -> None:
-        """Refuse commas that may group thousands, as 1,012 does beside 987 or 98.7."""
-        has_comma = np.asarray(pc.match_substring(text, ","))
-        is_grouped = np.asarray(pc.match_substring_regex(text, _GROUPED_THOUSANDS))
+    def _refuse_thousands(self, column: int, mark: str) -> None:
+        """Refuse a mark that may group thousands, as the comma in 1,012 does beside 987 or 98.7."""
+        text = self.text(column)
+        has_mark = np.asarray(pc.match_substring(text, mark))
+        is_grouped = np.asarray(pc.match_substring_regex(text, rf"^-?[1-9]\d?\d?[{mark}]\d{{3}}$"))
         has_digits = np.asarray(pc.match_substring_regex(text, "[1-9]"))
-        if has_comma.any() and is_grouped[has_comma].all() and has_digits[~has_comma].any():
-            reason = "whose comma may mark decimals or thousands"
-            self.refuse_cell(int(has_comma.argmax()), column, reason)
+        if has_mark.any() and is_grouped[has_mark].all() and has_digits[~has_mark].any():
+            reason = f"whose '{mark}' may mark decimals or thousands"
+            self.refuse_cell(int(has_mark.argmax()), column, reason)
 
 
 def _split(

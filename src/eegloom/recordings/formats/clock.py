@@ -11,9 +11,8 @@ from eegloom.recordings.source import MIN_RATE_HZ, Segment
 _MIN_GAP_S = 0.1
 _BLOCK_SAMPLES = 256
 """Jitter is averaged out over this many samples."""
-# A counter shows every loss, so its timestamps only tell of pauses. They may come in long bursts.
-_MIN_COUNTED_GAP_S = 0.9
 _COUNTED_BLOCK_SAMPLES = 2048
+"""Beside a counter, which shows most losses, a jump of the timestamps must last this long."""
 _SHORT_COUNTER = 1024
 RATE_TOLERANCE = 0.1
 
@@ -36,7 +35,7 @@ def fit_clock(
     elif lost is None:
         edges |= set(_find_lasting_jumps(seconds, sorted(edges), _MIN_GAP_S, _BLOCK_SAMPLES))
     else:
-        limits = _MIN_COUNTED_GAP_S, _COUNTED_BLOCK_SAMPLES
+        limits = max(_MIN_GAP_S, 1.5 * _measure_bursts(seconds)), _COUNTED_BLOCK_SAMPLES
         edges |= set(_find_lasting_jumps(seconds, sorted(edges), *limits))
     spans = list(pairwise(sorted(edges)))
     start, stop = max(spans, key=lambda span: span[1] - span[0])
@@ -105,9 +104,9 @@ def spread_ticks(times: Array) -> Array:
     return np.asarray(interpolated - interpolated[0])
 
 
-def median_step(times: Array) -> float:
+def median_step(times: Array, block: int = _BLOCK_SAMPLES) -> float:
     """Return the typical time from one sample to the next, measured over many samples."""
-    lag = min(_BLOCK_SAMPLES, len(times) // 4)
+    lag = min(block, len(times) // 4)
     step = float(np.median(times[lag:] - times[:-lag]) / lag)
     if step == 0:  # The clock ticks more rarely than that.
         step = float(times[-1] - times[0]) / (len(times) - 1)
@@ -132,11 +131,18 @@ def _count_lost_samples(counter: Array) -> Array | None:
     return np.where(steps < 0, 1, np.maximum(np.ceil(steps / step) - 1, 0))
 
 
+def _measure_bursts(seconds: Array) -> float:
+    """Return how far the timestamps usually stray from a regular clock within a block."""
+    offsets_s = seconds - np.arange(len(seconds)) * median_step(seconds, _COUNTED_BLOCK_SAMPLES)
+    blocks = np.array_split(offsets_s, max(3, len(seconds) // _BLOCK_SAMPLES))
+    return float(np.median([np.ptp(block) for block in blocks]))
+
+
 def _find_lasting_jumps(
     seconds: Array, edges: list[int], min_gap_s: float, block: int
 ) -> list[int]:
     """Return the samples, between the known `edges`, at which the clock jumps ahead for good."""
-    offsets_s = seconds - np.arange(len(seconds)) * median_step(seconds)
+    offsets_s = seconds - np.arange(len(seconds)) * median_step(seconds, block)
     jumps = []
     for start, stop in pairwise(edges):
         steps_s = np.abs(np.diff(offsets_s[start:stop]))

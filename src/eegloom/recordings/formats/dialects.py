@@ -10,7 +10,7 @@ from pathlib import Path
 
 from eegloom.core.errors import EegloomError
 from eegloom.core.text import decode_text
-from eegloom.recordings.channels import is_not_eeg, names_an_electrode
+from eegloom.recordings.channels import are_standard_labels, is_not_eeg, names_an_electrode
 from eegloom.recordings.table import Table, find_header, find_numbers, normalise_lines
 from eegloom.recordings.units import microvolts_per
 
@@ -24,7 +24,7 @@ MIN_SAMPLES = 16
 _NUMBERED = re.compile(r"(exg channel|channel|ch|eeg|e)[ _]?\d+", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"(.*?)\s*[(\[](\w+)[)\]]")
 _STATED_RATE = re.compile(
-    r"sampl(?:\w* ?(?:rate|frequency)|ing)\W+(?:eeg_)?(\d+(?:\.\d+|,\d+(?= ?Hz))?)", re.IGNORECASE
+    r"sampl\w* ?(?:rate|frequency)\W+(?:eeg_)?(\d+(?:\.\d+|,\d+(?= ?Hz))?)", re.IGNORECASE
 )
 _UNIX_SECONDS = re.compile(r"\d{10}([.,]\d*)?")
 # The EEG channels and the rate of OpenBCI's Ganglion, Cyton and Daisy, by their number of columns.
@@ -37,7 +37,9 @@ class Layout:
     table: Table
     """The numbers, under a header that names every column of interest."""
     rate_hz: float | None = None
-    """The rate, if the file or its dialect states one."""
+    """The rate, if the file states one."""
+    usual_hz: float | None = None
+    """The device's usual rate, which holds unless the timestamps tell another."""
 
 
 def find_layout(text: str, column_names: tuple[str, ...] | None) -> Layout:
@@ -47,7 +49,8 @@ def find_layout(text: str, column_names: tuple[str, ...] | None) -> Layout:
         raise EegloomError("it has no header with a time column or electrode names, and no numbers")
     dialects = _openbci_without_names, _emotiv_names_in_title, _brainflow, _muse_unnamed_marker
     layout = next(filter(None, (dialect(table) for dialect in dialects)), Layout(table))
-    if column_names and not any(map(_is_electrode_column, layout.table.header)):
+    labels = [split_label_and_unit(name)[0] for name in layout.table.header]
+    if column_names and not are_standard_labels(labels):
         layout = replace(layout, table=_name_columns(table, column_names))
     if not layout.table.header:
         raise EegloomError(
@@ -87,10 +90,16 @@ def _read_top(path: Path) -> str:
 
 def _openbci_without_names(table: Table) -> Layout | None:
     """OpenBCI's GUI up to version 4: an index, the EEG, other sensors, and then any timestamp."""
-    stated = re.search(r"%Number of channels = (\d{1,2})\b", table.preamble)
-    if table.header or not stated or "%OpenBCI" not in table.preamble:
+    if table.header or "%OpenBCI" not in table.preamble:
         return None
-    names = ["Sample Index", *(f"EXG Channel {number}" for number in range(int(stated[1])))]
+    if re.match(r"\d+, -?\d+,\d", table.body):  # Only a space tells its commas from decimal ones.
+        table = replace(table, body=table.body.replace(", ", "\t"), delimiter="\t")
+    counts = [int(n) for n in re.findall(r"%Number of channels = (\d\d?)\b", table.preamble)]
+    # Early versions do not state it. They add three axes of acceleration, and up to two times.
+    counts += [count for count in (4, 8, 16) if 4 <= len(table.first_row) - count <= 6]
+    if not counts:
+        return None
+    names = ["Sample Index", *(f"EXG Channel {number}" for number in range(counts[0]))]
     others = [""] * (len(table.first_row) - len(names))
     if others and re.fullmatch(r"\d{13}|\d\d:\d\d:\d\d.*", table.first_row[-1]):
         others[-1] = "Timestamp"
@@ -102,7 +111,8 @@ def _emotiv_names_in_title(table: Table) -> Layout | None:
     stated = re.search(r'\blabels:([^,;|\t\n"]+)', table.preamble)
     if table.header or not stated:
         return None
-    return Layout(replace(table, header=stated[1].split()))
+    rate = re.search(r"\bsampling:(\d+)", table.preamble)
+    return Layout(replace(table, header=stated[1].split()), float(rate[1]) if rate else None)
 
 
 def _brainflow(table: Table) -> Layout | None:
@@ -113,7 +123,7 @@ def _brainflow(table: Table) -> Layout | None:
     channels, rate_hz = _BRAINFLOW_BOARDS[len(row)]
     names = ["Sample Index", *(f"EXG Channel {number}" for number in range(channels))]
     names += [""] * (len(row) - len(names) - 2) + ["Timestamp", "Marker"]
-    return Layout(replace(table, header=names), rate_hz)
+    return Layout(replace(table, header=names), usual_hz=rate_hz)
 
 
 def _muse_unnamed_marker(table: Table) -> Layout | None:
@@ -145,10 +155,6 @@ def _is_header(cells: list[str]) -> bool:
         return True
     channels = sum(names_an_electrode(x) or bool(_NUMBERED.fullmatch(x)) for x in labels)
     return channels > 0 and 2 * channels >= sum(not is_not_eeg(label) for label in labels)
-
-
-def _is_electrode_column(name: str) -> bool:
-    return names_an_electrode(split_label_and_unit(name)[0])
 
 
 def _read_stated_rate(table: Table) -> float | None:

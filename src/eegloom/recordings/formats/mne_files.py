@@ -165,7 +165,7 @@ def _wrap_raw(
         )
         for annotation in raw.annotations
     ]
-    return Source(channels, segments, read, annotations, find_triggers, raw.first_samp)
+    return Source(channels, segments, read, annotations, find_triggers, first_sample=raw.first_samp)
 
 
 def _event_codes(description: str) -> tuple[str, ...]:

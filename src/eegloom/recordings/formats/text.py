@@ -10,7 +10,7 @@ from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
 from eegloom.recordings.channels import choose_montage
 from eegloom.recordings.formats.cells import Cells
-from eegloom.recordings.formats.clock import fit_clock
+from eegloom.recordings.formats.clock import RATE_TOLERANCE, fit_clock
 from eegloom.recordings.formats.dialects import (
     MIN_SAMPLES,
     TIME_COLUMN,
@@ -60,6 +60,8 @@ def read_text(path: Path, options: ReadingOptions) -> Source:
     if seconds is None and not stated_hz:
         raise EegloomError("no column tells its time. Set preprocess.file_rate_hz")
     rate_hz, segments = fit_clock(values.shape[1], seconds, counter, stated_hz)
+    if not stated_hz and layout.usual_hz and abs(rate_hz / layout.usual_hz - 1) < RATE_TOLERANCE:
+        rate_hz, segments = fit_clock(values.shape[1], seconds, counter, layout.usual_hz)
 
     def read(rows: Sequence[int], start: int, stop: int) -> Array:
         return values[[eeg_rows.index(row) for row in rows], start:stop]

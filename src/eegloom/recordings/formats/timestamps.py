@@ -15,10 +15,12 @@ from eegloom.recordings.source import MAX_RATE_HZ, MIN_RATE_HZ
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _UNIX_TIMES_S = (9e8, 5e9)  # The years 1998 to 2128.
 # Rates such as 1000 and 2000 Hz are missing, as steps of 1 and 0.5 may as well be seconds.
-_AMPLIFIER_RATES_HZ = np.array([100, 125, 128, 160, 200, 250, 256, 300, 500, 512, 600, 1024, 2048])
+_AMPLIFIER_RATES_HZ = np.array(
+    [100, 125, 128, 160, 200, 220, 240, 250, 256, 300, 400, 500, 512, 600, 1024, 2048]
+)
 _TIME_OF_DAY = (
     r"(?i)(?:^|[ T])(?P<first>\d{1,2}):(?P<second>\d\d)(?::(?P<third>\d\d))?"
-    r"(?P<fraction>[.,]\d+)? ?(?P<half_day>[ap]m)?z?$"
+    r"(?P<fraction>[.,]\d+|:\d{3,})? ?(?P<half_day>[ap]m)?z?$"
 )
 
 
@@ -92,7 +94,7 @@ def _parse_dates_or_times(cells: Cells, column: int) -> Array | None:
     if has_seconds:
         seconds = 60 * seconds + _to_numbers(third)
         period_s *= 12 if half_day[0].as_py() else 24
-    seconds += _to_numbers(pc.replace_substring(fraction, ",", "."))
+    seconds += _to_numbers(pc.replace_substring_regex(fraction, "[,:]", "."))
     seconds[np.asarray(parts.is_null())] = np.nan
     has_wrapped = np.diff(seconds, prepend=seconds[0]) < -period_s / 2
     return np.asarray(seconds + period_s * has_wrapped.cumsum())

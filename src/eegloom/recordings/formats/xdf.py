@@ -11,6 +11,7 @@ import pyxdf
 
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
+from eegloom.recordings.channels import are_standard_labels
 from eegloom.recordings.events import plain_code
 from eegloom.recordings.formats.clock import convert_to_clock, fit_clock
 from eegloom.recordings.formats.dialects import MIN_SAMPLES
@@ -36,13 +37,24 @@ class _Stream:
     @property
     def is_signal(self) -> bool:
         has_numbers = isinstance(self.values, np.ndarray) and len(self.values) >= MIN_SAMPLES
-        return has_numbers and not self.is_markers
+        return has_numbers and not self.is_markers and bool(self.rate_hz or self.is_eeg)
+
+    @property
+    def is_eeg(self) -> bool:
+        return self.kind.lower() == "eeg"
 
     @property
     def is_markers(self) -> bool:
-        return self.kind.lower().startswith("marker") or (
-            not self.rate_hz and self.kind.lower() != "eeg"
-        )
+        has_text = not isinstance(self.values, np.ndarray)
+        return has_text or self.kind.lower().startswith(("marker", "event", "trig", "stim"))
+
+    def find_markers(self) -> tuple[list[str], Array]:
+        """Return the codes and their times. A stream with a rate holds each code for a while."""
+        codes = np.array([plain_code(str(sample[0]).strip()) for sample in self.values], str)
+        is_event = codes != ""
+        if self.rate_hz:
+            is_event &= (codes != "0") & (codes != np.append("", codes[:-1]))
+        return codes[is_event].tolist(), self.times_s[is_event]
 
 
 def read_xdf(path: Path, options: ReadingOptions) -> Source:
@@ -60,16 +72,16 @@ def read_xdf(path: Path, options: ReadingOptions) -> Source:
         return np.asarray(eeg.values[start:stop, list(rows)].T, float)
 
     marker_streams = [stream for stream in streams if stream.is_markers]
-    named = [s for s in marker_streams if s.name.lower() == (options.events_column or "").lower()]
     events = []
-    for stream in named or marker_streams:
-        onsets_s = convert_to_clock(stream.times_s - eeg.times_s[0], seconds, rate_hz, segments)
-        for onset_s, sample in zip(onsets_s.tolist(), stream.values, strict=True):
-            if (code := plain_code(str(sample[0]).strip())) and (code != "0" or not stream.rate_hz):
-                events.append(Event(onset_s, (code,)))
+    for stream in marker_streams:
+        if (options.events_column or stream.name).lower() == stream.name.lower():
+            codes, times_s = stream.find_markers()
+            onsets_s = convert_to_clock(times_s - eeg.times_s[0], seconds, rate_hz, segments)
+            events += [Event(float(at), (code,)) for at, code in zip(onsets_s, codes, strict=True)]
     channels = _list_channels(eeg, rate_hz, options)
     triggers = channel_triggers(channels, read, segments, options.events_column)
-    return Source(channels, segments, read, events, triggers)
+    names = [stream.name for stream in marker_streams]
+    return Source(channels, segments, read, events, triggers, marker_streams=names)
 
 
 def _describe(stream: dict[str, Any]) -> _Stream:
@@ -93,7 +105,7 @@ def _field(element: dict[str, Any], name: str) -> Any:
 def _choose_eeg(streams: list[_Stream], name: object) -> _Stream:
     signals = [stream for stream in streams if stream.is_signal]
     if name is None:
-        chosen = [stream for stream in signals if stream.kind.lower() == "eeg"] or signals
+        chosen = [stream for stream in signals if stream.is_eeg] or signals
     else:
         chosen = [stream for stream in signals if stream.name == name]
     if not signals:
@@ -110,7 +122,8 @@ def _list_channels(stream: _Stream, rate_hz: float, options: ReadingOptions) -> 
     count = stream.values.shape[1]
     described = stream.channels if len(stream.channels) == count else [{}] * count
     labels = [_field(channel, "label") or _field(channel, "name") for channel in described]
-    if not all(labels):
+    has_names = len(options.column_names or ()) == count
+    if not all(labels) or (has_names and not are_standard_labels(labels)):
         labels = list(options.column_names or ())
     if len(labels) != count:
         raise EegloomError(
