@@ -91,11 +91,11 @@ def test_other_sensors_never_outvote_electrodes(mark):
         "LOC-A2",
         "Chin",
         "Leg 1",
-        "Position",
+        "Pos",
         "Mic",
-        "Nasal",
-        "Sum",
-        "Light",
+        "Cannula",
+        "Belt",
+        "Lux",
         "E1",
         "E2",
         "E3",
@@ -105,7 +105,7 @@ def test_other_sensors_never_outvote_electrodes(mark):
 
 
 def test_a_cap_with_one_named_electrode_keeps_its_sockets_and_nothing_else():
-    montage = choose_montage(["E1", "E2", "E3", "Cz", "Marble"])
+    montage = choose_montage(["E1", "E2", "E3", "Cz", "Belt"])
     assert (montage.channels, montage.standard) == (("Cz", "E1", "E2", "E3"), False)
 
 
