@@ -4,7 +4,7 @@ VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 BIN := $(VENV)/bin
-LONG_TESTS := tests/cluster tests/journeys tests/manual
+LONG_TESTS := tests/cluster tests/journeys tests/manual tests/stored
 
 .PHONY: run test test-long lint install
 

@@ -1,5 +1,6 @@
 """`eegloom sync`: deliver the records that wait, and check that MLflow knows the study's model."""
 
+from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
 from eegloom.orchestration.champion import beats_champion
 from eegloom.orchestration.graph import locked_hash
@@ -8,6 +9,7 @@ from eegloom.tracking.client import mlflow_answers
 from eegloom.tracking.links import find_run_page
 from eegloom.tracking.recorder import deliver_waiting
 from eegloom.tracking.settings import embedded_store, server_uri, study_root
+from eegloom.tracking.store import has_artifacts
 
 
 def sync_records() -> None:
@@ -18,12 +20,14 @@ def sync_records() -> None:
         raise EegloomError(f"{waiting} records still wait. {advice}")
     model_hash = locked_hash("outputs/model") if (study_root() / PARAMS).exists() else None
     if model_hash and not _has_run_of(model_hash):
-        where = "the MLflow server" if server_uri() else embedded_store()
-        raise EegloomError(
-            f"No record waits, but {where} is missing the run that made this study's model. It was "
-            "deleted, or recorded elsewhere. `dvc repro --force --single-item validate` records "
-            "and registers the model again."
+        message = (
+            f"No record waits, but {'the MLflow server' if server_uri() else embedded_store()} is "
+            "missing the run that made this study's model. It was deleted, or recorded elsewhere. "
+            "`dvc repro --force --single-item validate` records and registers the model again."
         )
+        if not server_uri() and has_artifacts(embedded_store()):  # So it was recorded here.
+            raise EegloomError(message)
+        log.warning(message)
 
 
 def _has_run_of(model_hash: str) -> bool:

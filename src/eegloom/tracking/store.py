@@ -23,6 +23,10 @@ def artifacts_uri(store: Path) -> str:
     return store.with_name(_ARTIFACTS).as_uri()
 
 
+def has_artifacts(store: Path) -> bool:
+    return store.with_name(_ARTIFACTS).is_dir()
+
+
 def create_store(store: Path) -> None:
     """Create the store elsewhere and copy it, as a half-made store never recovers.
 
