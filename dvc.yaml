@@ -1,6 +1,6 @@
 # The pipeline. Only validate depends on the test people, and pretraining depends on no labels.
 # A stage can read only the settings in its `params`. `pool` is a Prefect work pool.
-vars: [tokenizer-from.yaml]
+vars: [tokenizer-from.yaml, sources.yaml]
 
 stages:
   preprocess:
@@ -15,8 +15,8 @@ stages:
       - src/eegloom/corpus
       - src/eegloom/plots.py
       - src/eegloom/orchestration/stage.py
-    # The columns that group the tokenizer's curves are stored with the signals.
-    params: [data, preprocess, split, tokenizer.validation_groups]
+    # The columns that group the curves of pretraining are stored with the signals.
+    params: [data, preprocess, split, tokenizer.validation_groups, encoder.validation_groups]
     outs:
       - outputs/corpus/train/signals
       - outputs/corpus/train/labels
@@ -88,6 +88,43 @@ stages:
       - outputs/plots/audit_codebook
     metrics: [outputs/metrics/audit_codebook.json]
 
+  # The same for encoder.from, and for the weights and the code of other people's networks.
+  check_sources:
+    foreach: ${source_checks}
+    do:
+      cmd: python stages/check_sources.py
+      meta: {pool: eegloom-cpu}
+      always_changed: true
+      outs:
+        - sources.yaml: {cache: false, persist: true}
+
+  pretrain_encoder:
+    cmd: python stages/pretrain_encoder.py
+    meta: {pool: eegloom-gpu}
+    deps:
+      - outputs/corpus/train/signals
+      - outputs/corpus/validation/signals
+      - outputs/tokenizer
+      - outputs/audit
+      - stages/pretrain_encoder.py
+      - src/eegloom/core
+      - src/eegloom/recordings
+      - src/eegloom/corpus
+      - src/eegloom/metrics.py
+      - src/eegloom/training
+      - src/eegloom/nn
+      - src/eegloom/tokenizer
+      - src/eegloom/audit
+      - src/eegloom/encoder
+      - src/eegloom/plots.py
+      - src/eegloom/orchestration/training.py
+      - src/eegloom/orchestration/stage.py
+    params: [seed, encoder, sources.yaml: [encoder_from]]
+    outs:
+      - outputs/encoder
+      - outputs/plots/pretrain_encoder
+    metrics: [outputs/metrics/pretrain_encoder.json]
+
   train_embedder:
     cmd: python stages/train_embedder.py
     meta: {pool: eegloom-gpu}
@@ -98,6 +135,7 @@ stages:
       - outputs/corpus/validation/labels
       - outputs/tokenizer
       - outputs/audit
+      - outputs/encoder
       - stages/train_embedder.py
       - src/eegloom/core
       - src/eegloom/recordings
@@ -108,11 +146,12 @@ stages:
       - src/eegloom/nn
       - src/eegloom/tokenizer
       - src/eegloom/audit
+      - src/eegloom/encoder
       - src/eegloom/targets
       - src/eegloom/embedder
       - src/eegloom/orchestration/training.py
       - src/eegloom/orchestration/stage.py
-    params: [seed, embedder]
+    params: [seed, embedder, encoder.width, encoder.heads, encoder.blocks, sources.yaml: [networks]]
     outs:
       - outputs/embedder
       - outputs/plots/train_embedder
@@ -129,14 +168,17 @@ stages:
       - outputs/corpus/test/signals
       - outputs/corpus/test/labels
       - outputs/tokenizer
+      - outputs/encoder
       - outputs/embedder
       - outputs/metrics/preprocess.json
       - outputs/metrics/pretrain_tokenizer.json
       - outputs/metrics/audit_codebook.json
+      - outputs/metrics/pretrain_encoder.json
       - outputs/metrics/train_embedder.json
       - outputs/plots/preprocess
       - outputs/plots/pretrain_tokenizer
       - outputs/plots/audit_codebook
+      - outputs/plots/pretrain_encoder
       - outputs/plots/train_embedder
       - stages/validate.py
       - src/eegloom/core
@@ -147,12 +189,14 @@ stages:
       - src/eegloom/training
       - src/eegloom/nn
       - src/eegloom/tokenizer
+      - src/eegloom/encoder
       - src/eegloom/targets
       - src/eegloom/embedder
       - src/eegloom/model
       - src/eegloom/evaluation
       - src/eegloom/orchestration/stage.py
-    params: [evaluation]
+    # The rivals and the twin are trained as the embedder was.
+    params: [evaluation, seed, embedder, sources.yaml: [rivals]]
     outs:
       - outputs/model
       - outputs/report.html

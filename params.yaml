@@ -51,6 +51,8 @@ preprocess:
   reader_options: {}
   # Name the cap of numbered channels, such as biosemi64, GSN-HydroCel-129 or openbci8.
   montage: null
+  # With true, the sockets of that cap that lie at no place of the 10-10 system are left out.
+  standard_places_only: false
   # Map labels in the files to electrodes, such as {Right AUX: POz}. This overrules montage.
   rename: {}
   # Choose recorded, average, or channels whose mean is subtracted, such as [M1, M2].
@@ -196,6 +198,83 @@ audit:
   # validation patches. Codes are always counted on all of them.
   patches: 25000
 
+# The encoder learns, without labels, to predict hidden patches. The embedder can use it.
+encoder:
+  # (common) Pretraining takes this many steps, such as 3000. With 0, and without from, there is no
+  # encoder.
+  steps: 0
+  # (common) Training starts from this saved encoder or model, such as ../first/outputs/model, and
+  # keeps the shape of its network. With steps set to 0, it is reused as it is.
+  from: null
+  # Each patch is a vector with this many dimensions.
+  width: 64
+  # Each attention layer has this many heads. The number must divide width.
+  heads: 4
+  # The encoder has this many blocks. Each attends across channels, and then across time.
+  blocks: 1
+  # If this is set, training lasts this many epochs and steps is ignored.
+  epochs: null
+  # An epoch lasts this many steps. With null, it is one pass over the training windows.
+  steps_per_epoch: null
+  # A batch holds this many windows. Several processes share one batch between them.
+  batch_size: 16
+  # Training uses at most this many windows of each person, evenly spread. With null, it uses them
+  # all.
+  windows_per_person: null
+  # Each step averages the gradients of this many batches, which makes a larger batch without using
+  # more memory.
+  accumulate: 1
+  # The optimizer is adamw, adam or sgd (with a momentum of 0.9).
+  optimizer: adamw
+  # The learning rate reaches this peak at the end of the warm-up.
+  learning_rate: 0.002
+  # After the warm-up, the learning rate falls smoothly (cosine), stays as it is (constant), or is
+  # cut after each epoch (epoch) or when the validation loss stalls (plateau).
+  schedule: cosine
+  # The learning rate rises to its peak over this share of the steps.
+  warmup_share: 0.05
+  # The learning rate never decays below this share of its peak. The cosine schedule ends there.
+  final_rate_share: 0.01
+  # The epoch and plateau schedules multiply the learning rate by this at each cut.
+  rate_cut: 0.5
+  # The plateau schedule cuts the learning rate after this many validations with no new lowest loss.
+  plateau_validations: 2
+  # The optimizer decays the weights with this strength. Biases and normalisation gains are not
+  # decayed.
+  weight_decay: 0.05
+  # If this is set, the weight decay moves to this value along a cosine during training.
+  final_weight_decay: null
+  # Gradients with a larger norm than this are scaled down to it. With null, they are not clipped.
+  clip_norm: 3.0
+  # This freezes named parts of the model or trains them differently, such as {encoder: {frozen:
+  # true}} or {encoder: {rate_scale: 0.1}}.
+  parts: {}
+  # With true, no batch norm's statistics, gain or bias change in training.
+  freeze_batch_norm: false
+  # Training computes in float32, bfloat16 or float16. With auto, it is bfloat16 where the hardware
+  # has it, float16 on other CUDA cards, and float32 elsewhere.
+  precision: float32
+  # The training curves get a point every so many steps.
+  log_every: 50
+  # The model is validated every so many steps, and also before and after training.
+  validate_every: 500
+  # Each validation uses at most this many windows, evenly spread.
+  validation_windows: 500
+  # The validation loss gets a curve for each value in these columns of recordings.csv.
+  validation_groups:
+    - dataset
+    - subject
+  # This share of each window's patches is hidden, in blocks over space and time.
+  hidden_share: 0.5
+  # Pretraining reads at most this many channels of a window, drawn anew each time.
+  max_channels: 32
+  # The loss on the hidden patches' tokens has this weight. With 0, no tokens are used.
+  token_weight: 0.02
+  # The loss on the hidden patches' log spectra has this weight.
+  spectrum_weight: 1.0
+  # If true, tokens are predicted even if the audit found the codebook collapsed.
+  allow_collapsed_codebook: false
+
 embedder:
   # (common) The model learns to tell this column of recordings.csv. For trials, write event.
   label: subject
@@ -298,9 +377,13 @@ embedder:
   # suit the target, and others can be named beside it, as in [auto, tokenizer].
   trunks:
     - auto
+  # Other people's networks become trunks under these names, such as {cbramod: {braindecode:
+  # CBraMod, weights: braindecode/cbramod-pretrained}}. auto includes them.
+  networks: {}
   # If true, spectrum also brings the phase trunk: the phase locking of learned mixtures.
   phase: false
-  # If false, the tokenizer trunk starts from random weights and not the pretrained ones.
+  # If false, the tokenizer trunk, the encoder trunk and the networks start from random weights and
+  # not the pretrained ones.
   pretrained: true
   # A batch has this many windows of each label, or more if there are too few labels.
   windows_per_label: 4
@@ -348,6 +431,15 @@ embedder:
     # Channels are mixed this strongly, alike for a label's windows, which makes up new people.
     mixing: 0.0
 
+  # The encoder trunk and other people's networks train like this, unless they are frozen.
+  fine_tuning:
+    # Their top layer's rate reaches this peak. Their heads have the embedder's own rate.
+    learning_rate: 0.001
+    # For this share of the steps, only the head of a pretrained one learns.
+    head_share: 0.25
+    # Each layer of a pretrained one has this share of the rate of the layer above.
+    layer_decay: 0.75
+
 evaluation:
   # Each value in these columns of recordings.csv is also scored by itself.
   groups:
@@ -364,6 +456,17 @@ evaluation:
   # For classes and values, braindecode's EEGNet is trained for this many steps as a baseline, if
   # braindecode is installed. With 0, it is left out.
   eegnet_steps: 600
+  # This many test windows show what a cap with half or a quarter of the channels costs. With 0,
+  # that is left out.
+  fewer_channels_windows: 400
+  # If true, a model with a pretrained trunk is trained again from random weights, to show what
+  # pretraining brought. With auto, that is done unless the only such trunk is the tokenizer.
+  twin: auto
+  # These networks are trained and scored beside the model, such as {shallow: {braindecode:
+  # ShallowFBCSPNet}}. They are described as in embedder.networks.
+  rivals: {}
+  # Each of those that is not frozen trains for this many steps.
+  rival_steps: 1000
 
 # These settings describe the machine. Changing them reruns no stage.
 runtime:

@@ -19,7 +19,7 @@ with run_stage("preprocess") as stage:
         folder=OUTPUTS / "corpus",
         cache=Path(".eegloom/recordings"),
         workers=settings.runtime.workers or min(os.cpu_count() or 1, 8),
-        signal_columns=settings.tokenizer.validation_groups,
+        signal_columns=(*settings.tokenizer.validation_groups, *settings.encoder.validation_groups),
     )
     check_later_stages((recording.row for recording in build.included), settings)
     stage.report(quality.review_build(build))

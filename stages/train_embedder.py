@@ -1,10 +1,16 @@
 """Train an embedder on labelled windows. Its tokenizer trunk needs a healthy codebook."""
 
+from dataclasses import replace
+
 from eegloom.orchestration.stage import OUTPUTS
 from eegloom.audit.verdict import Verdict
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.train import train_embedder
+from eegloom.encoder.network import Encoder
+from eegloom.encoder.pretrain import new_encoder
+from eegloom.orchestration.sources import hash_networks
 from eegloom.orchestration.training import training_stage
+from eegloom.study.sources_file import write_source_hash
 from eegloom.tokenizer.network import Tokenizer
 
 with training_stage("train_embedder", section="embedder") as stage:
@@ -16,5 +22,14 @@ with training_stage("train_embedder", section="embedder") as stage:
         tokenizer = Tokenizer.load(OUTPUTS / "tokenizer")
     training = Corpus.open(OUTPUTS / "corpus/train")
     validation = Corpus.open(OUTPUTS / "corpus/validation")
-    embedder, state = train_embedder(training, validation, tokenizer, settings, stage.job)
+    encoder = Encoder.load_if_any(OUTPUTS / "encoder")
+    if not encoder and "encoder" in settings.trunks and not settings.pretrained:
+        encoder = new_encoder(training, stage.settings.encoder)
+    # Other weights or code under the same names must not resume from this job's checkpoints.
+    sources = hash_networks(settings.chosen_networks)
+    job = replace(stage.job, folder=stage.job.folder / (sources or ""))
+    embedder, state = train_embedder(
+        training, validation, tokenizer, settings, job, encoder=encoder
+    )
     stage.finish(embedder.save, OUTPUTS / "embedder", state, embedder.config.provenance)
+    write_source_hash("networks", sources)

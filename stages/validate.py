@@ -5,13 +5,17 @@ from pathlib import Path
 from eegloom.orchestration.stage import OUTPUTS, run_stage
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.network import Embedder
+from eegloom.encoder.network import Encoder
 from eegloom.evaluation.report import write_report
+from eegloom.evaluation.rivals import Recipe
 from eegloom.evaluation.summary import format_summary
 from eegloom.evaluation.validate import validate
 from eegloom.model import Model
 from eegloom.orchestration.champion import make_candidate
 from eegloom.orchestration.gpus import claimed_device
 from eegloom.orchestration.overview import make_overview
+from eegloom.orchestration.sources import hash_networks
+from eegloom.study.sources_file import write_source_hash
 from eegloom.tokenizer.network import Tokenizer
 
 with (
@@ -19,15 +23,20 @@ with (
     claimed_device(stage.settings.runtime.evaluation_device) as device,
 ):
     tokenizer = Tokenizer.load(OUTPUTS / "tokenizer")
-    embedder = Embedder.load(OUTPUTS / "embedder")
+    embedder = Embedder.load(OUTPUTS / "embedder", trust_code=True)  # params.yaml named it.
     folder = OUTPUTS / "model"
-    Model.bundle(tokenizer, embedder).save(folder)
+    Model.bundle(tokenizer, embedder, encoder=Encoder.load_if_any(OUTPUTS / "encoder")).save(folder)
     # Score what users will load, not what is in memory.
-    model = Model.load(folder, device.type)
+    model = Model.load(folder, device.type, trust_code=True)
     training, validation, test = (
         Corpus.open(OUTPUTS / "corpus" / split) for split in ("train", "validation", "test")
     )
-    stage.report(validate(model, training, validation, test, stage.settings.evaluation))
+    settings, recipe = (
+        stage.settings.evaluation,
+        Recipe(stage.settings.embedder, stage.settings.seed),
+    )
+    stage.report(validate(model, training, validation, test, settings, recipe=recipe))
+    write_source_hash("rivals", hash_networks(settings.rivals))
     title = stage.settings.tracking.name
     params_text = Path("params.yaml").read_text(encoding="utf-8")
     report = write_report(OUTPUTS, title=title, origin=stage.origin(), settings=params_text)

@@ -31,7 +31,14 @@ from eegloom.training.loop import Job
 
 ROOT = Path(__file__).parents[1]
 RELEASE = "b0d4caf"
-STAGES = ["preprocess", "pretrain_tokenizer", "audit_codebook", "train_embedder", "validate"]
+STAGES = [
+    "preprocess",
+    "pretrain_tokenizer",
+    "audit_codebook",
+    "pretrain_encoder",
+    "train_embedder",
+    "validate",
+]
 TINY = [
     "tokenizer.steps=12",
     "tokenizer.codes=32",
@@ -48,6 +55,9 @@ TINY = [
     "evaluation.resamples=20",
     "evaluation.eegnet_steps=0",
     "evaluation.dependence_windows=8",
+    "evaluation.fewer_channels_windows=0",
+    "encoder.width=16",
+    "encoder.batch_size=4",
     "tokenizer.precision=float32",
     "runtime.device=cpu",
 ]

@@ -1,6 +1,7 @@
 """Turn a folder of EEG recordings into a validated, versioned tokenizer and embedder."""
 
 import tempfile
+from collections.abc import Collection
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -59,6 +60,7 @@ def load(
     device: str = "auto",
     engine: "Engine" = "torch",
     trunks: "CustomTrunks | None" = None,
+    trust_code: bool | Collection[str] = False,
 ) -> "Model":
     """Load a model from its folder, or from an MLflow URI such as `models:/NAME@champion`.
 
@@ -67,6 +69,8 @@ def load(
         device: "auto", "cuda", "mps" or "cpu".
         engine: "torch", or ONNX Runtime on the CPU as "onnx" or "int8".
         trunks: The classes, by name, of any custom trunks that it was trained with.
+        trust_code: Whether it may import, and so run, the modules of its `embedder.networks`. A
+            list allows only those import paths.
     """
     from eegloom.model import Model
 
@@ -74,8 +78,8 @@ def load(
         from eegloom.tracking.registry import download
 
         with tempfile.TemporaryDirectory() as folder:
-            return Model.load(download(model, Path(folder)), device, engine, trunks)
-    return Model.load(model, device, engine, trunks)
+            return Model.load(download(model, Path(folder)), device, engine, trunks, trust_code)
+    return Model.load(model, device, engine, trunks, trust_code)
 
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.

@@ -17,7 +17,7 @@ from eegloom.embedder.start import new_embedder
 from eegloom.embedder.task import Int8Learning, TrunkLearning
 from eegloom.embedder.train import train_embedder
 from eegloom.embedder.trunks import SignalInfo
-from eegloom.embedder.trunks.tokenizer import EncoderConfig, TokenizerEncoder
+from eegloom.embedder.trunks.tokenizer import TokenizerEncoder, TokenizerTrunkConfig
 from eegloom.model import Model
 from eegloom.tokenizer.settings import TokenizerShape
 from eegloom.tokenizer.start import new_tokenizer
@@ -142,7 +142,7 @@ def test_a_model_in_use_can_be_copied_and_saving_over_it_leaves_no_old_file(
 def test_labrams_encoder_exports_for_any_number_of_windows_and_a_fixed_one_is_refused(corpora):
     shape = TokenizerShape(architecture="labram", width=200, codes=8)
     config, channels = new_tokenizer(corpora["train"], shape).config, ("C3", "C4")
-    encoder = EncoderConfig(tokenizer=config, recorded_names=channels)
+    encoder = TokenizerTrunkConfig(tokenizer=config, recorded_names=channels)
     trunk = TokenizerEncoder(SignalInfo(200, 400, channels), encoder, outputs=2).eval()
     signals = torch.randn(5, 2, 400)
     values = Runtime(export_onnx(trunk, 2, 400, "values"))(signals.numpy())

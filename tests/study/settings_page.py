@@ -3,6 +3,7 @@
 import json
 
 from eegloom.core.section import Section
+from eegloom.embedder.foreign.settings import NetworkSettings
 from eegloom.embedder.settings import LossSettings
 from eegloom.study.params import write_params
 from eegloom.study.params_writer import describe_setting, key_of, ordered_names
@@ -45,7 +46,11 @@ def page():
     shared = [
         name for name in TrainingSettings.model_fields if f"embedder.{name}" not in COMMON_SETTINGS
     ]
-    entries = [("embedder.losses.NAME.", LossSettings()), ("parts.NAME.", PartSettings())]
+    entries = [
+        ("embedder.losses.NAME.", LossSettings()),
+        ("embedder.networks.NAME.", NetworkSettings.model_construct()),
+        ("parts.NAME.", PartSettings()),
+    ]
     for prefix, section in [*sections(settings), *entries]:
         names = ordered_names(section, prefix)
         names = [name for name in names if not isinstance(getattr(section, name), Section)]
@@ -53,8 +58,12 @@ def page():
             names = [name for name in names if name not in shared]
         title = f"`{prefix[:-1]}`" if prefix else "General"
         tables.append(table(title, {"Default": section}, names, prefix))
-    both = {"Tokenizer": settings.tokenizer, "Embedder": settings.embedder}
-    tables.insert(-1, table("Both `tokenizer` and `embedder`", both, shared))
+    both = {
+        "Tokenizer": settings.tokenizer,
+        "Encoder": settings.encoder,
+        "Embedder": settings.embedder,
+    }
+    tables.insert(-1, table("All of `tokenizer`, `encoder` and `embedder`", both, shared))
     return PAGE.read_text().split(FIRST_TABLE)[0] + "\n\n".join(tables) + "\n"
 
 

@@ -1,4 +1,4 @@
-"""The audit's verdict, which train_embedder obeys."""
+"""The audit's verdict, which the stages that use the tokenizer obey."""
 
 from typing import ClassVar
 
@@ -29,13 +29,19 @@ class Verdict(Stored):
 
     def enforce(self, *, allow_collapsed: bool) -> None:
         """Refuse a collapsed codebook with advice, or only warn if it is allowed."""
+        self._enforce(allow_collapsed, "embedder", "leave tokenizer out of embedder.trunks")
+
+    def enforce_for_encoder(self, *, allow_collapsed: bool) -> None:
+        self._enforce(allow_collapsed, "encoder", "set encoder.token_weight to 0")
+
+    def _enforce(self, allow_collapsed: bool, section: str, way_round: str) -> None:
         if not self.collapsed:
             return
         message = f"{bullet_list('The codebook has collapsed:', self.reasons)}\n{_ADVICE}"
         if not allow_collapsed:
             raise EegloomError(
-                f"{message} To train on it anyway, set embedder.allow_collapsed_codebook to true. "
-                "To do without it, leave tokenizer out of embedder.trunks."
+                f"{message} To train on it anyway, set {section}.allow_collapsed_codebook to "
+                f"true. To do without it, {way_round}."
             )
         log.warning(message)
 

@@ -11,15 +11,19 @@ from eegloom.core.errors import EegloomError, bullet_list, format_count
 
 if TYPE_CHECKING:
     from eegloom.model import Embeddings, Model, Predictions, Tokens
+    from eegloom.model.engines import Engine
     from eegloom.model.inputs import InputFile
     from eegloom.model.result_files import ResultKind
 
 
-def load_model(name: str, device: str, *, onnx: bool = False, int8: bool = False) -> "Model":
+def load_model(
+    name: str, device: str, trust_code: bool, *, onnx: bool = False, int8: bool = False
+) -> "Model":
     """Load a model with the engine that the flags ask for. --int8 wins over --onnx."""
     if int8:
-        return eegloom.load(name, device=device, engine="int8")
-    return eegloom.load(name, device=device, engine="onnx" if onnx else "torch")
+        return eegloom.load(name, device=device, engine="int8", trust_code=trust_code)
+    engine: Engine = "onnx" if onnx else "torch"
+    return eegloom.load(name, device=device, engine=engine, trust_code=trust_code)
 
 
 def configure_per_file(

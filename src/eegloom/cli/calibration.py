@@ -12,7 +12,7 @@ from eegloom.cli.applying import (
     note_if_simulated,
     raise_if_files_failed,
 )
-from eegloom.cli.options import Assignments, Dataset, Device, Events, ModelName, Paths
+from eegloom.cli.options import Assignments, Dataset, Device, Events, ModelName, Paths, TrustCode
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, format_count
 
@@ -35,6 +35,7 @@ def calibrate(
     dataset: Dataset = None,
     assignments: Assignments = None,
     device: Device = "auto",
+    trust_code: TrustCode = False,
 ) -> None:
     """Save a copy of the model that is adapted to the one person in these recordings."""
     from eegloom.corpus.provenance import files_provenance
@@ -42,7 +43,7 @@ def calibrate(
     from eegloom.model.inputs import find_inputs, process_inputs
     from eegloom.targets.calibration import check_can_calibrate
 
-    loaded, inputs = load_model(model, device), find_inputs(paths)
+    loaded, inputs = load_model(model, device, trust_code), find_inputs(paths)
     loaded.require_predictor()
     check_can_calibrate(loaded.decision, labelled=not unlabelled)
     if loaded.embedder.config.label == EVENT and not (events or unlabelled):

@@ -28,6 +28,7 @@ from eegloom.cli.options import (
     Paths,
     Pattern,
     Stride,
+    TrustCode,
 )
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, format_count
@@ -55,11 +56,12 @@ def enroll(
     dataset: Dataset = None,
     assignments: Assignments = None,
     device: Device = "auto",
+    trust_code: TrustCode = False,
 ) -> None:
     """Add labelled recordings to a gallery, for `identify` and `search`."""
     from eegloom.model.inputs import enroll_file, find_inputs, process_inputs
 
-    loaded = load_model(model, device, int8=int8)
+    loaded = load_model(model, device, trust_code, int8=int8)
     model_for = configure_per_file(loaded, dataset, assignments, stride)
     inputs = find_inputs(paths, pattern)
     column = label or loaded.embedder.config.label
@@ -104,12 +106,13 @@ def identify(
     dataset: Dataset = None,
     assignments: Assignments = None,
     device: Device = "auto",
+    trust_code: TrustCode = False,
 ) -> None:
     """Name the person or class in each recording, or answer "unknown"."""
     from eegloom.model.gallery import classify
     from eegloom.model.inputs import find_inputs, process_inputs
 
-    loaded = load_model(model, device, int8=int8)
+    loaded = load_model(model, device, trust_code, int8=int8)
     enrolled = _open_gallery(gallery, loaded, dataset, assignments) if gallery else None
     if enrolled is None and loaded.decision.regressor:
         raise EegloomError("This model predicts a value. `eegloom predict` gives it.")
@@ -169,11 +172,12 @@ def search(
     dataset: Dataset = None,
     assignments: Assignments = None,
     device: Device = "auto",
+    trust_code: TrustCode = False,
 ) -> None:
     """List the windows that are most like a stretch of a recording."""
     from eegloom.model.inputs import InputFile
 
-    loaded = load_model(model, device, int8=int8)
+    loaded = load_model(model, device, trust_code, int8=int8)
     enrolled = _open_gallery(gallery, loaded, dataset, assignments)
     recording = InputFile(file, output_stem=file)
     model_for = configure_per_file(loaded, dataset, assignments)

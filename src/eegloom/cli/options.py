@@ -42,3 +42,11 @@ Device = Annotated[str, typer.Option(help="Where to run the model: auto, cuda, m
 Onnx = Annotated[bool, typer.Option("--onnx", help="Run the float model in ONNX Runtime.")]
 Int8 = Annotated[bool, typer.Option("--int8", help="Run the int8 model in ONNX Runtime.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+TrustCode = Annotated[
+    bool,
+    typer.Option(
+        "--trust-code",
+        envvar="EEGLOOM_TRUST_CODE",
+        help="Let the model import the Python modules that it names.",
+    ),
+]

@@ -17,6 +17,7 @@ from eegloom.cli.options import (
     Out,
     Paths,
     Stride,
+    TrustCode,
 )
 from eegloom.core.console import log
 
@@ -40,13 +41,14 @@ def predict(
     dataset: Dataset = None,
     assignments: Assignments = None,
     device: Device = "auto",
+    trust_code: TrustCode = False,
 ) -> None:
     """Write each trial's or window's class or value to OUT/<stem>.npz, and score any labels."""
     from eegloom.corpus.provenance import is_recording_listed
     from eegloom.corpus.store import EVENT
     from eegloom.evaluation.predictions import describe_answers, describe_score
 
-    loaded = load_model(model, device, onnx=onnx, int8=int8)
+    loaded = load_model(model, device, trust_code, onnx=onnx, int8=int8)
     loaded.require_predictor()
     model_for = configure_per_file(loaded, dataset, assignments, stride, events=events)
     column, results = loaded.embedder.config.label, []

@@ -114,7 +114,7 @@ def import_labram(
 @app.command(epilog="Example: eegloom curves pretrain_tokenizer --by recording --out loss.png")
 def curves(
     stage: Annotated[
-        Literal["pretrain_tokenizer", "train_embedder"],
+        Literal["pretrain_tokenizer", "pretrain_encoder", "train_embedder"],
         typer.Argument(help="A stage that has finished."),
     ],
     by: Annotated[list[str], typer.Option(help="A column of recordings.csv.")],

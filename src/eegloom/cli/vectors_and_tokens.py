@@ -18,6 +18,7 @@ from eegloom.cli.options import (
     Out,
     Paths,
     Stride,
+    TrustCode,
 )
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
@@ -42,9 +43,10 @@ def embed(
     dataset: Dataset = None,
     assignments: Assignments = None,
     device: Device = "auto",
+    trust_code: TrustCode = False,
 ) -> None:
     """Write a vector for each window to OUT/<stem>.npz: embeddings, start_s, clean."""
-    loaded = load_model(model, device, onnx=onnx, int8=int8)
+    loaded = load_model(model, device, trust_code, onnx=onnx, int8=int8)
     model_for = configure_per_file(loaded, dataset, assignments, stride, events=events)
 
     def embed_file(file: "InputFile") -> "Embeddings":
@@ -63,9 +65,10 @@ def tokenize(
     dataset: Dataset = None,
     assignments: Assignments = None,
     device: Device = "auto",
+    trust_code: TrustCode = False,
 ) -> None:
     """Write a code for each second of each channel to OUT/<stem>.npz: tokens, start_s, channels."""
-    loaded = load_model(model, device, onnx=onnx)
+    loaded = load_model(model, device, trust_code, onnx=onnx)
     model_for = configure_per_file(loaded, dataset, assignments, stride)
 
     def tokenize_file(file: "InputFile") -> "Tokens":
@@ -80,9 +83,10 @@ def decode(
     model: ModelName,
     out: Annotated[Path, typer.Option(help="FILE.edf for the waveform, or FILE.npz for spectra.")],
     device: Device = "auto",
+    trust_code: TrustCode = False,
 ) -> None:
     """Turn tokens back into spectra or, with several levels, into the waveform."""
-    decoded = load_model(model, device).decode(tokens)
+    decoded = load_model(model, device, trust_code).decode(tokens)
     decoded.save(out)
     log.info("Wrote %s%s.", out, " (simulated)" if decoded.simulated else "")
 
@@ -94,13 +98,14 @@ def export(
     int8: Annotated[
         bool, typer.Option("--int8", help="Export the int8 embedder, if the model has one.")
     ] = False,
+    trust_code: TrustCode = False,
 ) -> None:
     """Write the embedder as ONNX. It takes windows that are preprocessed and scaled already."""
     from eegloom.core.storage import atomic_write
 
     if out.suffix.lower() != ".onnx":
         raise EegloomError(f"--out {out} must end in .onnx.")
-    loaded = load_model(model, "cpu", onnx=not int8, int8=int8)
+    loaded = load_model(model, "cpu", trust_code, onnx=not int8, int8=int8)
     if loaded.config.calibrated:
         log.warning("The file gives vectors, which calibration does not change.")
     with atomic_write(out) as draft:

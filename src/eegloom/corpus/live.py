@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +10,11 @@ import numpy as np
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
 from eegloom.corpus.filtering import Filter
+from eegloom.corpus.other_caps import ChannelMap, map_channels
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.signal import drop_references, filter_seconds, robust_gains
 from eegloom.corpus.sources import ArrayInfo, adapt_settings
+from eegloom.recordings.head_frame import Position
 from eegloom.recordings.read import from_reader
 from eegloom.recordings.source import Segment
 from eegloom.recordings.units import check_amplitude
@@ -38,6 +40,12 @@ class LiveSignal:
     def received(self) -> int:
         """The number of samples so far."""
         return self._forgotten + self._samples.shape[1]
+
+    def find_channels(
+        self, name: str, wanted: Sequence[str], positions: Mapping[str, Position]
+    ) -> ChannelMap:
+        """Find a model's channels, with a warning or a refusal if some are missing."""
+        return map_channels(name, wanted, positions, self._recording, self.montage)
 
     def append(self, chunk: Array) -> None:
         channels = len(self._samples)

@@ -1,6 +1,6 @@
 """A new file or array, preprocessed into a temporary file and cut into windows for a model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -13,7 +13,7 @@ from eegloom.core.console import log, progress
 from eegloom.core.errors import EegloomError, prefix_errors
 from eegloom.core.temporary import temporary_folder
 from eegloom.corpus.checks import recording_warnings, window_warnings
-from eegloom.corpus.repair import check_missing_channels
+from eegloom.corpus.other_caps import ChannelMap, map_channels
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.signal import Signal, preprocess
 from eegloom.corpus.sources import ArrayInfo, Source, describe_source, epoch_classes, read_source
@@ -26,12 +26,12 @@ from eegloom.corpus.trials import (
 )
 from eegloom.corpus.windows import (
     Windows,
-    channel_indices,
     require_one_window,
     strided_windows,
     windows_at,
 )
 from eegloom.recordings.events import find_events
+from eegloom.recordings.head_frame import Position
 from eegloom.recordings.recording import Recording
 
 _BATCH_SIZE = 64
@@ -46,30 +46,29 @@ class OpenSource:
     window_samples: int
     recording: Recording
 
-    def batches(self, channels: Sequence[str]) -> Iterator[Array]:
+    def batches(self, channels: Sequence[str] | ChannelMap) -> Iterator[Array]:
         """Read every window, in batches of (window, channel, sample). Missing channels are 0."""
-        present, columns = channel_indices(tuple(channels), self.signal.montage.channels)
+        if not isinstance(channels, ChannelMap):
+            channels = ChannelMap.by_name(channels, self.signal.montage)
         starts = range(0, len(self.windows), _BATCH_SIZE)
         shown = len(starts) > _BATCHES_WITHOUT_PROGRESS
         with progress(Path(self.name).name, len(starts), shown=shown) as advance:
             for start in starts:
                 offsets = self.windows.offsets[start : start + _BATCH_SIZE]
-                batch = np.zeros((len(offsets), len(channels), self.window_samples), np.float32)
-                for window, offset in zip(batch, offsets, strict=True):
-                    samples = self.signal.samples[offset : offset + self.window_samples]
-                    window[present] = samples.T[columns]
-                yield batch
+                windows = (self.signal.samples[n : n + self.window_samples].T for n in offsets)
+                yield np.stack([channels.apply(window) for window in windows])
                 advance()
 
-    def require(self, channels: Sequence[str]) -> Array:
-        """Check that few enough of `channels` are missing or flat to interpolate them.
+    def find_channels(self, wanted: Sequence[str], positions: Mapping[str, Position]) -> ChannelMap:
+        """Find a model's channels, with a warning or a refusal if some are missing or flat."""
+        signal = self.signal
+        return map_channels(
+            self.name, wanted, positions, self.recording, signal.montage, signal.flat
+        )
 
-        Return whether each window is clean in all of them that the recording has.
-        """
-        present, columns = channel_indices(tuple(channels), self.signal.montage.channels)
-        alive = ~self.signal.flat[columns]
-        check_missing_channels(self.name, channels, present[alive])
-        return np.asarray(~self.windows.flagged[:, columns].any(axis=1))
+    def find_clean(self, channels: ChannelMap) -> Array:
+        """Return whether each window is clean in all the channels that are read."""
+        return np.asarray(~self.windows.flagged[:, channels.columns].any(axis=1))
 
 
 @contextmanager

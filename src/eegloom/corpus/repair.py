@@ -1,15 +1,13 @@
 """Estimating a missing or flat channel from the others, by how they covaried in training."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from eegloom.core.arrays import Array
-from eegloom.core.console import log
-from eegloom.core.errors import EegloomError
 
 MAX_INTERPOLATED_SHARE = 0.25
-"""The largest share of channels that is interpolated. Beyond it, the rest say too little."""
+"""The largest share of channels that is interpolated. Beyond it, they are imputed."""
 
 
 def channel_covariance(batches: Iterable[Array]) -> Array:
@@ -28,28 +26,19 @@ def channel_covariance(batches: Iterable[Array]) -> Array:
     return np.asarray(total / np.maximum(count, 1))
 
 
-def check_missing_channels(name: str, channels: Sequence[str], present: Array) -> None:
-    """Warn that a recording lacks some `channels`, or refuse it. It has those at `present`."""
-    lacking = [channel for row, channel in enumerate(channels) if row not in present]
-    if len(lacking) > MAX_INTERPOLATED_SHARE * len(channels):
-        raise EegloomError(
-            f"it lacks {', '.join(lacking)}, or they are flat. That is more than "
-            f"{MAX_INTERPOLATED_SHARE:.0%} of the embedder's {len(channels)} channels, too "
-            "many to interpolate. preprocess.rename can name them, or train a model on the "
-            "channels it has"
-        )
-    if lacking:
-        log.warning("%s: missing or flat, so interpolated: %s.", name, ", ".join(lacking))
-
-
 def interpolate_channels(signals: Array, covariance: Array) -> Array:
     """Fill in the all-zero channels of (window, channel, sample), in place, by regression."""
     missing = np.asarray(~signals.any(axis=2))
     repairable = missing.any(axis=1) & (missing.mean(axis=1) <= MAX_INTERPOLATED_SHARE)
     for lacking in np.unique(missing[repairable], axis=0):
-        present = ~lacking
-        regularised = covariance[np.ix_(present, present)] + 1e-3 * np.eye(present.sum())
-        weights = np.linalg.solve(regularised, covariance[np.ix_(present, lacking)])
+        weights = regress_missing(covariance, lacking)
         for window in np.flatnonzero((missing == lacking).all(axis=1)):
-            signals[window, lacking] = weights.T @ signals[window, present]
+            signals[window, lacking] = weights @ signals[window, ~lacking]
     return signals
+
+
+def regress_missing(covariance: Array, lacking: Array) -> Array:
+    """Return the (lacking channel, present channel) weights that predict the one from the other."""
+    present = ~lacking
+    regularised = covariance[np.ix_(present, present)] + 1e-3 * np.eye(present.sum())
+    return np.asarray(np.linalg.solve(regularised, covariance[np.ix_(present, lacking)]).T)

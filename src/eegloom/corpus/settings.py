@@ -183,6 +183,8 @@ class PreprocessSettings(ReadingOptions):
     def gives_the_signals_of(self, other: Self) -> bool:
         """Say whether a model with these settings can be scored on a corpus with the other's."""
         ignored = {"stride_s", "store_as", "flat_uv", "peak_uv", "max_flagged_share", "datasets"}
+        if not self.montage:
+            ignored.add("standard_places_only")
         if self.model_dump(exclude=ignored) != other.model_dump(exclude=ignored):
             return False
         ours, theirs = self.back_to_back().datasets, other.back_to_back().datasets

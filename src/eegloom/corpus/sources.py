@@ -152,6 +152,8 @@ def adapt_settings(
     if settings.montage:
         sockets = cap_electrodes(settings.montage)
         are_sockets = all(label.lower() in sockets for label in labels)
-        if not are_sockets and all(map(electrode, labels)):
+        # A model's own channels are electrodes, and sockets that are no electrode.
+        are_named = all(electrode(label) or label.lower() not in sockets for label in labels)
+        if not are_sockets and are_named and any(map(electrode, labels)):
             changes["montage"] = None
     return settings.model_copy(update=changes)

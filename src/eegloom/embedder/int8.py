@@ -4,7 +4,7 @@ Weights and activations are both stored unsigned around 128, since products with
 overflow on x86 processors that lack VNNI. Spectra, norms and attention stay in float.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -113,9 +113,11 @@ class RealInt8(nn.Module):
         return values if self.bias is None else values + self.bias[:, None]
 
 
-def fake_int8(network: nn.Module) -> None:
+def fake_int8(network: nn.Module, sparing: Collection[nn.Module] = ()) -> None:
     """Wrap layers in `FakeInt8`, in place. They must observe some data before their first use."""
     for name, child in network.named_children():
+        if child in sparing:
+            continue
         plain_padding = (
             isinstance(child, nn.Conv1d)
             and child.padding_mode == "zeros"

@@ -16,10 +16,14 @@ from torch import Tensor, nn
 from eegloom.core.arrays import Array, Network
 from eegloom.core.migrations.models import rename_embedder_weights_1
 from eegloom.core.storage import check_checksums, write_checksums
+from eegloom.corpus.imputation import BAND_STARTS_HZ
 from eegloom.embedder import onnx
 from eegloom.embedder.config import EmbedderConfig
+from eegloom.embedder.foreign.build import TrustedCode, check_trust
+from eegloom.embedder.partial_cap import embed_any_cap
 from eegloom.embedder.readouts import READOUTS
 from eegloom.embedder.trunks import CustomTrunks, Trunks
+from eegloom.embedder.trunks.base import SeparableTrunk
 from eegloom.targets.decision import Decision
 from eegloom.training.hardware import device_of
 from eegloom.training.weights import load_tensors, load_weights, save_tensors, save_weights
@@ -44,6 +48,8 @@ class Embedder(nn.Module):
 
     covariance: Tensor
     """The channels' covariance in training, from which missing and flat ones are interpolated."""
+    band_covariances: Tensor
+    """The same for each band, from which they are imputed if they are many."""
     decision: Decision
 
     def __init__(self, config: EmbedderConfig, custom_trunks: CustomTrunks | None = None) -> None:
@@ -54,6 +60,9 @@ class Embedder(nn.Module):
         new_readout = READOUTS[config.readout]
         self.readout = new_readout(self.trunks.widths, self.trunks.rows, config.trunks.outputs)
         self.register_buffer("covariance", torch.eye(len(config.channels)))
+        if config.has_band_covariances:
+            by_band = self.covariance.repeat(len(BAND_STARTS_HZ), 1, 1)
+            self.register_buffer("band_covariances", by_band)
         self.int8: Int8Embedder | None = None
         self.replaced_by_refit: dict[str, Tensor] = {}
         """The earlier values of the weights that were fitted again with the validation people."""
@@ -62,10 +71,36 @@ class Embedder(nn.Module):
         """Return the (window, dimension) unit vectors."""
         return self.readout.forward(self.trunks.forward(signals))
 
+    def embed(self, signals: Array, engine: Network | None = None) -> Array:
+        """Map a (window, channel, sample) array to (window, dimension) unit vectors.
+
+        Channels that are missing, and too many to interpolate, are 0. An `engine`, such as ONNX
+        Runtime, runs the network in place of torch.
+        """
+        return embed_any_cap(
+            signals,
+            engine or self._run,
+            self._band_covariances,
+            self.config.preprocess.rate_hz,
+            self._discount_guesses,
+        )
+
     @torch.no_grad()
-    def embed(self, signals: Array) -> Array:
-        """Map a (window, channel, sample) array to (window, dimension) unit vectors."""
+    def _run(self, signals: Array) -> Array:
         return self.forward(torch.from_numpy(signals).to(device_of(self))).cpu().numpy()
+
+    def _band_covariances(self) -> Array:
+        """A model of format version 1 has one covariance, which then stands for every band."""
+        own = self.band_covariances if self.config.has_band_covariances else self.covariance
+        return own.expand(len(BAND_STARTS_HZ), -1, -1).cpu().numpy()
+
+    def _discount_guesses(self, vectors: Array, lacking: Array) -> Array:
+        guessed = {
+            name: trunk.features_of(torch.from_numpy(lacking))
+            for name, trunk in self.trunks.items()
+            if isinstance(trunk, SeparableTrunk)
+        }
+        return self.readout.discount(torch.from_numpy(vectors), guessed).numpy()
 
     @cached_property
     def onnx(self) -> bytes:
@@ -100,8 +135,15 @@ class Embedder(nn.Module):
         write_checksums(folder)
 
     @classmethod
-    def load(cls, folder: Path, custom_trunks: CustomTrunks | None = None) -> Self:
-        embedder = cls(EmbedderConfig.load(folder), custom_trunks)
+    def load(
+        cls,
+        folder: Path,
+        custom_trunks: CustomTrunks | None = None,
+        trust_code: TrustedCode = False,
+    ) -> Self:
+        config = EmbedderConfig.load(folder)
+        check_trust(config.trunks.networks.values(), trust_code)
+        embedder = cls(config, custom_trunks)
         check_checksums(folder)
         load_weights(embedder, folder, migrate=rename_embedder_weights_1)
         embedder.decision = Decision.load(folder)

@@ -15,6 +15,7 @@ from pydantic import (
 
 from eegloom.core.errors import suggest_spelling
 from eegloom.core.section import Section
+from eegloom.embedder.foreign.settings import NetworkName, NetworkSettings
 from eegloom.metrics import METRICS
 from eegloom.targets import TARGETS, TargetKind, possible_kinds
 from eegloom.training.settings import (
@@ -58,6 +59,17 @@ class AugmentSettings(Section):
     """Channels are mixed this strongly, alike for a label's windows, which makes up new people."""
 
 
+class FineTuningSettings(Section):
+    """The encoder trunk and other people's networks train like this, unless they are frozen."""
+
+    learning_rate: PositiveFloat = 1e-3
+    """Their top layer's rate reaches this peak. Their heads have the embedder's own rate."""
+    head_share: float = Field(0.25, ge=0, le=1)
+    """For this share of the steps, only the head of a pretrained one learns."""
+    layer_decay: float = Field(0.75, gt=0, le=1)
+    """Each layer of a pretrained one has this share of the rate of the layer above."""
+
+
 class TrunkSizes(Section):
     highest_hz: int = Field(75, ge=4, le=100)
     """Trunks that read spectra do so from 1 Hz up to this frequency."""
@@ -83,7 +95,7 @@ class EmbedderSettings(TrainingSettings, TrunkSizes):
         default_factory=lambda: {
             "spectrum": PartSettings(rate_scale=6),
             "compact": PartSettings(rate_scale=2),
-            "encoder": PartSettings(frozen=True),
+            "encoder": PartSettings(frozen="auto"),
         }
     )
     label: str = "subject"
@@ -99,10 +111,14 @@ class EmbedderSettings(TrainingSettings, TrunkSizes):
     trunks: tuple[str, ...] = ("auto",)
     """These trunks give the features, and the readout finds which to trust. auto stands for those
     that suit the target, and others can be named beside it, as in [auto, tokenizer]."""
+    networks: dict[NetworkName, NetworkSettings] = Field(default_factory=dict)
+    """Other people's networks become trunks under these names, such as {cbramod: {braindecode:
+    CBraMod, weights: braindecode/cbramod-pretrained}}. auto includes them."""
     phase: bool = False
     """If true, spectrum also brings the phase trunk: the phase locking of learned mixtures."""
     pretrained: bool = True
-    """If false, the tokenizer trunk starts from random weights and not the pretrained ones."""
+    """If false, the tokenizer trunk, the encoder trunk and the networks start from random weights
+    and not the pretrained ones."""
     windows_per_label: int = Field(4, ge=2)
     """A batch has this many windows of each label, or more if there are too few labels."""
     losses: dict[str, LossSettings] = Field(
@@ -134,6 +150,7 @@ class EmbedderSettings(TrainingSettings, TrunkSizes):
     """If true, the tokenizer trunk is used even if the audit found the codebook collapsed.
     Otherwise auto leaves it out, and naming it in trunks is an error."""
     augment: AugmentSettings = AugmentSettings()
+    fine_tuning: FineTuningSettings = FineTuningSettings()
 
     @field_validator("label", "enrol_by")
     @classmethod
@@ -167,6 +184,19 @@ class EmbedderSettings(TrainingSettings, TrunkSizes):
     def may_use_tokenizer(self) -> bool:
         is_suited = "auto" in self.trunks and "identity" in self.possible_kinds
         return is_suited or "tokenizer" in self.trunks
+
+    @property
+    def may_use_encoder(self) -> bool:
+        return "auto" in self.trunks or "encoder" in self.trunks
+
+    @property
+    def chosen_networks(self) -> dict[str, NetworkSettings]:
+        """The networks that `trunks` names or stands for."""
+        named = self.networks if "auto" in self.trunks else self.trunks
+        return {name: network for name, network in self.networks.items() if name in named}
+
+    def is_frozen(self, part: str) -> bool:
+        return self.parts.get(part, PartSettings()).frozen is True
 
     @property
     def tunes_metric_learning(self) -> bool:

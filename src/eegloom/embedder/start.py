@@ -9,6 +9,7 @@ from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
 from eegloom.core.provenance import Provenance
 from eegloom.core.section import validate_settings
+from eegloom.corpus.imputation import band_covariances
 from eegloom.corpus.provenance import training_provenance
 from eegloom.corpus.repair import channel_covariance
 from eegloom.corpus.resemblance import fit_profile
@@ -16,16 +17,23 @@ from eegloom.corpus.store import Corpus
 from eegloom.embedder.channels import choose_channels, commonest_names
 from eegloom.embedder.config import EmbedderConfig
 from eegloom.embedder.fitting import SAMPLE_WINDOWS, fit_trunks
+from eegloom.embedder.foreign.settings import NetworkSettings
+from eegloom.embedder.foreign.weights import add_saved_config, load_foreign_weights
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.selection import WindowLimits, WindowSelector, labelled_windows
 from eegloom.embedder.settings import EmbedderSettings, TrunkSizes
-from eegloom.embedder.trunks import CustomTrunks, TrunkConfig
-from eegloom.embedder.trunks.choice import choose_trunks, suited_trunks
-from eegloom.embedder.trunks.tokenizer import EncoderConfig, TokenizerEncoder
+from eegloom.embedder.trunks import CustomTrunks, TrunkConfig, Trunks
+from eegloom.embedder.trunks.choice import check_trunk_names, choose_trunks, suited_trunks
+from eegloom.embedder.trunks.encoder import EncoderTrunk, EncoderTrunkConfig
+from eegloom.embedder.trunks.tokenizer import TokenizerEncoder, TokenizerTrunkConfig
+from eegloom.encoder.network import Encoder
+from eegloom.recordings.channels import standard_name
 from eegloom.targets import TARGETS, infer_kind
 from eegloom.targets.base import are_time_locked
 from eegloom.targets.classes import has_rare_events
 from eegloom.tokenizer.network import Tokenizer
+
+_OUTPUTS_FOR_AN_IDENTITY = 64
 
 
 def settle_choices(
@@ -54,6 +62,7 @@ def new_embedder(
     tokenizer: Tokenizer | None,
     settings: EmbedderSettings,
     custom_trunks: CustomTrunks,
+    encoder: Encoder | None = None,
 ) -> Embedder:
     """Build and fit it, for settings from `settle_choices`."""
     label, kind = settings.label, settings.possible_kinds[0]
@@ -65,35 +74,12 @@ def new_embedder(
         windows_per_person=settings.windows_per_person,
     )
     windows = WindowSelector(label, channels, limits).for_training(training)
-    target, time_locked = TARGETS[kind](label), are_time_locked(label, training.settings.window_s)
-    suited = suited_trunks(kind, time_locked=time_locked, has_tokenizer=tokenizer is not None)
-    names = choose_trunks(
-        settings.trunks,
-        suited=[name for name in suited if name not in custom_trunks],
-        phase=settings.phase,
-        channels=len(channels),
-    )
-    if kind == "identity" and "compact" in names:
-        raise EegloomError(
-            "embedder.trunks names compact, which learns classes or a value, and not an identity."
-        )
-    provenance, encoder = training_provenance(training, validation), None
-    if tokenizer and "tokenizer" in names:
-        tokenizer.config.check_signals(training.settings)
-        encoder = EncoderConfig(
-            tokenizer=tokenizer.config.model_copy(update={"provenance": Provenance()}),
-            recorded_names=commonest_names(training.entries, channels),
-        )
-        if settings.pretrained:
-            provenance |= tokenizer.config.provenance
-    trunks = TrunkConfig(
-        names=names,
-        custom=tuple(custom_trunks),
-        encoder=encoder,
-        outputs=target.count_outputs(windows),
-        time_locked=time_locked,
-        **{name: getattr(settings, name) for name in TrunkSizes.model_fields},
-    )
+    target = TARGETS[kind](label)
+    trunks = _configure_trunks(windows, channels, settings, custom_trunks, tokenizer, encoder)
+    provenance = training_provenance(training, validation)
+    for network, is_used in ((tokenizer, trunks.tokenizer), (encoder, trunks.encoder)):
+        if network and is_used and settings.pretrained:
+            provenance |= network.config.provenance
     sample = windows.at_most(SAMPLE_WINDOWS)
     config = EmbedderConfig(
         preprocess=training.settings,
@@ -106,15 +92,95 @@ def new_embedder(
         classes=len(set(target.strata(windows))),
         rare_events=has_rare_events(windows, label),
         readout=target.readout,
+        has_band_covariances=True,
         limits=limits,
         profile=fit_profile(sample.batches(channels), sample.table["entry"], training.settings),
         provenance=provenance,
     )
 
     embedder = Embedder(config, custom_trunks)
-    for trunk in embedder.trunks.values():
-        if isinstance(trunk, TokenizerEncoder) and tokenizer and settings.pretrained:
-            trunk.encoder.load_state_dict(tokenizer.encoder.state_dict())
+    if settings.pretrained:
+        _load_pretrained(embedder.trunks, trunks, tokenizer, encoder)
     fit_trunks(embedder.trunks, embedder.trunks, sample)
     embedder.covariance.copy_(torch.from_numpy(channel_covariance(sample.batches(channels))))
+    by_band = band_covariances(sample.batches(channels), training.settings.rate_hz)
+    embedder.band_covariances.copy_(torch.from_numpy(by_band))
     return embedder
+
+
+def _configure_trunks(
+    windows: Corpus,
+    channels: tuple[str, ...],
+    settings: EmbedderSettings,
+    custom_trunks: CustomTrunks,
+    tokenizer: Tokenizer | None,
+    encoder: Encoder | None,
+) -> TrunkConfig:
+    label, kind = settings.label, settings.possible_kinds[0]
+    time_locked = are_time_locked(label, windows.settings.window_s)
+    suited = [*suited_trunks(kind, time_locked=time_locked, has_tokenizer=tokenizer is not None)]
+    if encoder:
+        suited.append("encoder")
+    check_trunk_names(settings.trunks, settings.networks)
+    names = choose_trunks(
+        settings.trunks,
+        suited=[name for name in suited if name not in custom_trunks],
+        phase=settings.phase,
+        channels=len(channels),
+    )
+    if kind == "identity" and "compact" in names:
+        raise EegloomError(
+            "embedder.trunks names compact, which learns classes or a value, and not an identity."
+        )
+    of_tokenizer = of_encoder = None
+    if tokenizer and "tokenizer" in names:
+        tokenizer.config.check_signals(windows.settings)
+        of_tokenizer = TokenizerTrunkConfig(
+            tokenizer=tokenizer.config.model_copy(update={"provenance": Provenance()}),
+            recorded_names=commonest_names(windows.entries, channels),
+        )
+    if encoder and "encoder" in names:
+        encoder.config.warn_of_other_signals(windows.settings)
+        of_encoder = EncoderTrunkConfig(
+            network=encoder.config.model_copy(update={"provenance": Provenance()}),
+            frozen=settings.is_frozen("encoder"),
+        )
+    outputs = TARGETS[kind](label).count_outputs(windows)
+    return TrunkConfig(
+        names=names,
+        custom=tuple(custom_trunks),
+        tokenizer=of_tokenizer,
+        encoder=of_encoder,
+        networks={n: _settle_network(n, settings, channels) for n in settings.chosen_networks},
+        network_outputs=_OUTPUTS_FOR_AN_IDENTITY if kind == "identity" else outputs,
+        outputs=outputs,
+        time_locked=time_locked,
+        **{name: getattr(settings, name) for name in TrunkSizes.model_fields},
+    )
+
+
+def _settle_network(
+    name: str, settings: EmbedderSettings, channels: tuple[str, ...]
+) -> NetworkSettings:
+    """State all that it takes to build a network again, without the folder of its weights."""
+    network = add_saved_config(settings.networks[name], channels)
+    changes = {
+        "frozen": network.is_frozen or settings.is_frozen(name),
+        "channels": network.channels and tuple(map(standard_name, network.channels)),
+    }
+    return network.model_copy(update=changes)
+
+
+def _load_pretrained(
+    trunks: Trunks, config: TrunkConfig, tokenizer: Tokenizer | None, encoder: Encoder | None
+) -> None:
+    for trunk in trunks.values():
+        if isinstance(trunk, TokenizerEncoder) and tokenizer:
+            trunk.encoder.load_state_dict(tokenizer.encoder.state_dict())
+    for name, backbone in trunks.backbones().items():
+        if isinstance(backbone, EncoderTrunk) and encoder:
+            backbone.body.load_state_dict(encoder.state_dict())
+            backbone.is_pretrained = True
+        elif name in config.networks and (weights := config.networks[name].weights):
+            load_foreign_weights(backbone.body, weights)
+            backbone.is_pretrained = True

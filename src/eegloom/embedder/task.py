@@ -15,6 +15,7 @@ from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.augment import augment
 from eegloom.embedder.end_to_end import EndToEnd
+from eegloom.embedder.fine_tuning import LabelHead, pace_body, touch_weights
 from eegloom.embedder.fitting import ReadoutData, window_selector
 from eegloom.embedder.int8 import fake_int8, observing
 from eegloom.embedder.network import Embedder
@@ -28,7 +29,8 @@ from eegloom.metrics import METRICS
 from eegloom.nn.distributed import all_gather
 from eegloom.targets.base import WindowVectors
 from eegloom.training.ranks import rank_slice
-from eegloom.training.task import Batch, Metrics, State, Task
+from eegloom.training.settings import PartSettings
+from eegloom.training.task import Batch, Metrics, Pace, State, Task
 
 _CALIBRATION_WINDOWS = 256
 
@@ -44,7 +46,8 @@ class _Fitted:
 class TrunkLearning(Task):
     """Training the trunks with weights. No loss sees the fixed ones, which would do its work.
 
-    The compact trunk learns the labels themselves, and the others learn from a metric loss.
+    The compact trunk and the backbones learn classes or a value themselves. The others, and
+    backbones for an identity, learn from a metric loss.
     """
 
     def __init__(
@@ -67,7 +70,17 @@ class TrunkLearning(Task):
         self.fitted = _Fitted(embedder.readout)
         self.batches = (sampler or BalancedBatches)(self.corpus, settings, seed)
         self.batches_per_pass = math.ceil(len(self.corpus) / settings.batch_size)
-        widths = {name: self.trunks.widths[name] for name in self.trunks.metric_learners}
+        if settings.parts.get("encoder", PartSettings()).frozen == "auto":
+            for trunk in self.trunks.values():
+                if isinstance(trunk, TokenizerEncoder):
+                    trunk.encoder.requires_grad_(False)
+        self.tuned = [name for name in self.trunks.backbones() if name in self.trunks.trained]
+        self.label_heads = nn.ModuleDict()
+        for name in self.tuned if embedder.config.target_kind != "identity" else []:
+            sizes = self.trunks.widths[name], embedder.config.trunks.outputs
+            self.label_heads[name] = LabelHead(self.trunks.backbones()[name], *sizes)
+        self.metric_learners = [n for n in self.trunks.trained_on_all if n not in self.label_heads]
+        widths = {name: self.trunks.widths[name] for name in self.metric_learners}
         self.head = Head(widths)
         self.objective = Objective(settings, embedder.config.classes, sum(widths.values()), loss)
         self.labels = self.readout_data.encode(self.corpus)
@@ -85,7 +98,7 @@ class TrunkLearning(Task):
         seeds = [[self.seed, index, 2, position] for position in range(len(windows))[rows]]
         augment(signals, labels[rows], seeds, settings.augment, self.trunks.signal)
         batch = {"signals": signals, "labels": labels}
-        if self.end_to_end:
+        if self.end_to_end or self.label_heads:
             batch |= {"truth": self.labels[windows[rows]], "folds": self.folds[windows[rows]]}
         if settings.hard_pool > 1:
             batch["kept"] = choose_ranks(labels, settings.batch_size)
@@ -97,12 +110,19 @@ class TrunkLearning(Task):
             self.end_to_end.update_average(self.trunks["compact"], state.step)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        terms = self._compute_metric_losses(batch) if self.trunks.metric_learners else {}
-        if not self.end_to_end:
-            return terms
-        rows = rank_slice(len(batch["signals"])) if "kept" in batch else slice(None)
-        loss = self.end_to_end(*(batch[name][rows] for name in ("signals", "truth", "folds")))
-        return terms | {"loss": terms["loss"] + loss, "compact": loss} if terms else {"loss": loss}
+        terms = self._compute_metric_losses(batch) if self.metric_learners else {}
+        by_trunk = self._compute_label_losses(batch)
+        losses = [*by_trunk.values(), *([terms["loss"]] if terms else [])]
+        total = sum(losses[1:], losses[0])
+        for name in self.tuned:
+            total = total + touch_weights(self.trunks[name])
+        return terms | (by_trunk if len(losses) > 1 else {}) | {"loss": total}
+
+    def paces(self) -> dict[Tensor, Pace]:
+        paces: dict[Tensor, Pace] = {}
+        for name in self.tuned:
+            paces |= pace_body(name, self.trunks.backbones()[name], self.settings)
+        return paces
 
     def fit_readout(self) -> tuple[Readout, WindowVectors, WindowVectors]:
         """Return a readout for the present weights, and its training and validation vectors."""
@@ -111,7 +131,7 @@ class TrunkLearning(Task):
         names = self.trunks.trained if fitted.features else list(self.trunks)
         changed = data.extract(self.trunks, names, self._device)
         fitted.features |= changed
-        data.fit(fitted.readout, changed, self.trunks.metric_learners)
+        data.fit(fitted.readout, changed, self.trunks.trained_on_all)
         readout = self._finish_readout(fitted.readout)
         return readout, *data.predict(readout, fitted.features)
 
@@ -138,13 +158,14 @@ class TrunkLearning(Task):
 
     def parts(self) -> dict[str, nn.Module]:
         """Return the parts that settings may name. A trunk that is switched off is empty."""
-        parts = dict.fromkeys(PARTS, nn.Module())
-        parts |= {name: self.trunks[name] for name in self.trunks.trained}
+        parts = dict.fromkeys([*PARTS, *self.settings.networks], nn.Module())
+        parts |= {name: self.trunks[name] for name in self.trunks.weighted}
         if self.end_to_end:
             parts["compact"] = self.end_to_end
         if isinstance(parts["tokenizer"], TokenizerEncoder):
-            parts["encoder"] = parts["tokenizer"].encoder
-        return parts | {"head": self.head, "loss": self.objective}
+            parts["encoder"] = nn.ModuleList([parts["encoder"], parts["tokenizer"].encoder])
+        heads = nn.ModuleList([self.head, self.label_heads])
+        return parts | {"head": heads, "loss": self.objective}
 
     @property
     def _device(self) -> torch.device:
@@ -153,6 +174,17 @@ class TrunkLearning(Task):
     def _start_end_to_end(self) -> None:
         compact = dict(self.trunks.items()).get("compact")
         self.end_to_end = EndToEnd(compact) if isinstance(compact, Compact) else None
+
+    def _compute_label_losses(self, batch: Batch) -> dict[str, Tensor]:
+        """Return the loss of each trunk that learns the labels themselves."""
+        if "truth" not in batch:
+            return {}
+        rows = rank_slice(len(batch["signals"])) if "kept" in batch else slice(None)
+        signals, truth, folds = (batch[name][rows] for name in ("signals", "truth", "folds"))
+        losses = {n: head(self.trunks[n](signals), truth) for n, head in self.label_heads.items()}
+        if self.end_to_end:
+            losses["compact"] = self.end_to_end(signals, truth, folds)
+        return losses
 
     def _compute_metric_losses(self, batch: Batch) -> dict[str, Tensor]:
         signals, labels = batch["signals"], batch["labels"]
@@ -165,7 +197,7 @@ class TrunkLearning(Task):
 
     def _embed_batch(self, signals: Tensor) -> Tensor:
         """Return the head's vectors of the whole batch, however many processes share it."""
-        names = self.trunks.metric_learners
+        names = self.metric_learners
         return self.head.forward({name: all_gather(self.trunks[name](signals)) for name in names})
 
     def _finish_readout(self, readout: Readout) -> Readout:
@@ -184,7 +216,8 @@ class Int8Learning(TrunkLearning):
     def start_from(self, trained: TrunkLearning) -> None:
         self.load_state_dict(trained.state_dict())
         self.fitted = _Fitted(copy.deepcopy(trained.fitted.readout), dict(trained.fitted.features))
-        fake_int8(self.trunks.eval())
+        backbones = self.trunks.eval().backbones()  # Their code may read a layer's own weights.
+        fake_int8(self.trunks, sparing=backbones.values())
         if not self.trunks.trained:
             return
         sample = self.readout_data.training.at_most(_CALIBRATION_WINDOWS)
@@ -193,6 +226,10 @@ class Int8Learning(TrunkLearning):
             for name in self.trunks.trained:
                 self.trunks[name](torch.from_numpy(signals))
         self._start_end_to_end()
+
+    def paces(self) -> dict[Tensor, Pace]:
+        """A backbone's body is not rounded, so it has nothing to make up for."""
+        return dict.fromkeys(super().paces(), Pace(rate_scale=0))
 
     def before_step(self, state: State) -> None:
         super().before_step(state)

@@ -17,6 +17,7 @@ from eegloom.embedder.settings import EmbedderSettings
 from eegloom.embedder.start import new_embedder, settle_choices
 from eegloom.embedder.task import Int8Learning, TrunkLearning
 from eegloom.embedder.trunks import CustomTrunks
+from eegloom.encoder.network import Encoder
 from eegloom.nn.distributed import rank
 from eegloom.targets.classes import link_neighbours
 from eegloom.tokenizer.network import Tokenizer
@@ -49,15 +50,17 @@ def train_embedder(
     settings: EmbedderSettings,
     job: Job,
     own: CustomParts | None = None,
+    *,
+    encoder: Encoder | None = None,
 ) -> tuple[Embedder, State]:
     """Return the embedder that scored best on `validation`, and the history of its training.
 
-    Without a `tokenizer`, `auto` in `settings.trunks` does without that trunk.
+    Without a `tokenizer`, or an `encoder`, `auto` in `settings.trunks` does without that trunk.
     """
     custom = own or CustomParts()
     settings = settle_choices(settings, training, has_custom_loss=custom.loss is not None)
     torch.manual_seed(job.seed)
-    embedder = new_embedder(training, validation, tokenizer, settings, custom.trunks)
+    embedder = new_embedder(training, validation, tokenizer, settings, custom.trunks, encoder)
     for corpus in (training, validation):
         window_selector(embedder).warn_of_missing_channels(corpus)
     log.info("Fitting the trunks: %s.", ", ".join(embedder.trunks))

@@ -59,7 +59,10 @@ def compare_with_champion(
     Raises:
         EegloomError: The two do not compare. Its message is a clause that says why.
     """
-    new, champion = (Model.load(f, "cpu").before_refit() for f in (new_folder, champion_folder))
+    new = Model.load(new_folder, "cpu", trust_code=True).before_refit()
+    # The new one is this study's own. The champion may import only what that does.
+    own_code = [n.module for n in new.embedder.config.trunks.networks.values() if n.module]
+    champion = Model.load(champion_folder, "cpu", trust_code=own_code).before_refit()
     ours, theirs = new.embedder.config, champion.embedder.config
     if (theirs.label, theirs.target_kind) != (ours.label, ours.target_kind):
         raise EegloomError(f"the champion was trained for '{theirs.label}' as {theirs.target_kind}")

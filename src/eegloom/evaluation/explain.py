@@ -12,7 +12,7 @@ from eegloom.evaluation.dependence import measure_dependence
 from eegloom.evaluation.figures import draw_calibration, draw_dependence, draw_map
 from eegloom.evaluation.results import Answers
 from eegloom.evaluation.settings import EvaluationSettings
-from eegloom.evaluation.wording import SYSTEMS
+from eegloom.evaluation.wording import title_systems
 from eegloom.targets.base import WindowVectors
 
 
@@ -25,10 +25,10 @@ def explain(
 ) -> tuple[dict[str, Any], dict[str, Figure]]:
     """Return more for validation.json, and the figures by their file names."""
     config, decision = embedder.config, embedder.decision
-    is_value = decision.regressor is not None
+    is_value, titles = decision.regressor is not None, title_systems(answers.systems)
     figures = {
         "map.png": draw_map(test, config.label, is_value=is_value),
-        "test.png": answers.ours.draw_errors({SYSTEMS[n]: o for n, o in answers.systems.items()}),
+        "test.png": answers.ours.draw_errors({titles[n]: o for n, o in answers.systems.items()}),
         "scores.png": answers.ours.draw_scores(),
     }
     if not config.target.is_refitted:

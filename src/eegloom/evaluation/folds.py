@@ -16,7 +16,7 @@ from eegloom.evaluation.estimates import Estimate
 from eegloom.evaluation.pooling import pool_answers
 from eegloom.evaluation.results import Answers, estimate_details, list_predictions, summarise
 from eegloom.evaluation.summary import read_json
-from eegloom.evaluation.wording import SYSTEMS
+from eegloom.evaluation.wording import title_systems
 from eegloom.metrics import METRICS
 
 RESULT_FILE = "crossvalidation.json"
@@ -54,7 +54,8 @@ def combine_folds(outputs: Sequence[Path], held_out: str, resamples: int) -> Fin
 def _score_as_one(answers: Answers, mean: Mapping[str, Any], resamples: int) -> dict[str, Any]:
     details, metric = estimate_details(answers, resamples, groups=()), answers.headline
     people = answers.ours.windows.labels("subject")
-    facts = {name: value for name, value in mean.items() if name not in (*SYSTEMS, "by_person")}
+    scores = *title_systems(mean), "by_person"
+    facts = {name: value for name, value in mean.items() if name not in scores}
     pooled = facts | summarise(answers, details, resamples) | {"people": len(set(people))}
     by_person = []
     for person in dict.fromkeys(people.tolist()):
@@ -84,7 +85,7 @@ def _combine_intervals(
         total = math.hypot(*half_widths) if mean["held_out"] == "subject" else sum(half_widths)
         return total / len(intervals)
 
-    systems = [name for name in SYSTEMS if name in mean]
+    systems = title_systems(mean)
     margins = {
         name: margin([fold["systems"][name][metric] for fold in details]) for name in systems
     }
@@ -127,8 +128,9 @@ def _average_folds(folds: Sequence[dict[str, Any]]) -> dict[str, Any]:
     for name, value in first.items():
         if type(value) is int:
             average[name] = sum(fold[name] for fold in folds)
-    if any(fold.get("sessions_may_be_shared") for fold in folds):
-        average["sessions_may_be_shared"] = True
+    for flag in ("sessions_may_be_shared", "uses_encoder"):
+        if any(fold.get(flag) for fold in folds):
+            average[flag] = True
     if all("by_person" in fold for fold in folds):
         average["by_person"] = _average_systems([fold["by_person"] for fold in folds])
     return average | _average_systems(folds)
@@ -141,7 +143,7 @@ def _average_systems(folds: Sequence[dict[str, Any]]) -> dict[str, dict[str, flo
             for metric in folds[0][system]
             if all(metric in fold[system] for fold in folds)
         }
-        for system in SYSTEMS
+        for system in title_systems(folds[0])
         if all(system in fold for fold in folds)
     }
 

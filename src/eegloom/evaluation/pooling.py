@@ -10,7 +10,7 @@ import numpy as np
 from eegloom.core.arrays import Array, open_arrays
 from eegloom.core.findings import ARRAYS_VERSION
 from eegloom.evaluation.results import Answers
-from eegloom.evaluation.wording import CONTROLS, SYSTEMS
+from eegloom.evaluation.wording import CONTROLS, title_systems
 from eegloom.targets.classes import Classification
 from eegloom.targets.decision import Regressor
 from eegloom.targets.outcome import Outcome
@@ -88,4 +88,4 @@ def pool_answers(folders: Sequence[Path], headline: str) -> Answers:
 
     people = windows.labels("subject")
     is_personal = len(set(zip(people, true, strict=True))) == len(set(people))
-    return Answers(pool_each(SYSTEMS), pool_each(CONTROLS), headline, is_personal)
+    return Answers(pool_each(title_systems(folds[0])), pool_each(CONTROLS), headline, is_personal)

@@ -33,6 +33,7 @@ _LIBRARIES = (
 
 _CURVES = {
     "pretrain_tokenizer": ("Tokenizer: amplitude error", "amplitude_loss", "amplitude_error"),
+    "pretrain_encoder": ("Encoder: loss on hidden patches", "loss", "loss"),
     "train_embedder": ("Embedder: loss", "loss", "loss"),
 }
 """For each training stage: the title, and the columns of training.csv and validation.csv."""
@@ -44,9 +45,12 @@ def write_report(outputs: Path, *, title: str, origin: Mapping[str, str], settin
     `origin` names the commit and the data, and `settings` is the text of params.yaml.
     """
     metrics = {path.stem: read_json(path) for path in (outputs / "metrics").glob("*.json")}
+    metrics.setdefault("pretrain_encoder", {"steps": 0})  # A pipeline may do without that stage.
     plots = outputs / "plots"
     images = {png.relative_to(plots).as_posix(): png.read_bytes() for png in plots.glob("*/*.png")}
     for stage, description in _CURVES.items():
+        if not metrics[stage]["steps"]:
+            continue
         figure, png = _draw_curves(plots / stage, *description), io.BytesIO()
         if metrics[stage]["simulated"]:
             mark_as_simulated(figure)

@@ -1,8 +1,11 @@
 """Settings of the validate stage."""
 
+from typing import Literal
+
 from pydantic import Field, PositiveInt
 
 from eegloom.core.section import Section
+from eegloom.embedder.foreign.settings import NetworkName, NetworkSettings
 
 
 class EvaluationSettings(Section):
@@ -19,3 +22,14 @@ class EvaluationSettings(Section):
     eegnet_steps: int = Field(600, ge=0)
     """For classes and values, braindecode's EEGNet is trained for this many steps as a baseline, if
     braindecode is installed. With 0, it is left out."""
+    fewer_channels_windows: int = Field(400, ge=0)
+    """This many test windows show what a cap with half or a quarter of the channels costs. With 0,
+    that is left out."""
+    twin: bool | Literal["auto"] = "auto"
+    """If true, a model with a pretrained trunk is trained again from random weights, to show what
+    pretraining brought. With auto, that is done unless the only such trunk is the tokenizer."""
+    rivals: dict[NetworkName, NetworkSettings] = Field(default_factory=dict)
+    """These networks are trained and scored beside the model, such as {shallow: {braindecode:
+    ShallowFBCSPNet}}. They are described as in embedder.networks."""
+    rival_steps: int = Field(1000, ge=0)
+    """Each of those that is not frozen trains for this many steps."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from eegloom.core.errors import EegloomError
 from eegloom.evaluation.wording import (
-    SYSTEMS,
+    describe_pretraining,
     describe_speed,
     describe_test,
     format_metric,
@@ -16,6 +16,7 @@ from eegloom.evaluation.wording import (
     headline_metric,
     list_caveats,
     rank_baselines,
+    title_systems,
     within_sentence,
 )
 from eegloom.metrics import METRICS
@@ -39,6 +40,7 @@ def format_summary(metrics_folder: Path) -> str:
     lines = [
         format_results(test),
         give_verdict(test).text.replace(". ", ".\n"),
+        *describe_pretraining(test),
         *_describe_by_person(test),
         *_describe_speed(test),
         f"Codebook: {audit['used_codes']} of {audit['codes']} codes used, "
@@ -55,8 +57,7 @@ def format_results(test: Mapping[str, Any]) -> str:
     shown = [headline, *(n for n in _FURTHER_METRICS if n in test["model"] and n != headline)]
     rows = {
         title: [format_metric(name, test[system][name]) for name in shown]
-        for system, title in SYSTEMS.items()
-        if system in test
+        for system, title in title_systems(test).items()
     }
     table = _format_table([METRICS[name].title for name in shown], rows)
     return "\n".join([f"{describe_test(test)}:", *table])
@@ -68,10 +69,9 @@ def format_folds_summary(result: Mapping[str, Any]) -> str:
     metric = headline_metric(test)
     shown = folds if len(folds) <= _MOST_FOLD_COLUMNS else []
     rows = {}
-    for system, title in SYSTEMS.items():
-        if system in test:
-            values = [fold[system].get(metric) for fold in [*shown, test]]
-            rows[title] = _format_values(metric, [*values, result["margins"][system]])
+    for system, title in title_systems(test).items():
+        values = [fold[system].get(metric) for fold in [*shown, test]]
+        rows[title] = _format_values(metric, [*values, result["margins"][system]])
     header = [f"Fold {number}" for number in range(len(shown))]
     header += ["Pooled" if "pooled" in result else "Mean", "± (95%)"]
     rivals = [name for name in rank_baselines(test) if name != "untrained"]
@@ -80,6 +80,7 @@ def format_folds_summary(result: Mapping[str, Any]) -> str:
         f"{describe_test(test)}, in {len(folds)} folds. {METRICS[metric].title}:",
         *_format_table(header, rows),
         give_verdict(test).text.replace(". ", ".\n"),
+        *describe_pretraining(test),
         *_describe_by_person(test),
         *list_caveats(test),
     ]
@@ -105,7 +106,7 @@ def _format_people(
     for title, statistic in (("Mean of people", fmean), ("Standard deviation", stdev)):
         values = [statistic(column) if len(column) > 1 else None for column in columns]
         rows[title] = ["", *_format_values(metric, values)]
-    header = ["Windows", *(SYSTEMS[system] for system in systems)]
+    header = ["Windows", *(title_systems(systems)[system] for system in systems)]
     return [f"{METRICS[metric].title} by person:", *_format_table(header, rows), ""]
 
 

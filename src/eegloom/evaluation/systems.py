@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,10 @@ def list_systems(
     classifier = decision.classifier
     yield "model", System(embedder.embed, decision)
     if embedder.int8:
-        yield "int8", System(embedder.int8.embed, embedder.int8.decision)
+        yield (
+            "int8",
+            System(partial(embedder.embed, engine=embedder.int8.embed), embedder.int8.decision),
+        )
     if classifier and classifier.transitions is not None:
         alone = replace(decision, classifier=replace(classifier, transitions=None))
         yield "each_window_alone", System(embedder.embed, alone)
@@ -97,14 +101,15 @@ def fit_baseline(baseline: Baseline, data: ReadoutData) -> System:
 
 
 def fit_untrained_twin(embedder: Embedder, data: ReadoutData) -> System:
-    """Return the same network with random weights, the tokenizer's too, and a readout for those."""
+    """Return the same network with random weights, pretrained ones too, and a readout for those."""
     device = device_of(embedder)
     torch.manual_seed(0)
     config = embedder.config.model_copy(update={"readout": data.target.readout})
     twin = Embedder(config, embedder.custom_trunks).eval()
     trunks = twin.trunks
-    fit_trunks(trunks, trunks.trained, data.training)
-    trunks.update({n: copy.deepcopy(embedder.trunks[n]) for n in trunks if n not in trunks.trained})
+    fit_trunks(trunks, trunks.weighted, data.training)
+    fixed = [name for name in trunks if name not in trunks.weighted]
+    trunks.update({name: copy.deepcopy(embedder.trunks[name]) for name in fixed})
     features = data.extract(trunks.to(device), trunks.keys(), device)
     data.fit(twin.readout, features)
     decision = data.target.fit_decision(*data.predict(twin.readout, features))

@@ -1,6 +1,7 @@
 """The validate stage: the one look at the test people."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from eegloom.core.console import log
@@ -11,8 +12,10 @@ from eegloom.embedder.fitting import ReadoutData, window_selector
 from eegloom.embedder.selection import WindowSelector
 from eegloom.evaluation.controls import score_controls
 from eegloom.evaluation.explain import explain
+from eegloom.evaluation.fewer_channels import measure_fewer_channels
 from eegloom.evaluation.pooling import ANSWERS_FILE, pack_answers
 from eegloom.evaluation.results import Answers, estimate_details, list_predictions, summarise
+from eegloom.evaluation.rivals import Recipe, train_rivals
 from eegloom.evaluation.settings import EvaluationSettings
 from eegloom.evaluation.systems import list_systems, score_system
 from eegloom.model import Model
@@ -28,11 +31,13 @@ def validate(
     settings: EvaluationSettings,
     *,
     scores_only: bool = False,
+    recipe: Recipe | None = None,
 ) -> Findings:
     """Score the model and its baselines on all test windows, noisy ones too, and fit on none.
 
     With `scores_only`, as for one fold of many, nothing is explained or drawn, and the test windows
-    may all have one label.
+    may all have one label. The model's twin and `settings.rivals` are trained by its `recipe`, and
+    left out without one.
     """
     target, selector = model.embedder.config.target, window_selector(model.embedder)
     selector.warn_of_missing_channels(test)
@@ -42,7 +47,9 @@ def validate(
 
     data = ReadoutData(target, model.channels, *selector.for_readout(training, validation))
     outcomes = {}
-    for name, system in list_systems(model.embedder, data, training, settings):
+    systems = list_systems(model.embedder, data, training, settings)
+    rivals = train_rivals(model.embedder, training, validation, recipe, settings) if recipe else ()
+    for name, system in chain(systems, rivals):
         outcomes[name], vectors = score_system(system, data, test)
         if name == "model":
             our_vectors = vectors
@@ -63,6 +70,10 @@ def validate(
     if scores_only:
         return findings
     explanations, figures = explain(model.embedder, data.training, our_vectors, answers, settings)
+    if settings.fewer_channels_windows and len(model.channels) > 1:
+        explanations["fewer_channels"] = measure_fewer_channels(
+            model.embedder, data, test, settings
+        )
     return replace(findings, documents={"validation.json": details | explanations}, figures=figures)
 
 
@@ -107,6 +118,8 @@ def _describe_test(model: Model, test: Corpus) -> dict[str, Any]:
         "threshold": embedder.decision.threshold,
         "people_seen_in_pretraining": len({test.entries[n].row.person for n in seen_before}),
     } | embedder.config.target.describe(test)
+    if embedder.config.trunks.encoder:
+        facts["uses_encoder"] = True
     if embedder.int8:
         facts["onnx_bytes"] = {"float": len(embedder.onnx), "int8": len(embedder.int8.onnx)}
     return facts

@@ -3,7 +3,7 @@
 `test` is the content of outputs/metrics/validate.json, or the mean of several folds' files.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from eegloom.core.errors import format_count
@@ -20,6 +20,7 @@ SYSTEMS = {
     "model": "eegloom",
     "int8": "eegloom, int8",
     "each_window_alone": "eegloom, no context",
+    "twin": "Without pretraining",
     "baseline": "Log spectra",
     "tangent_space": "Band covariances",
     "erp_covariances": "ERP covariances",
@@ -31,7 +32,10 @@ SYSTEMS = {
 """The title of each system, in the order of a table's rows."""
 
 OUR_SYSTEMS = ("model", "int8", "each_window_alone")
-"""All other systems are baselines."""
+"""These are the model itself. All other systems but its twin are baselines."""
+TWIN = "twin"
+RIVAL_PREFIX = "rival_"
+"""The key of each of `evaluation.rivals` is its name after this."""
 
 _NAMED_PARTS = 3
 
@@ -65,6 +69,13 @@ class Standing(NamedTuple):
     model_wins: bool
     """Whether the model beats every baseline, by more than chance."""
     text: str
+
+
+def title_systems(keys: Iterable[str]) -> dict[str, str]:
+    """Return the title of each system among `keys`, in the order of a table's rows."""
+    keys = list(keys)
+    rivals = {key: key.removeprefix(RIVAL_PREFIX) for key in keys if key.startswith(RIVAL_PREFIX)}
+    return {key: title for key, title in SYSTEMS.items() if key in keys} | rivals
 
 
 def headline_metric(test: Mapping[str, Any]) -> str:
@@ -152,10 +163,30 @@ def give_verdict(test: Mapping[str, Any]) -> Standing:
 def rank_baselines(test: Mapping[str, Any]) -> list[str]:
     """Return the baselines that were scored, the best first."""
     name = headline_metric(test)
-    baselines = [system for system in SYSTEMS if system in test and system not in OUR_SYSTEMS]
+    baselines = [system for system in title_systems(test) if system not in (*OUR_SYSTEMS, TWIN)]
     return sorted(
         baselines, key=lambda system: test[system][name], reverse=METRICS[name].higher_is_better
     )
+
+
+def describe_pretraining(test: Mapping[str, Any]) -> list[str]:
+    """Say how the model stands against its twin from random weights, if that was trained."""
+    if TWIN not in test:
+        return []
+    name = headline_metric(test)
+    ours, theirs = test["model"][name], test[TWIN][name]
+    if test["within_chance"][TWIN] or ours == theirs:
+        effect = "makes no clear difference"
+    else:
+        effect = "helps" if (ours > theirs) == METRICS[name].higher_is_better else "does harm"
+    return [
+        f"Pretraining {effect}: the {within_sentence(METRICS[name].title)} is "
+        f"{format_metric(name, ours)} with it, and {format_metric(name, theirs)} without."
+    ]
+
+
+def _name_system(key: str) -> str:
+    return within_sentence(SYSTEMS[key]) if key in SYSTEMS else key.removeprefix(RIVAL_PREFIX)
 
 
 def _compare_with_baselines(test: Mapping[str, Any]) -> Standing:
@@ -163,7 +194,7 @@ def _compare_with_baselines(test: Mapping[str, Any]) -> Standing:
     title = within_sentence(METRICS[name].title)
     best, second_best = rank_baselines(test)[:2]
     ours, theirs = format_metric(name, test["model"][name]), format_metric(name, test[best][name])
-    rival = within_sentence(SYSTEMS[best])
+    rival = _name_system(best)
 
     is_higher = test["model"][name] > test[best][name]
     is_ahead = is_higher == METRICS[name].higher_is_better and ours != theirs
@@ -185,7 +216,7 @@ def _compare_with_baselines(test: Mapping[str, Any]) -> Standing:
         text += (
             " Both have a fitted readout, so gradient training shows no gain. The best "
             f"other baseline has {format_metric(name, test[second_best][name])} "
-            f"({within_sentence(SYSTEMS[second_best])})"
+            f"({_name_system(second_best)})"
         )
         text += ", a difference that may be chance." if within_chance.get(second_best) else "."
     return Standing(model_wins, text)
@@ -206,8 +237,9 @@ def list_caveats(test: Mapping[str, Any]) -> list[str]:
     if test.get("sessions_may_be_shared"):
         caveats.append("People may be enrolled and recognised in one session, which flatters.")
     if count := test["people_seen_in_pretraining"]:
+        network = "encoder or the tokenizer" if test.get("uses_encoder") else "tokenizer"
         caveats.append(
-            f"The tokenizer was pretrained on {count} of the test people, which flatters."
+            f"The {network} was pretrained on {count} of the test people, which flatters."
         )
     if test["simulated"]:
         caveats.append("The recordings are simulated, so these results say nothing about real EEG.")

@@ -15,8 +15,10 @@ from eegloom.core.storage import Stored
 from eegloom.corpus.open_source import open_source
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.sources import ArrayInfo, Source
+from eegloom.embedder.foreign.build import TrustedCode
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.trunks import CustomTrunks
+from eegloom.encoder.network import Encoder
 from eegloom.model.calibration import calibrate_embedder
 from eegloom.model.decoding import decode_tokens
 from eegloom.model.engines import (
@@ -45,6 +47,7 @@ class ModelConfig(Stored):
     preprocess: PreprocessSettings
     simulated: bool
     has_tokenizer: bool = True
+    has_encoder: bool = False
     calibrated: bool = False
     """Whether its decision is adapted to one person."""
 
@@ -66,18 +69,25 @@ class Model:
         tokenizer: Tokenizer | None,
         embedder: Embedder | None,
         engine: Engine = "torch",
+        encoder: Encoder | None = None,
     ) -> None:
         check_engine(engine, embedder)
         self.config = config
+        self.encoder = encoder
+        """The encoder as pretraining left it, for `encoder.from`. The embedder has its own copy."""
         self._tokenizer = TokenizerRunner(tokenizer, engine) if tokenizer else None
         self._embedder = EmbedderRunner(embedder, engine) if embedder else None
         self._may_need_dataset = bool(config.preprocess.datasets)
 
     @classmethod
     def bundle(
-        cls, tokenizer: Tokenizer | None, embedder: Embedder | None = None, engine: Engine = "torch"
+        cls,
+        tokenizer: Tokenizer | None,
+        embedder: Embedder | None = None,
+        engine: Engine = "torch",
+        encoder: Encoder | None = None,
     ) -> Self:
-        """Make a model of freshly trained networks. One of the two may be None."""
+        """Make a model of freshly trained networks. It needs a tokenizer or an embedder."""
         configs = [network.config for network in (embedder, tokenizer) if network]
         if not configs:
             raise EegloomError("A model needs a tokenizer or an embedder, but both are None.")
@@ -87,8 +97,9 @@ class Model:
             preprocess=configs[0].preprocess.back_to_back(),
             simulated=any(config.provenance.simulated for config in configs),
             has_tokenizer=tokenizer is not None,
+            has_encoder=encoder is not None,
         )
-        return cls(config, tokenizer, embedder, engine)
+        return cls(config, tokenizer, embedder, engine, encoder)
 
     @classmethod
     def load(
@@ -97,22 +108,27 @@ class Model:
         device: str = "auto",
         engine: Engine = "torch",
         trunks: CustomTrunks | None = None,
+        trust_code: TrustedCode = False,
     ) -> Self:
         """Load a model's folder, or that of a tokenizer or an embedder alone."""
         folder, where = Path(folder), choose_device(device)
         if (folder / "tokenizer.json").is_file():
             return cls.bundle(Tokenizer.load(folder).to(where), None, engine)
         if (folder / "embedder.json").is_file():
-            return cls.bundle(None, Embedder.load(folder, trunks).to(where), engine)
+            return cls.bundle(None, Embedder.load(folder, trunks, trust_code).to(where), engine)
         config = ModelConfig.load(folder)
         tokenizer = Tokenizer.load(folder / "tokenizer").to(where) if config.has_tokenizer else None
-        return cls(config, tokenizer, Embedder.load(folder / "embedder", trunks).to(where), engine)
+        embedder = Embedder.load(folder / "embedder", trunks, trust_code).to(where)
+        encoder = Encoder.load(folder / "encoder") if config.has_encoder else None
+        return cls(config, tokenizer, embedder, engine, encoder)
 
     def save(self, folder: str | PathLike[str]) -> None:
         folder = Path(folder)
         self.embedder.save(folder / "embedder")
         if self._tokenizer:
             self.tokenizer.save(folder / "tokenizer")
+        if self.encoder:
+            self.encoder.save(folder / "encoder")
         self.config.save(folder)
 
     def __repr__(self) -> str:
@@ -136,7 +152,7 @@ class Model:
 
     @property
     def channels(self) -> tuple[str, ...]:
-        """The channels that `embed` needs. `tokenize` takes any."""
+        """The channels that `embed` reads. `tokenize` takes any."""
         return self.embedder.config.channels
 
     @property
@@ -235,9 +251,10 @@ class Model:
         settings = settings.keeping_channels(self.channels)
         array_info = ArrayInfo(rate_hz, channels, unit)
         with open_source(source, settings, array_info, preprocessed, events, start_s) as opened:
-            clean, windows = opened.require(self.channels), opened.windows
+            found = opened.find_channels(self.channels, self.embedder.config.positions)
+            clean, windows = opened.find_clean(found), opened.windows
             reader = WindowReader(runner, settings, opened.name)
-            vectors = apply_to_batches(reader.embed, opened.batches(self.channels), len(windows))
+            vectors = apply_to_batches(reader.embed, opened.batches(found), len(windows))
         reader.warn_if_unlike_training()
         follows = find_followers(windows.start_s, settings.window_s)
         return Embeddings(

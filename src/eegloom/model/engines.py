@@ -65,9 +65,9 @@ class EmbedderRunner:
 
     def embed(self, signals: Array) -> Array:
         """Map (window, channel, sample) to (window, dimension)."""
-        if self.engine == "onnx":
-            return self._runtime(signals)
-        return (self._int8 or self.embedder).embed(signals)
+        if self._int8:
+            return self.embedder.embed(signals, self._int8.embed)
+        return self.embedder.embed(signals, self._runtime if self.engine == "onnx" else None)
 
     @cached_property
     def _runtime(self) -> Runtime:
@@ -86,7 +86,9 @@ class WindowReader:
         """Map preprocessed (window, channel, sample), with missing channels 0, to vectors."""
         batch = interpolate_channels(subtract_baseline(batch, self._settings), self._covariance)
         if len(self._measures) < _MEASURED_BATCHES:
-            self._measures.append(measure_windows(batch, self._settings))
+            # A cap with fewer channels is measured by those that it has.
+            is_read = batch.any(axis=(0, 2)) | ~batch.any()
+            self._measures.append(measure_windows(batch[:, is_read], self._settings))
         return self._runner.embed(batch)
 
     def warn_if_unlike_training(self) -> None:

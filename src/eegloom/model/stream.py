@@ -11,10 +11,8 @@ from numpy.typing import ArrayLike
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError, prefix_errors
 from eegloom.corpus.live import LiveSignal
-from eegloom.corpus.repair import check_missing_channels
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.sources import ArrayInfo
-from eegloom.corpus.windows import channel_indices
 from eegloom.model.engines import EmbedderRunner, WindowReader
 from eegloom.model.results import Embeddings
 from eegloom.targets.decision import Answers
@@ -45,13 +43,10 @@ class Stream:
         self._runner, self._settings = runner, settings
         self._fingerprint = runner.fingerprint(settings)
         self._events, self._simulated = events, simulated
-        self._channels = runner.embedder.config.channels
+        config = runner.embedder.config
         with prefix_errors(_NAME):
             self._signal = LiveSignal(settings, array_info)
-            self._rows, self._columns = channel_indices(
-                self._channels, self._signal.montage.channels
-            )
-            check_missing_channels(_NAME, self._channels, self._rows)
+            self._found = self._signal.find_channels(_NAME, config.channels, config.positions)
         self._reader = WindowReader(runner, settings, _NAME)
         self._marks: list[tuple[float, str]] = []
         self._answered = 0
@@ -89,12 +84,10 @@ class Stream:
             self._signal.append(np.asarray(chunk))
             for time_s, label in self._complete_windows():
                 window, flagged = self._signal.cut_window(time_s)
-                batch = np.zeros((1, len(self._channels), window.shape[1]), np.float32)
-                batch[0, self._rows] = window[self._columns]
-                vectors.append(self._reader.embed(batch)[0])
+                vectors.append(self._reader.embed(self._found.apply(window)[None])[0])
                 start_s.append(time_s)
                 labels.append(label)
-                clean.append(not flagged[self._columns].any())
+                clean.append(not flagged[self._found.columns].any())
                 if self._answered == _WINDOWS_BEFORE_COMPARING:
                     self._reader.warn_if_unlike_training()
         self._signal.forget_before(self._earliest_mark_s)

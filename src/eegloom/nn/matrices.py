@@ -6,6 +6,7 @@ product is thus its inverse square root. No eigenvalue may be below `LEAST_RIDGE
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 LEAST_RIDGE = 2.5e-4
 
@@ -61,6 +62,17 @@ def diagonal(matrices: Tensor) -> Tensor:
 
 def identity(matrices: Tensor) -> Tensor:
     return torch.eye(matrices.shape[-1], device=matrices.device)
+
+
+def principal_axes(centred: Tensor, count: int) -> Tensor:
+    """Return the (feature, count) leading axes of (window, feature), by the cheaper way."""
+    windows, width = centred.shape
+    if 2 * windows > width:
+        axes = torch.linalg.eigh((centred.T @ centred).double()).eigenvectors[:, -count:]
+    else:
+        padded = F.pad(centred, (0, 0, 0, max(0, count - windows)))
+        axes = torch.linalg.svd(padded.double(), full_matrices=False).Vh[:count].flip(0).T
+    return torch.as_tensor(axes).float()
 
 
 def _first_step(matrices: Tensor) -> Tensor:

@@ -23,6 +23,9 @@ class PositionEmbedding(nn.Module):
         nn.init.normal_(self.electrode.weight[1:], std=0.2)
 
     def forward(self, patches: Tensor, electrodes: Tensor) -> Tensor:
-        """Add the embeddings to (window, channel, patch, width). `electrodes` is (channel,)."""
+        """Add the embeddings to (window, channel, patch, width).
+
+        `electrodes` is (channel,), or (window, channel).
+        """
         seconds = torch.arange(patches.shape[2], device=patches.device).clamp(max=MAX_PATCHES - 1)
-        return torch.add(patches, self.electrode(electrodes)[:, None] + self.time[seconds])
+        return torch.add(patches, self.electrode(electrodes)[..., None, :] + self.time[seconds])

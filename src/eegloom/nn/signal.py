@@ -1,12 +1,14 @@
 """The description of a window, from which trunks and baselines are built."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from eegloom.core.arrays import Array
+from eegloom.corpus.filtering import Filter
+from eegloom.corpus.settings import PreprocessSettings
 
 Position = tuple[float, float, float]
 """Metres in MNE's head frame: to the right, to the front, and up."""
@@ -47,3 +49,29 @@ class SignalInfo:
         is_notched = np.abs(hz[:, None] - np.array(self.mains_hz)) <= _NOTCH_REACH_HZ
         is_kept = (low_hz <= hz) & (hz <= high_hz) & ~is_notched.any(1)
         return np.asarray(is_kept | ~is_kept.any())
+
+
+def describe_signal(
+    settings: PreprocessSettings,
+    channels: Sequence[str] = (),
+    positions: Mapping[str, Position] | None = None,
+) -> SignalInfo:
+    """Describe preprocessed windows.
+
+    Their band is the one that every dataset's filter passes. Other frequencies would tell the
+    dataset.
+    """
+    filters = [
+        Filter.of(settings.rate_hz, settings.for_dataset(n)) for n in ["", *settings.datasets]
+    ]
+    lows_hz, highs_hz = zip(*(each.band_hz for each in filters), strict=True)
+    return SignalInfo(
+        settings.rate_hz,
+        settings.window_samples,
+        tuple(channels),
+        positions or {},
+        settings.scale_uv,
+        band_hz=(max(lows_hz), min(highs_hz)),
+        mains_hz=tuple(sorted({hz for each in filters for hz in each.mains_hz})),
+        baseline_corrected=settings.baseline_s is not None,
+    )

@@ -8,8 +8,8 @@ _SCORES_IN_CACHE = 1_500_000
 _REGISTER_WIDTH = 32  # The bfloat16 values in one AVX-512 register.
 
 
-class Block(nn.Module):
-    """A block applies self-attention and then an MLP, each with a residual connection."""
+class SelfAttention(nn.Module):
+    """Self-attention with a residual connection."""
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -17,6 +17,20 @@ class Block(nn.Module):
         self.attention_norm = nn.LayerNorm(width, eps=1e-6)
         self.query_key_value = nn.Linear(width, 3 * width)
         self.attention_out = nn.Linear(width, width)
+
+    def forward(self, tokens: Tensor, bias: Tensor | None = None) -> Tensor:
+        """Map (window, token, width) to the same shape. `bias` is added to the scores."""
+        projected = self.query_key_value(self.attention_norm(tokens))
+        query, key, value = projected.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        attended = attend(query, key, value, bias)
+        return torch.add(tokens, self.attention_out(attended.transpose(1, 2).flatten(2)))
+
+
+class Block(SelfAttention):
+    """A block applies self-attention and then an MLP, each with a residual connection."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__(width, heads)
         self.mlp = nn.Sequential(
             nn.LayerNorm(width, eps=1e-6),
             nn.Linear(width, 4 * width),
@@ -24,16 +38,15 @@ class Block(nn.Module):
             nn.Linear(4 * width, width),
         )
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        """Map (window, token, width) to the same shape."""
-        projected = self.query_key_value(self.attention_norm(tokens))
-        query, key, value = projected.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        tokens = tokens + self.attention_out(attend(query, key, value).transpose(1, 2).flatten(2))
+    def forward(self, tokens: Tensor, bias: Tensor | None = None) -> Tensor:
+        tokens = super().forward(tokens, bias)
         return torch.add(tokens, self.mlp(tokens))
 
 
-def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None) -> Tensor:
     """Apply scaled dot-product attention to tensors of (window, head, token, width)."""
+    if bias is not None:
+        return F.scaled_dot_product_attention(query, key, value, bias.to(query.dtype))
     if query.device.type == "cpu" and query.dtype == torch.bfloat16:
         return _attend_in_chunks(query, key, value)
     return F.scaled_dot_product_attention(query, key, value)

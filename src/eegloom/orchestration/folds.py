@@ -12,9 +12,9 @@ from eegloom.core.storage import write_json
 from eegloom.corpus.splits import SPLITS_FILE, assign_splits
 from eegloom.evaluation.folds import RESULT_FILE, combine_folds
 from eegloom.orchestration.commands import Dvc
+from eegloom.orchestration.earlier import make_paths_absolute
 from eegloom.orchestration.lineage import read_stage_definition
 from eegloom.orchestration.repository import start_study
-from eegloom.orchestration.tokenizer_from import make_from_absolute
 from eegloom.recordings.folders import list_recordings
 from eegloom.recordings.manifest import Row, read_manifest, write_manifest
 from eegloom.study.folds import FoldPlan, plan_folds
@@ -39,12 +39,17 @@ def crossvalidate(
     The arguments are the options of `eegloom crossvalidate`. With `folds` as None, each value of
     `split.by` has its own fold.
     """
-    settings = make_from_absolute(read_params(study / PARAMS), study)
+    settings = make_paths_absolute(read_params(study / PARAMS), study)
     data, out = (study / settings.data.path).resolve(), out.resolve()
     rows = [row for row in list_recordings(data, settings.data.pattern)[0] if not row.exclude]
     plans = plan_folds(rows, settings, folds, per_person=per_person)
-    if quick and settings.embedder.may_use_tokenizer:
-        raise EegloomError("--quick trains no tokenizer, but this study's embedder uses one.")
+    embedder = settings.embedder
+    is_pretrained = embedder.may_use_tokenizer or "encoder" in embedder.trunks
+    is_pretrained |= embedder.may_use_encoder and settings.encoder.is_wanted
+    if quick and is_pretrained:
+        raise EegloomError(
+            "--quick trains no tokenizer or encoder, but this study's embedder uses one."
+        )
     _prepare_folder(out)
     with chdir(study):
         data_hash = read_stage_definition("preprocess").dependency_hashes[settings.data.path]
@@ -56,8 +61,8 @@ def crossvalidate(
         by_folder[out / plan.name] = _fold_settings(settings, plan, number)
 
     are_few = all(plan.tests_several_people for plan in plans)
-    if settings.embedder.may_use_tokenizer or (are_few and not quick):
-        outputs = _run_studies(by_folder, out / _SHARED_CACHE)
+    if is_pretrained or (are_few and not quick):
+        outputs = _run_studies(by_folder, out / _SHARED_CACHE, study)
     else:
         from eegloom.orchestration.quick_folds import run_quick_folds
 
@@ -91,8 +96,11 @@ def _fold_settings(settings: Settings, plan: FoldPlan, number: int) -> Settings:
     return override_settings(settings, overrides)
 
 
-def _run_studies(by_folder: dict[Path, Settings], cache: Path) -> Sequence[Path]:
+def _run_studies(by_folder: dict[Path, Settings], cache: Path, parent: Path) -> Sequence[Path]:
     """Make or update a whole study in each fold's folder, run it, and return their outputs."""
+    # Networks may be modules in the folder of the `parent` study.
+    module_folders = filter(None, [os.environ.get("PYTHONPATH"), str(parent.resolve())])
+    environment = {"PYTHONPATH": os.pathsep.join(module_folders)}
     for number, (folder, settings) in enumerate(by_folder.items()):
         log.info("Fold %d, of 0 to %d.", number, len(by_folder) - 1)
         study = folder / "study"
@@ -107,7 +115,7 @@ def _run_studies(by_folder: dict[Path, Settings], cache: Path) -> Sequence[Path]
             (study / ".eegloom").mkdir(exist_ok=True)
             (study / ".eegloom/recordings").symlink_to(os.path.relpath(cache, study / ".eegloom"))
         with chdir(study):
-            Dvc(_show_progress, {})("repro")
+            Dvc(_show_progress, environment)("repro")
     return [folder / "study/outputs" for folder in by_folder]
 
 

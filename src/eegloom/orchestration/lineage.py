@@ -11,6 +11,7 @@ from dvc.dependency import Dependency, ParamsDependency
 from dvc.repo import Repo
 
 from eegloom.orchestration.git import git
+from eegloom.study.params import PARAMS
 
 PIPELINE_RUN = "EEGLOOM_PIPELINE_RUN"
 
@@ -31,7 +32,7 @@ def read_stage_definition(name: str) -> StageDefinition:
         stage = repo.stage.get_target(name)
         files = [dep for dep in stage.deps if not isinstance(dep, ParamsDependency)]
         return StageDefinition(
-            params=[key for dep in stage.params for key in dep.params],
+            params=[key for dep in stage.params if dep.def_path == PARAMS for key in dep.params],
             dependency_hashes={dep.def_path: dep.get_hash().value for dep in files},
             outputs=[Path(out.def_path) for out in stage.outs],
         )

@@ -17,9 +17,11 @@ from eegloom.corpus.settings import DataSettings
 from eegloom.corpus.splits import SPLITS_FILE
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.train import train_embedder
+from eegloom.evaluation.rivals import Recipe
 from eegloom.evaluation.validate import validate
 from eegloom.model import Model
 from eegloom.orchestration.gpus import claimed_device
+from eegloom.orchestration.sources import hash_networks
 from eegloom.recordings.manifest import SPLITS
 from eegloom.study.settings import Settings
 from eegloom.training.loop import Job
@@ -36,8 +38,10 @@ def run_quick_folds(
     waiting: list[object] = []
     for folder, settings in by_folder.items():
         outputs, finished = folder / "outputs", folder / "outputs" / _FINISHED
-        recipe = settings.model_dump_json(exclude={"runtime", "tracking", "tokenizer", "audit"})
-        made_from = "\n".join([code, digest(folder / "data"), recipe])
+        unused = {"runtime", "tracking", "tokenizer", "audit", "encoder"}
+        networks = settings.embedder.chosen_networks, settings.evaluation.rivals
+        sources = [code, digest(folder / "data"), *filter(None, map(hash_networks, networks))]
+        made_from = "\n".join([*sources, settings.model_dump_json(exclude=unused)])
         if not finished.exists() or finished.read_text(encoding="utf-8") != made_from:
             shutil.rmtree(outputs, ignore_errors=True)
             with warnings_only() if waiting else nullcontext():  # Only the first one filters.
@@ -73,9 +77,15 @@ def _train_and_score(outputs: Path, settings: Settings, made_from: str) -> None:
         job = Job(outputs / "work", settings.seed, settings.runtime)
         embedder, _ = train_embedder(training, validation, None, settings.embedder, job)
         Model.bundle(None, embedder).save(outputs / "model")
-        model = Model.load(outputs / "model", device.type)
+        model = Model.load(outputs / "model", device.type, trust_code=True)
         findings = validate(
-            model, training, validation, test, settings.evaluation, scores_only=True
+            model,
+            training,
+            validation,
+            test,
+            settings.evaluation,
+            scores_only=True,
+            recipe=Recipe(settings.embedder, settings.seed),
         )
     findings.save(outputs / "plots/validate")
     findings.save_metrics(outputs / "metrics/validate.json")

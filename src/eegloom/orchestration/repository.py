@@ -16,9 +16,9 @@ from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, bullet_list
 from eegloom.corpus.splits import SPLITS_FILE
 from eegloom.datasets.simulator import simulate_cohort
+from eegloom.orchestration.earlier import earlier_folders, make_paths_absolute
 from eegloom.orchestration.git import commit, git
 from eegloom.orchestration.graph import dvc_errors
-from eegloom.orchestration.tokenizer_from import is_mlflow_uri, make_from_absolute
 from eegloom.recordings.folders import find_left_out, list_recordings
 from eegloom.recordings.manifest import MANIFEST, Row, read_manifest
 from eegloom.study.data import plan_addition
@@ -27,11 +27,12 @@ from eegloom.study.params import (
     PARAMS,
     apply_overrides,
     override_settings,
+    parse_assignments,
     read_params,
     write_params,
 )
 from eegloom.study.pipeline import write_pipeline
-from eegloom.study.presets import preset
+from eegloom.study.presets import preset, shorten_unused_tokenizer
 from eegloom.study.settings import Settings
 
 _LISTED_FILES = 30
@@ -57,10 +58,16 @@ def create_study(
         from_options["data.pattern"] = pattern
     settings = preset(preset_name or ("cpu" if data else "demo"))
     settings = apply_overrides(override_settings(settings, from_options), assignments)
-    settings = make_from_absolute(settings, Path())
-    earlier = settings.tokenizer.earlier
-    if earlier and not is_mlflow_uri(earlier) and not Path(earlier).is_dir():
-        raise EegloomError(f"tokenizer.from is {earlier}, which is not a folder.")
+    if (
+        data
+        and preset_name in (None, "cpu")
+        and "tokenizer.steps" not in parse_assignments(assignments)
+    ):
+        settings = shorten_unused_tokenizer(settings)
+    settings = make_paths_absolute(settings, Path())
+    for key, folder in earlier_folders(settings).items():
+        if not Path(folder).is_dir():
+            raise EegloomError(f"{key} is {folder}, which is not a folder.")
     start_study(study, settings, data)
     simulated = not data and not _reads_in_place(study, settings)
     log.info("The study%s is ready: %s", " (simulated)" if simulated else "", _how_to_run(study))

@@ -3,34 +3,16 @@
 study/from_file.py explains how this fits into the pipeline.
 """
 
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
+from eegloom.orchestration.earlier import temporary_copy
 from eegloom.orchestration.graph import locked_hash
 from eegloom.orchestration.lineage import content_hash
 from eegloom.study.from_file import read_from_hash, write_from_hash
-from eegloom.study.params import override_settings
-from eegloom.study.settings import Settings
-from eegloom.tracking.settings import study_root
-
-_MLFLOW_SCHEMES = ("models:/", "runs:/")
-
-
-def is_mlflow_uri(source: str) -> bool:
-    return source.startswith(_MLFLOW_SCHEMES)
-
-
-def make_from_absolute(settings: Settings, base: Path) -> Settings:
-    """Resolve a relative `tokenizer.from` against `base`, for a study that lives elsewhere."""
-    source = settings.tokenizer.earlier
-    if not source or is_mlflow_uri(source):
-        return settings
-    return override_settings(settings, {"tokenizer.from": str((base / source).resolve())})
 
 
 @contextmanager
@@ -40,7 +22,7 @@ def fetch_tokenizer(source: str | None) -> Iterator[Path | None]:
         yield None
         write_from_hash(None)
         return
-    with _temporary_copy(source) as folder:
+    with temporary_copy("tokenizer", source) as folder:
         yield folder
         write_from_hash(content_hash(folder))
 
@@ -51,7 +33,7 @@ def update_from_hash(source: str | None, trained: Path) -> None:
         write_from_hash(None)
         return
     try:
-        with _temporary_copy(source) as folder:
+        with temporary_copy("tokenizer", source) as folder:
             md5 = content_hash(folder)
     except EegloomError as error:
         # A colleague who pulled the outputs may not have the source. Pretraining would refuse.
@@ -68,24 +50,3 @@ def update_from_hash(source: str | None, trained: Path) -> None:
     else:
         log.info("%s holds another tokenizer than before, so pretraining is out of date.", source)
         write_from_hash(md5)
-
-
-@contextmanager
-def _temporary_copy(source: str) -> Iterator[Path]:
-    """Copy the tokenizer alone, so that a model with only a new embedder counts as unchanged."""
-    with tempfile.TemporaryDirectory() as scratch:
-        if is_mlflow_uri(source):
-            from eegloom.tracking.registry import download  # MLflow is slow to import.
-
-            folder = download(source, Path(scratch))
-        else:
-            folder = study_root() / source
-        if (folder / "tokenizer").is_dir():
-            folder /= "tokenizer"
-        if not (folder / "tokenizer.json").is_file():
-            raise EegloomError(
-                f"tokenizer.from is {source}, which holds no tokenizer or model. Name a folder "
-                "such as STUDY/outputs/model, or a URI such as models:/NAME@champion."
-            )
-        hidden_files = shutil.ignore_patterns(".*")
-        yield shutil.copytree(folder, Path(scratch) / "copy", ignore=hidden_files)

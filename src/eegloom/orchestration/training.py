@@ -31,6 +31,12 @@ class TrainingStage:
     _stage: Stage | None
     """The stage that writes outputs and records. Every process but the first has None."""
 
+    def pass_on(self, save: Callable[[Path], None], folder: Path, provenance: Provenance) -> None:
+        """Write a model that was trained elsewhere, as it is."""
+        if self._stage:
+            save(folder)
+            self._stage.report(Findings(provenance, {"steps": 0}, documents={"none.json": {}}))
+
     def finish(
         self, save: Callable[[Path], None], folder: Path, state: State, provenance: Provenance
     ) -> None:

@@ -10,6 +10,7 @@ from eegloom.orchestration.git import commit, git
 from eegloom.study.from_file import FROM_FILE
 from eegloom.study.params import PARAMS, complete_params, read_params
 from eegloom.study.pipeline import ORIGINALS, PIPELINE_FILES, pipeline_texts, write_pipeline
+from eegloom.study.sources_file import SOURCES_FILE
 
 # The first release kept no originals, and wrote the files in commits with these subjects.
 _COMMITS_OF_VERSION_1 = "Start an eegloom study", "Upgrade to the installed eegloom"
@@ -32,7 +33,7 @@ def upgrade_study(study: Path, *, overwrite: bool = False) -> None:
     # Changes that the user has not committed yet stay out of the upgrade's commit.
     unedited = [
         name
-        for name in (PARAMS, FROM_FILE, "prefect.yaml")
+        for name in (PARAMS, FROM_FILE, SOURCES_FILE, "prefect.yaml")
         if not git(study, "status", "--porcelain", "--", name)
     ]
     complete_params(study / PARAMS)

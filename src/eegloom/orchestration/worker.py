@@ -20,9 +20,10 @@ from eegloom.orchestration.git import git
 from eegloom.orchestration.graph import dvc_errors, read_graph
 from eegloom.study.from_file import FROM_FILE
 from eegloom.study.params import PARAMS
+from eegloom.study.sources_file import SOURCES_FILE
 
 LOCK = "dvc.lock"
-HANDED_OVER = (LOCK, PARAMS, SPLITS_FILE, FROM_FILE)
+HANDED_OVER = (LOCK, PARAMS, SPLITS_FILE, FROM_FILE, SOURCES_FILE)
 
 _HERE = Path()
 

@@ -20,7 +20,7 @@ _MAX_DEGREES = 9  # Half the distance between neighbours of the 10-10 system.
 def cap_electrodes(cap: str) -> dict[str, str]:
     """Map each socket's label, in lower case, to its electrode.
 
-    The sockets of a dense cap that lie at no standard place are left out.
+    The sockets of a dense cap that lie at no standard place have none.
     """
     if cap in _OPENBCI_CAPS:
         names = _OPENBCI_ELECTRODES.split()[: _OPENBCI_CAPS[cap]]

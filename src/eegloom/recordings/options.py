@@ -31,6 +31,8 @@ class ReadingOptions(Section):
     file {variable: NAME} chooses an array, and for XDF {stream: NAME} a stream."""
     montage: str | None = None
     """Name the cap of numbered channels, such as biosemi64, GSN-HydroCel-129 or openbci8."""
+    standard_places_only: bool = False
+    """With true, the sockets of that cap that lie at no place of the 10-10 system are left out."""
     rename: dict[str, str] = Field(default_factory=dict)
     """Map labels in the files to electrodes, such as {Right AUX: POz}. This overrules montage."""
     channels: tuple[str, ...] | None = Field(None, min_length=1)

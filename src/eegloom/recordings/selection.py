@@ -3,8 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 from eegloom.core.errors import EegloomError
-from eegloom.recordings.caps import cap_electrodes
-from eegloom.recordings.channels import Montage, choose_montage, electrodes_of, standard_name
+from eegloom.recordings.caps import cap_electrodes, socket_positions
+from eegloom.recordings.channels import (
+    Montage,
+    choose_montage,
+    electrodes_of,
+    names_an_electrode,
+    standard_name,
+)
 from eegloom.recordings.head_frame import Position
 from eegloom.recordings.options import ReadingOptions
 from eegloom.recordings.source import MARKED_BAD, MAX_RATE_HZ, MIN_RATE_HZ, NOT_CALIBRATED, Channel
@@ -26,6 +32,8 @@ def name_channels(
         )
     renames = {label.strip().lower(): name for label, name in options.rename.items()}
     sockets = cap_electrodes(options.montage) if options.montage else {}
+    keeps_others = options.montage and not options.standard_places_only
+    other_sockets = socket_positions(options.montage) if keeps_others else {}
     names, unusable = {}, {}
     for row, channel in enumerate(channels):
         label = channel.label.strip().lower()
@@ -41,6 +49,10 @@ def name_channels(
             names[row] = renames[label]
         elif label in sockets and not reason:
             names[row] = sockets[label]
+        elif label in other_sockets and not reason:
+            # The socket C3 of a dense cap is not the electrode C3.
+            own = channel.label.strip()
+            names[row] = f"socket {own}" if names_an_electrode(own) else own
         elif sockets and not reason:
             unusable[row] = f"at no standard place of {options.montage}"
     if sockets and not names:

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterable
 
-from eegloom.core.errors import EegloomError, suggest_spelling
+from eegloom.core.errors import EegloomError, prefix_errors, suggest_spelling
 from eegloom.corpus.store import EVENT
+from eegloom.embedder.foreign.files import list_local_files
 from eegloom.embedder.settings import PARTS, EmbedderSettings
 from eegloom.recordings.manifest import Row, column_names
 from eegloom.study.listed_settings import lift_restriction
@@ -12,7 +13,7 @@ from eegloom.targets import TARGETS
 
 
 def check_later_stages(rows: Iterable[Row], settings: Settings) -> None:
-    """Refuse settings that name an unknown column, trunk, part, loss or miner."""
+    """Refuse settings that name an unknown column, trunk, network, part, loss or miner."""
     settings, rows = lift_restriction(settings), list(rows)
     embedder, columns = settings.embedder, {EVENT, *column_names(rows)}
     target = TARGETS[embedder.possible_kinds[0]](embedder.label, embedder.enrol_by)
@@ -20,6 +21,7 @@ def check_later_stages(rows: Iterable[Row], settings: Settings) -> None:
         _check_columns(setting, [column], columns)
     for setting, groups in (
         ("tokenizer.validation_groups", settings.tokenizer.validation_groups),
+        ("encoder.validation_groups", settings.encoder.validation_groups),
         ("embedder.validation_groups", embedder.validation_groups),
         ("evaluation.groups", settings.evaluation.groups),
     ):
@@ -31,6 +33,8 @@ def check_later_stages(rows: Iterable[Row], settings: Settings) -> None:
             "split column."
         )
     _check_trunks(embedder)
+    _check_encoder(settings)
+    _check_networks(settings)
     _check_parts(embedder)
     _check_objective(embedder)
 
@@ -49,11 +53,36 @@ def _check_trunks(embedder: EmbedderSettings) -> None:
     if not set(embedder.trunks) <= set(EmbedderSettings().trunks):
         from eegloom.embedder.trunks.choice import check_trunk_names
 
-        check_trunk_names(embedder.trunks)
+        check_trunk_names(embedder.trunks, embedder.networks)
+
+
+def _check_encoder(settings: Settings) -> None:
+    embedder = settings.embedder
+    if "encoder" in embedder.trunks and embedder.pretrained and not settings.encoder.is_wanted:
+        raise EegloomError(
+            "embedder.trunks names encoder, but encoder.steps is 0. Raise it, such as to 3000, or "
+            "set encoder.from. For random weights, set embedder.pretrained to false."
+        )
+
+
+def _check_networks(settings: Settings) -> None:
+    """Look up other people's networks and their files, if there are any. That is slow."""
+    for setting, networks in (
+        ("embedder.networks", settings.embedder.chosen_networks),
+        ("evaluation.rivals", settings.evaluation.rivals),
+    ):
+        for name, network in networks.items():
+            from eegloom.embedder.foreign.build import find_class
+            from eegloom.embedder.trunks.choice import check_trunk_names
+
+            with prefix_errors(f"{setting}.{name}"):
+                check_trunk_names([], [name])
+                find_class(network)
+                list_local_files(network)
 
 
 def _check_parts(embedder: EmbedderSettings) -> None:
-    known = {*PARTS, *embedder.trunks}
+    known = {*PARTS, *embedder.trunks, *embedder.networks}
     for name in embedder.parts:
         if name not in known:
             raise EegloomError(

@@ -73,7 +73,9 @@ def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
 
 def _clear_epochs(overrides: Mapping[str, Any]) -> dict[str, Any]:
     """Unset a preset's epochs where the user asks for steps, which epochs would overrule."""
-    sections = [name for name in ("tokenizer", "embedder") if f"{name}.steps" in overrides]
+    sections = [
+        name for name in ("tokenizer", "encoder", "embedder") if f"{name}.steps" in overrides
+    ]
     return {f"{name}.epochs": None for name in sections} | dict(overrides)
 
 

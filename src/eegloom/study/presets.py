@@ -1,10 +1,26 @@
 """Starting points for a study's settings."""
 
+from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, suggest_spelling
-from eegloom.study.params import PARAMS, read_params
+from eegloom.study.params import PARAMS, override_settings, read_params
 from eegloom.study.pipeline import pipeline_folder
 from eegloom.study.settings import Settings
+from eegloom.tokenizer.settings import TokenizerSettings
 
+_SHORT_TOKENIZER_STEPS = 500
+
+_LARGE_ENCODER = {
+    "steps": 40_000,
+    "width": 256,
+    "heads": 8,
+    "blocks": 6,
+    "batch_size": 256,
+    "max_channels": 64,
+    "learning_rate": 5e-4,
+    "precision": "auto",
+    "validate_every": 2000,
+    "validation_windows": 4000,
+}
 _GPU = {
     "tokenizer": {
         "codes": 8192,
@@ -20,6 +36,7 @@ _GPU = {
         "validate_every": 2000,
         "validation_windows": 4000,
     },
+    "encoder": _LARGE_ENCODER,
     "embedder": {
         "spatial_filters": 32,
         "time_filters": 256,
@@ -31,6 +48,7 @@ _GPU = {
         "validation_windows": 8000,
         "whitening_windows": 40_000,
     },
+    "evaluation": {"twin": False},  # Validation runs on the CPU, where training would take days.
     "runtime": {"device": "cuda", "prefetch": 8, "checkpoint_every_s": 300},
 }
 _LABRAM = {
@@ -55,7 +73,24 @@ _LABRAM = {
         "codebook_decay": 0.99,
         "log_every": 5,
         "validate_every": 50,
-    }
+    },
+    # As in the paper, it has the tokenizer's size and learns from the tokens alone.
+    "encoder": _LARGE_ENCODER
+    | {
+        "steps": 0,
+        "epochs": 50,
+        "width": 200,
+        "heads": 10,
+        "blocks": 12,
+        "batch_size": 32,
+        "accumulate": 16,
+        "warmup_share": 0.1,
+        "token_weight": 1,
+        "spectrum_weight": 0,
+        "log_every": 5,
+        "validate_every": 50,
+    },
+    "evaluation": {"twin": False},
 }
 
 
@@ -70,3 +105,19 @@ def preset(name: str) -> Settings:
     if name not in presets:
         raise EegloomError(f"There is no preset '{name}'. {suggest_spelling(name, presets)}")
     return presets[name]
+
+
+def shorten_unused_tokenizer(settings: Settings) -> Settings:
+    """Give a tokenizer that is no trunk only the steps that a healthy codebook needs.
+
+    More of them improve its tokens, and nothing that the model answers.
+    """
+    if settings.embedder.may_use_tokenizer or settings.tokenizer != TokenizerSettings():
+        return settings
+    log.info(
+        "No trunk uses the tokenizer, so it gets %d steps. For the best tokens, set "
+        "tokenizer.steps to %d.",
+        _SHORT_TOKENIZER_STEPS,
+        settings.tokenizer.steps,
+    )
+    return override_settings(settings, {"tokenizer.steps": _SHORT_TOKENIZER_STEPS})

@@ -6,6 +6,7 @@ from eegloom.audit.settings import AuditSettings
 from eegloom.core.section import Section
 from eegloom.corpus.settings import DataSettings, PreprocessSettings, SplitSettings
 from eegloom.embedder.settings import EmbedderSettings
+from eegloom.encoder.settings import EncoderSettings
 from eegloom.evaluation.settings import EvaluationSettings
 from eegloom.tokenizer.settings import TokenizerSettings
 from eegloom.tracking.settings import TrackingSettings
@@ -23,6 +24,8 @@ COMMON_SETTINGS = (
     "split.by",
     "tokenizer.steps",
     "tokenizer.from",
+    "encoder.steps",
+    "encoder.from",
     "embedder.label",
     "embedder.steps",
     "runtime.device",
@@ -37,6 +40,7 @@ class Settings(Section):
     split: SplitSettings = SplitSettings()
     tokenizer: TokenizerSettings = TokenizerSettings()
     audit: AuditSettings = AuditSettings()
+    encoder: EncoderSettings = EncoderSettings()
     embedder: EmbedderSettings = EmbedderSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     runtime: RuntimeSettings = RuntimeSettings()

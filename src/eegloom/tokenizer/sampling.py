@@ -19,6 +19,16 @@ def require_whole_seconds(corpus: Corpus) -> Corpus:
     return windows
 
 
+def require_usable(usable: Corpus) -> Corpus:
+    """Return the usable training windows, unless there are none."""
+    if not len(usable):
+        raise EegloomError(
+            "No training window is usable. Loosen preprocess.peak_uv or "
+            "preprocess.max_flagged_share."
+        )
+    return usable
+
+
 class MontageBatches:
     """These batches visit every window once in each pass, in an order that the seed fixes.
 
@@ -26,12 +36,7 @@ class MontageBatches:
     """
 
     def __init__(self, corpus: Corpus, size: int, seed: int) -> None:
-        self._montages, self._size, self._seed = corpus.by_montage(), size, seed
-        if not self._montages:
-            raise EegloomError(
-                "No training window is usable. Loosen preprocess.peak_uv or "
-                "preprocess.max_flagged_share."
-            )
+        self._montages, self._size, self._seed = require_usable(corpus).by_montage(), size, seed
         self.per_pass = sum(math.ceil(len(windows) / size) for windows in self._montages.values())
         self._batches_of_pass = lru_cache(2)(self._shuffle)  # Reading ahead spans two passes.
 

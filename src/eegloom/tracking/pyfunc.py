@@ -1,5 +1,6 @@
 """The registered model's code. MLflow stores this file, so nothing is pickled."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ class Embedding(PythonModel):
     """
 
     def load_context(self, context: PythonModelContext) -> None:
-        self.model = eegloom.load(context.artifacts["model"])
+        trust_code = os.environ.get("EEGLOOM_TRUST_CODE", "").lower() in ("1", "true", "yes")
+        self.model = eegloom.load(context.artifacts["model"], trust_code=trust_code)
 
     def predict(
         self, context: PythonModelContext, model_input: np.ndarray, params: Any = None

@@ -10,7 +10,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.training.settings import Optimizer, PartSettings, Schedule, TrainingSettings
-from eegloom.training.task import Trainable
+from eegloom.training.task import Pace, Trainable
 
 _NO_PART = ""
 
@@ -33,6 +33,7 @@ class _GroupOptions(NamedTuple):
     rate_scale: float
     decay_scale: float
     schedule: Schedule | None
+    start_share: float
 
 
 _Groups = dict[_GroupOptions, list[nn.Parameter]]
@@ -40,7 +41,7 @@ _Groups = dict[_GroupOptions, list[nn.Parameter]]
 
 def plan_training(task: Trainable, settings: TrainingSettings) -> TrainingPlan:
     """Freeze what the settings freeze, and make optimizers for the other weights."""
-    part_names = _part_names_by_module(task, settings)
+    part_names, paces = _part_names_by_module(task, settings), task.paces()
     groups: dict[Optimizer, _Groups] = defaultdict(lambda: defaultdict(list))
     clip_groups: dict[tuple[str, float], list[nn.Parameter]] = defaultdict(list)
     frozen_batch_norms: list[nn.Module] = []
@@ -48,7 +49,7 @@ def plan_training(task: Trainable, settings: TrainingSettings) -> TrainingPlan:
     for module in task.modules():
         name = part_names.get(module, _NO_PART)
         part = settings.parts.get(name, PartSettings())
-        frozen = part.frozen
+        frozen = part.frozen is True
         if isinstance(module, _BatchNorm) and (frozen or settings.freeze_batch_norm):
             frozen = True
             frozen_batch_norms.append(module)
@@ -60,7 +61,9 @@ def plan_training(task: Trainable, settings: TrainingSettings) -> TrainingPlan:
             planned.add(weight)
             # Biases and gains are never decayed.
             decay_scale = part.weight_decay_scale if weight.ndim > 1 else 0.0
-            options = _GroupOptions(part.rate_scale, decay_scale, part.schedule)
+            pace = paces.get(weight, Pace())
+            rate_scale = part.rate_scale * pace.rate_scale
+            options = _GroupOptions(rate_scale, decay_scale, part.schedule, pace.start_share)
             groups[part.optimizer or settings.optimizer][options].append(weight)
             if part.clip_norm:
                 clip_groups[name, part.clip_norm].append(weight)

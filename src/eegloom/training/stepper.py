@@ -119,7 +119,10 @@ class Stepper:
         decay = schedule.weight_decay(self.settings, state.step, state.steps)
         for group in self._parameter_groups():
             rate = schedule.learning_rate(self.settings, state, group["schedule"])
-            group["lr"] = rate * group["rate_scale"]
+            has_started = state.progress >= group.get(
+                "start_share", 0
+            )  # Older checkpoints lack it.
+            group["lr"] = rate * group["rate_scale"] if has_started else 0.0
             group["weight_decay"] = decay * group["decay_scale"]
 
     def _accumulate_gradients(self, batches: Sequence[Batch], first_index: int) -> None:

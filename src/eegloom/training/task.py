@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from torch import Tensor, nn
 
@@ -9,6 +10,14 @@ from eegloom.core.arrays import Array
 
 Batch = dict[str, Tensor]
 Metrics = dict[str, float]
+
+
+class Pace(NamedTuple):
+    """How one weight trains, on top of what the settings say of its part."""
+
+    rate_scale: float = 1.0
+    start_share: float = 0.0
+    """The weight stays as it is for this share of the steps."""
 
 
 class Trainable(nn.Module, ABC):
@@ -21,6 +30,10 @@ class Trainable(nn.Module, ABC):
     @abstractmethod
     def parts(self) -> dict[str, nn.Module]:
         """Return the modules that the `parts` setting may name."""
+
+    def paces(self) -> dict[Tensor, Pace]:
+        """Return the weights that train at a pace of their own."""
+        return {}
 
     def before_step(self, state: "State") -> None:
         """Update anything in the model that follows a schedule."""

@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from eegloom.core.migrations.models import migrate_preprocess_1
+
 
 def migrate_corpus_1(index: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Divide the index into one of signals and one of labels."""
-    settings = index["preprocess"]
+    settings = migrate_preprocess_1(index["preprocess"])
     montages: dict[tuple[tuple[str, ...], tuple[str, ...]], int] = {}
     signals, labels = [], []
     for entry in index["entries"]:

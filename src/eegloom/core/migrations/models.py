@@ -14,13 +14,22 @@ _COMPANIONS_1 = {
 """The trunks that each name stood for, in the order of their features in a vector."""
 
 
+def migrate_preprocess_1(settings: dict[str, Any]) -> dict[str, Any]:
+    """State that a dense cap's other sockets are left out, as an average reference would show."""
+    return settings | {"standard_places_only": True}
+
+
 def migrate_model_1(config: dict[str, Any], folder: Path) -> dict[str, Any]:
     """State what version 1 took for granted."""
-    return config | {"has_tokenizer": True}
+    return config | {
+        "has_tokenizer": True,
+        "preprocess": migrate_preprocess_1(config["preprocess"]),
+    }
 
 
 def migrate_tokenizer_1(config: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Gather the three fields on where the tokenizer came from into one record."""
+    config["preprocess"] = migrate_preprocess_1(config["preprocess"])
     config["provenance"] = {
         "simulated": config.pop("simulated"),
         "trained_on": config.pop("trained_on"),
@@ -40,7 +49,7 @@ def migrate_embedder_1(config: dict[str, Any], folder: Path) -> dict[str, Any]:
         names.remove("correlation")
     trunks = sizes | {"names": names, "custom": config["own_trunks"], "outputs": config["classes"]}
     if "tokenizer" in named:
-        trunks["encoder"] = {"tokenizer": tokenizer, "recorded_names": config["spelt"]}
+        trunks["tokenizer"] = {"tokenizer": tokenizer, "recorded_names": config["spelt"]}
     limits = ("whitening_windows", "validation_windows", "windows_per_person")
     return {
         "preprocess": tokenizer["preprocess"],

@@ -63,6 +63,10 @@ class Readout(nn.Module, ABC):
         """Fit on the windows at the positions `fitted`, with the choices that `fit` made."""
         raise NotImplementedError(f"{type(self).__name__} keeps the fits of its last fold.")
 
+    def discount(self, vectors: Tensor, guessed: Mapping[str, Tensor]) -> Tensor:
+        """Take out of its vectors, if it can, the guessed rows of each trunk's features."""
+        return vectors
+
     @torch.no_grad()
     def predict(self, features: Features) -> Array:
         """Return the (window, dimension) unit vectors."""

@@ -11,6 +11,7 @@ from typing import Self, cast
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from eegloom.core.arrays import Array
 from eegloom.embedder.readouts.base import Features, Readout, in_fold
@@ -58,6 +59,27 @@ class CosineReadout(Readout):
             self.held_out_metrics[f"{name}_equal_error_rate"] = float(np.mean(rates))
         self.shares.copy_(torch.from_numpy(self._choose_shares(labels, groups, folds, trained)))
         return self
+
+    @torch.no_grad()
+    def discount(self, vectors: Tensor, guessed: Mapping[str, Tensor]) -> Tensor:
+        """Project out the directions in which guessed features move each trunk's part.
+
+        What is left is what a whitening of the other features alone would give. It stays in the
+        same space, and so still compares with the vectors of a whole cap.
+        """
+        whitenings = cast(Mapping[str, Whitening], self.whitenings)
+        matrices = {name: whitening.project.weight.cpu() for name, whitening in whitenings.items()}
+        parts = dict(zip(matrices, vectors.split([*map(len, matrices.values())], 1), strict=True))
+        for name, rows in guessed.items():
+            is_guessed = rows.repeat_interleave(len(matrices[name]) // len(rows))
+            directions = torch.linalg.qr(matrices[name][:, is_guessed]).Q
+            read = parts[name] - parts[name] @ directions @ directions.T
+            parts[name] = read * ~is_guessed.all()
+        roots = self.shares.sqrt().tolist()
+        scaled = [
+            F.normalize(part) * root for part, root in zip(parts.values(), roots, strict=True)
+        ]
+        return torch.cat(scaled, dim=1)
 
     def _fit_and_score(self, name: str, features: Tensor, labels: Array, fold: Fold) -> Comparisons:
         """Whiten one trunk on a fold, and return its scores of the held-out windows."""

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from eegloom.embedder.readouts.problem import Problem
+from eegloom.nn.matrices import principal_axes
 
 _KRONECKER_SHARE = 0.8
 _SEARCH_DIMENSIONS = 16
@@ -61,7 +61,7 @@ class Head(nn.Module):
         centred = (squashed - centre) * self.spread
         # A trunk that is mostly noise has little of its variance here, and so counts little.
         deviation = centred.square().sum(1).mean().clamp(min=1e-12).sqrt()
-        axes = _principal_axes(centred, self.search_dimensions) / deviation * self.spread[:, None]
+        axes = principal_axes(centred, self.search_dimensions) / deviation * self.spread[:, None]
         self.linear.weight.copy_(torch.cat([weights[0], axes], dim=1).T)
         self.linear.bias.copy_(torch.cat([biases[0], -centre @ axes]))
 
@@ -115,14 +115,3 @@ def _solve_ridge(covariance: Tensor, effects: Tensor, scale: Tensor, ridge: floa
     scaled.diagonal().add_(ridge * scaled.diagonal().mean().clamp(min=1e-12))
     cholesky = torch.linalg.cholesky(scaled)
     return (torch.cholesky_solve(effects * scale, cholesky) * scale).float()
-
-
-def _principal_axes(centred: Tensor, count: int) -> Tensor:
-    """Return the (feature, count) leading axes of (window, feature), by the cheaper way."""
-    windows, width = centred.shape
-    if 2 * windows > width:
-        axes = torch.linalg.eigh((centred.T @ centred).double()).eigenvectors[:, -count:]
-    else:
-        padded = F.pad(centred, (0, 0, 0, max(0, count - windows)))
-        axes = torch.linalg.svd(padded.double(), full_matrices=False).Vh[:count].flip(0).T
-    return torch.as_tensor(axes).float()

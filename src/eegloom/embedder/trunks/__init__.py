@@ -4,11 +4,14 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from eegloom.core.errors import EegloomError
+from eegloom.embedder.foreign.settings import NetworkSettings
 from eegloom.embedder.settings import TrunkSizes
 from eegloom.embedder.trunks.amplitude import Amplitude
+from eegloom.embedder.trunks.backbone import Backbone
 from eegloom.embedder.trunks.base import SupervisedTrunk, Trunk
 from eegloom.embedder.trunks.compact import Compact
 from eegloom.embedder.trunks.convolution import ConvolutionEnergy
@@ -16,11 +19,13 @@ from eegloom.embedder.trunks.correlation import Correlation
 from eegloom.embedder.trunks.covariance import Covariance, FilterBank
 from eegloom.embedder.trunks.csp import CommonSpatialPatterns
 from eegloom.embedder.trunks.dynamics import Dynamics
+from eegloom.embedder.trunks.encoder import EncoderTrunk, EncoderTrunkConfig
 from eegloom.embedder.trunks.evoked import EvokedCovariance, Waveform
 from eegloom.embedder.trunks.flicker import CanonicalCorrelation, NarrowBand
+from eegloom.embedder.trunks.foreign import ForeignNetwork
 from eegloom.embedder.trunks.partial_correlation import PartialCorrelation
 from eegloom.embedder.trunks.spatial_filters import PhaseLocking, SpatialFilters
-from eegloom.embedder.trunks.tokenizer import EncoderConfig, TokenizerEncoder
+from eegloom.embedder.trunks.tokenizer import TokenizerEncoder, TokenizerTrunkConfig
 from eegloom.nn.signal import SignalInfo
 
 __all__ = ["CustomTrunks", "SignalInfo", "SupervisedTrunk", "Trunk", "TrunkConfig", "Trunks"]
@@ -36,8 +41,14 @@ class TrunkConfig(TrunkSizes):
     """Those of `TRUNKS`."""
     custom: tuple[str, ...] = ()
     """A Python user's trunks, whose code is not stored."""
-    encoder: EncoderConfig | None = None
+    tokenizer: TokenizerTrunkConfig | None = None
     """Only the tokenizer trunk needs one."""
+    encoder: EncoderTrunkConfig | None = None
+    """Only the encoder trunk needs one."""
+    networks: dict[str, NetworkSettings] = Field(default_factory=dict)
+    """Other people's networks, each with all the arguments that it takes to build it."""
+    network_outputs: int = 1
+    """How many numbers those are asked for."""
     outputs: int = 1
     """The number of classes, or 1 for a value."""
     time_locked: bool = False
@@ -59,7 +70,10 @@ TRUNKS: dict[str, Callable[[SignalInfo, TrunkConfig], Trunk]] = {
         signal, config.correlation_bands, config.highest_hz
     ),
     "tokenizer": lambda signal, config: TokenizerEncoder(
-        signal, config.encoder, config.tokenizer_outputs
+        signal, config.tokenizer, config.tokenizer_outputs
+    ),
+    "encoder": lambda signal, config: EncoderTrunk(
+        signal, config.encoder, time_locked=config.time_locked
     ),
     "waveform": lambda signal, config: Waveform(signal),
     "evoked": lambda signal, config: EvokedCovariance(signal),
@@ -79,6 +93,14 @@ class Trunks(nn.ModuleDict):
 
     def __init__(self, signal: SignalInfo, config: TrunkConfig, custom: CustomTrunks) -> None:
         super().__init__({name: TRUNKS[name](signal, config) for name in config.names})
+        for name, network in config.networks.items():
+            self[name] = ForeignNetwork(
+                name,
+                signal,
+                network,
+                outputs=config.network_outputs,
+                time_locked=config.time_locked,
+            )
         if missing := [name for name in config.custom if name not in custom]:
             raise EegloomError(
                 f"This model was trained with trunks of its own ({', '.join(missing)}), and a "
@@ -93,16 +115,22 @@ class Trunks(nn.ModuleDict):
         if not self:
             raise EegloomError(f"embedder.trunks is empty. Name some of: {', '.join(TRUNKS)}.")
         self.signal = signal
-        self.trained = [name for name, trunk in self.items() if list(trunk.parameters())]
-        """The trunks that have weights to train."""
-        self.metric_learners = [n for n in self.trained if not isinstance(self[n], Compact)]
-        """Those of them that learn from a metric loss, on all the training windows."""
+        self.weighted = [name for name, trunk in self.items() if list(trunk.parameters())]
+        """The trunks that have weights."""
+        frozen = [name for name, trunk in self.backbones().items() if trunk.is_frozen]
+        self.trained = [name for name in self.weighted if name not in frozen]
+        """Those of them that are trained on the labels."""
+        self.trained_on_all = [n for n in self.trained if not isinstance(self[n], Compact)]
+        """Those of them that see all the training windows, so that no fold can judge them."""
         self.supervised = [n for n, trunk in self.items() if isinstance(trunk, SupervisedTrunk)]
         """The trunks that are fitted to the labels in closed form."""
         self.widths = {name: self._count_features(name) for name in self}
         self.rows: dict[str, int] = {
             name: getattr(trunk, "rows", 1) for name, trunk in self.items()
         }
+
+    def backbones(self) -> dict[str, Backbone]:
+        return {name: trunk for name, trunk in self.items() if isinstance(trunk, Backbone)}
 
     def forward(self, signals: Tensor) -> dict[str, Tensor]:
         """Map (window, channel, sample) to each trunk's (window, feature)."""

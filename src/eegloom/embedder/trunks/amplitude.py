@@ -4,14 +4,14 @@ import torch
 from torch import Tensor
 
 from eegloom.embedder.trunks.bands import AMPLITUDE_FLOOR, Bands, channel_pairs
-from eegloom.embedder.trunks.base import Trunk
+from eegloom.embedder.trunks.base import SeparableTrunk
 from eegloom.nn.signal import SignalInfo
 from eegloom.nn.spectra import magnitude
 
 _MAX_DERIVATIONS = 16
 
 
-class Amplitude(Trunk):
+class Amplitude(SeparableTrunk):
     """Log amplitude by channel and band. Few channels are topped up with their differences."""
 
     pairs: Tensor
@@ -23,6 +23,9 @@ class Amplitude(Trunk):
         pairs = channel_pairs(channels, at_most=_MAX_DERIVATIONS - channels)
         self.register_buffer("pairs", pairs, persistent=False)
         self.rows = channels + pairs.shape[1]
+
+    def features_of(self, channels: Tensor) -> Tensor:
+        return torch.cat([channels, channels[self.pairs.cpu()].any(0)])
 
     def forward(self, signals: Tensor) -> Tensor:
         if self.pairs.shape[1]:

@@ -26,6 +26,14 @@ class Trunk(nn.Module):
         """Set any buffers in closed form, from training windows without their labels."""
 
 
+class SeparableTrunk(Trunk, ABC):
+    """A trunk in which each feature reads one or two channels, and needs no others."""
+
+    @abstractmethod
+    def features_of(self, channels: Tensor) -> Tensor:
+        """Map a (channel,) mask to a mask of the rows of features that read any of those."""
+
+
 class SupervisedTrunk(Trunk, ABC):
     """A trunk that is fitted to the labels in closed form, anew for each fold of the readout."""
 

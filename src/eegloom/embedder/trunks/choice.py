@@ -1,8 +1,11 @@
 """Which trunks an embedder gets, from the names in `embedder.trunks`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+
+from torch import nn
 
 from eegloom.core.errors import EegloomError, suggest_spelling
+from eegloom.embedder.settings import PARTS
 from eegloom.embedder.trunks import TRUNKS
 from eegloom.targets import TargetKind
 
@@ -18,6 +21,16 @@ _FOR_ANY_WINDOW = (
 )
 _FOR_TRIALS = ("waveform", "evoked", "narrow_band")
 _COMPANIONS = {"time": ["dynamics"], "spectrum": ["amplitude", "covariance", "correlation"]}
+_ATTRIBUTES = (
+    "signal",
+    "weighted",
+    "trained",
+    "trained_on_all",
+    "supervised",
+    "widths",
+    "rows",
+    "backbones",
+)
 _OF_PAIRS = ("correlation", "partial_correlation")
 
 
@@ -28,8 +41,13 @@ def suited_trunks(kind: TargetKind, *, time_locked: bool, has_tokenizer: bool) -
     return (*_FOR_ANY_WINDOW, *_FOR_TRIALS) if time_locked else _FOR_ANY_WINDOW
 
 
-def check_trunk_names(names: Sequence[str]) -> None:
+def check_trunk_names(names: Sequence[str], networks: Collection[str] = ()) -> None:
+    """Refuse an unknown trunk, and one of `embedder.networks` whose name is taken."""
     known = ["auto", *TRUNKS]
+    for name in networks:
+        if name in (*known, *PARTS, *_ATTRIBUTES) or hasattr(nn.ParameterDict(), name):
+            raise EegloomError(f"A network is named '{name}', but that name is taken. Rename it.")
+    known += networks
     for name in names:
         if name not in known:
             advice = suggest_spelling(name, known)
@@ -39,8 +57,7 @@ def check_trunk_names(names: Sequence[str]) -> None:
 def choose_trunks(
     named: Sequence[str], *, suited: Sequence[str] = (), phase: bool, channels: int
 ) -> tuple[str, ...]:
-    """Return the trunks that `embedder.trunks` names, with those that they bring along."""
-    check_trunk_names(named)
+    """Return those of `TRUNKS` that `embedder.trunks` names, with those that they bring along."""
     chosen = {*named, *suited} if "auto" in named else set(named)
     for name in chosen & _COMPANIONS.keys():
         chosen.update(_COMPANIONS[name])

@@ -4,13 +4,13 @@ import torch
 from torch import Tensor
 
 from eegloom.embedder.trunks.bands import Bands, channel_pairs
-from eegloom.embedder.trunks.base import Trunk
+from eegloom.embedder.trunks.base import SeparableTrunk
 from eegloom.nn.signal import SignalInfo
 
 _MAX_PAIRS = 256  # A dense cap has more pairs than a covariance could be estimated for.
 
 
-class Correlation(Trunk):
+class Correlation(SeparableTrunk):
     """Fisher's z of the correlation, by pair of channels and band."""
 
     pairs: Tensor
@@ -20,6 +20,9 @@ class Correlation(Trunk):
         self.bands = Bands.widening(signal, bands, highest_hz)
         pairs = channel_pairs(len(signal.channels), at_most=_MAX_PAIRS)
         self.register_buffer("pairs", pairs, persistent=False)
+
+    def features_of(self, channels: Tensor) -> Tensor:
+        return channels[self.pairs.cpu()].any(0)
 
     def forward(self, signals: Tensor) -> Tensor:
         # (window, hertz, channel, segment x real or imaginary)

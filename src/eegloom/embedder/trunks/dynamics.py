@@ -4,20 +4,23 @@ import torch
 from torch import Tensor
 
 from eegloom.embedder.trunks.bands import AMPLITUDE_FLOOR, Bands
-from eegloom.embedder.trunks.base import Trunk
+from eegloom.embedder.trunks.base import SeparableTrunk
 from eegloom.nn.signal import SignalInfo
 from eegloom.nn.spectra import magnitude
 
 _ENVELOPE_BANDS = 8
 
 
-class Dynamics(Trunk):
+class Dynamics(SeparableTrunk):
     """How each channel's bands wax and wane, and the skew and kurtosis of its wave and slope."""
 
     def __init__(self, signal: SignalInfo, highest_hz: int) -> None:
         super().__init__(signal)
         self.rows = len(signal.channels)
         self.bands = Bands.widening(signal, _ENVELOPE_BANDS, highest_hz)
+
+    def features_of(self, channels: Tensor) -> Tensor:
+        return channels
 
     def forward(self, signals: Tensor) -> Tensor:
         amplitudes = magnitude(self.bands.spectra(signals)) @ self.bands.pooling

@@ -1,12 +1,12 @@
 """The partial_correlation trunk: how two channels vary together, given all the others."""
 
-import torch
 from torch import Tensor
 
 from eegloom.embedder.trunks.bands import RHYTHM_EDGES_HZ, Bands, channel_pairs
 from eegloom.embedder.trunks.base import Trunk
 from eegloom.embedder.trunks.components import MAX_COMPONENTS
 from eegloom.nn.matrices import add_ridge, diagonal, inverse_square_root
+from eegloom.nn.places import channel_places, spread_over_scalp
 from eegloom.nn.signal import SignalInfo
 
 
@@ -20,7 +20,8 @@ class PartialCorrelation(Trunk):
 
     def __init__(self, signal: SignalInfo) -> None:
         super().__init__(signal)
-        self.picked = _spread_over_scalp(signal, MAX_COMPONENTS)
+        places = channel_places(signal.channels, signal.positions)
+        self.picked = spread_over_scalp(places, MAX_COMPONENTS)
         self.bands = Bands(signal, RHYTHM_EDGES_HZ)
         self.rows = len(self.bands)
         pairs = channel_pairs(len(self.picked), at_most=MAX_COMPONENTS**2)
@@ -33,18 +34,3 @@ class PartialCorrelation(Trunk):
         correlations = -precision * scale[..., None] * scale[..., None, :]
         entries = self.pairs[0] * len(self.picked) + self.pairs[1]
         return correlations.flatten(2)[..., entries].flatten(1)
-
-
-def _spread_over_scalp(signal: SignalInfo, count: int) -> list[int]:
-    """Pick channels one by one, each the farthest from those before. Without places, by order."""
-    if len(signal.channels) <= count:
-        return list(range(len(signal.channels)))
-    if all(name in signal.positions for name in signal.channels):
-        places = torch.tensor([signal.positions[name] for name in signal.channels])
-    else:
-        places = torch.arange(len(signal.channels)).float()[:, None]
-    distances, picked = torch.cdist(places, places), [0]
-    while len(picked) < count:
-        nearest = distances[picked].amin(0).index_fill(0, torch.tensor(picked), -1)
-        picked.append(int(nearest.argmax()))
-    return sorted(picked)

@@ -12,7 +12,7 @@ from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.tokenizer.network import new_encoder
 
 
-class EncoderConfig(Section):
+class TokenizerTrunkConfig(Section):
     """What it takes to rebuild a tokenizer's encoder for the embedder's channels."""
 
     tokenizer: TokenizerConfig
@@ -25,7 +25,9 @@ class TokenizerEncoder(Trunk):
 
     electrodes: Tensor
 
-    def __init__(self, signal: SignalInfo, config: EncoderConfig | None, outputs: int) -> None:
+    def __init__(
+        self, signal: SignalInfo, config: TokenizerTrunkConfig | None, outputs: int
+    ) -> None:
         super().__init__(signal)
         if config is None:
             raise EegloomError(

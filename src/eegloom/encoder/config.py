@@ -1,0 +1,26 @@
+"""The config that is saved with an encoder's weights."""
+
+from typing import ClassVar
+
+from eegloom.core.console import log
+from eegloom.core.provenance import Provenance
+from eegloom.core.storage import Stored
+from eegloom.corpus.settings import PreprocessSettings
+from eegloom.encoder.settings import EncoderShape
+
+
+class EncoderConfig(Stored):
+    FORMAT: ClassVar[str] = "encoder"
+
+    shape: EncoderShape
+    preprocess: PreprocessSettings
+    """How the signals of its pretraining were prepared."""
+    provenance: Provenance = Provenance()
+
+    def warn_of_other_signals(self, preprocess: PreprocessSettings) -> None:
+        """It reads any rate, band and layout, but another reference or scaling is new to it."""
+        for name in ("reference", "scaling"):
+            ours, theirs = getattr(self.preprocess, name), getattr(preprocess, name)
+            if ours != theirs:
+                message = "preprocess.%s is %s, but the encoder was pretrained with %s."
+                log.warning(message, name, theirs, ours)

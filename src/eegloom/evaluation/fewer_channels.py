@@ -1,0 +1,45 @@
+"""What it costs to give a model a cap with fewer channels than its own."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from eegloom.core.arrays import Array
+from eegloom.corpus.other_caps import LEAST_READ_SHARE
+from eegloom.corpus.store import Corpus
+from eegloom.embedder.fitting import ReadoutData
+from eegloom.embedder.network import Embedder
+from eegloom.evaluation.estimates import estimate_difference, estimate_metrics
+from eegloom.evaluation.settings import EvaluationSettings
+from eegloom.evaluation.systems import System, score_system
+from eegloom.nn.places import channel_places, spread_over_scalp
+from eegloom.targets.outcome import Outcome
+
+
+def measure_fewer_channels(
+    embedder: Embedder, data: ReadoutData, test: Corpus, settings: EvaluationSettings
+) -> list[dict[str, Any]]:
+    """Score a sample of the test windows with all channels, with half and with a quarter of them.
+
+    Each row has the `channels` that were kept, the headline `score`, and its `change` from all.
+    """
+    channels, metric = embedder.config.channels, data.target.headline
+    places = channel_places(channels, embedder.config.positions)
+    sample = test.at_most(settings.fewer_channels_windows, keeping=test.labels("recording"))
+    counts = {math.ceil(share * len(channels)) for share in (1, 0.5, LEAST_READ_SHARE)}
+    rows, outcomes = [], list[Outcome]()
+    for count in sorted(counts, reverse=True):
+        is_kept = np.isin(np.arange(len(channels)), spread_over_scalp(places, count))
+        outcomes.append(score_system(_keeping(is_kept, embedder), data, sample)[0])
+        row = {
+            "channels": np.array(channels)[is_kept].tolist(),
+            "score": estimate_metrics(outcomes[-1], settings.resamples).get(metric),
+            "change": estimate_difference(outcomes[-1], outcomes[0], metric, settings.resamples),
+        }
+        rows.append(row)
+    return rows if all(row["score"] for row in rows) else []
+
+
+def _keeping(is_kept: Array, embedder: Embedder) -> System:
+    return System(lambda signals: embedder.embed(signals * is_kept[:, None]), embedder.decision)

@@ -1,0 +1,23 @@
+"""The pretrain_encoder stage of a study that has no encoder. It imports nothing slow."""
+
+from pathlib import Path
+
+from eegloom.core.console import log, user_console
+from eegloom.core.storage import write_json
+from eegloom.study.params import read_params
+from eegloom.study.pipeline import check_pins
+from eegloom.study.sources_file import write_source_hash
+
+
+def skip_if_no_encoder() -> bool:
+    """Return whether the settings ask for no encoder. If so, leave the outputs that DVC expects."""
+    with user_console():
+        check_pins(Path())
+        if read_params().encoder.is_wanted:
+            return False
+        for folder in ("outputs/encoder", "outputs/plots/pretrain_encoder"):
+            write_json(Path(folder) / "none.json", {"reason": "encoder.steps is 0"})
+        write_json(Path("outputs/metrics/pretrain_encoder.json"), {"steps": 0})
+        write_source_hash("encoder_from", None)
+        log.info("encoder.steps is 0, so there is no encoder to pretrain.")
+    return True
