@@ -14,6 +14,7 @@ from eegloom.corpus.store import Corpus
 from eegloom.embedder.fitting import ReadoutData, window_selector
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.train import train_embedder
+from eegloom.encoder.network import Encoder
 from eegloom.evaluation.systems import System, score_system
 from eegloom.study.params import apply_overrides, read_params
 from eegloom.tokenizer.network import Tokenizer
@@ -33,15 +34,18 @@ VARIANTS = {
 }
 
 
-def train_variant(study: Path, assignments: list[str]) -> Embedder:
+def train_variant(study: Path, assignments: list[str], *, has_encoder: bool = True) -> Embedder:
     """Train the study's embedder again, with some of its settings changed."""
     overrides = [f"embedder.{assignment}" for assignment in assignments]
     settings = apply_overrides(read_params(study / "params.yaml"), overrides)
     training, validation = open_split(study, "train"), open_split(study, "validation")
     tokenizer = Tokenizer.load(study / "outputs/tokenizer")
+    encoder = Encoder.load_if_any(study / "outputs/encoder") if has_encoder else None
     with tempfile.TemporaryDirectory() as scratch:
         job = Job(Path(scratch), settings.seed, settings.runtime)
-        return train_embedder(training, validation, tokenizer, settings.embedder, job)[0]
+        return train_embedder(
+            training, validation, tokenizer, settings.embedder, job, encoder=encoder
+        )[0]
 
 
 def score_headline(study: Path, embedder: Embedder, system: System) -> float:

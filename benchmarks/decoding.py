@@ -1,9 +1,8 @@
 """The cpu preset over three folds of an evoked, a steady-state or a clinical public set.
 
-python -m benchmarks.decoding p300|ssvep|adhd FOLDER SCRATCH_FOLDER
+python -m benchmarks.decoding p300|ssvep|adhd FOLDER SCRATCH_FOLDER [KEY=VALUE...]
 
-Each study gets only a description of its experiment. No default trunk for classes uses the
-tokenizer, so its pretraining is skipped.
+Each study gets only a description of its experiment, and any settings that are given.
 """
 
 import re
@@ -19,7 +18,7 @@ from scipy.io import loadmat
 from benchmarks.public import read_metrics
 from benchmarks.studies import init, run
 from benchmarks.timing import machine
-from eegloom.evaluation.wording import SYSTEMS, format_metric
+from eegloom.evaluation.wording import format_metric, title_systems
 from eegloom.recordings.manifest import Row, write_manifest
 
 _FOLDS = 3
@@ -99,7 +98,7 @@ SETS = {
 }
 
 
-def main(public: PublicSet, source: Path, scratch: Path) -> None:
+def main(public: PublicSet, source: Path, scratch: Path, assignments: list[str]) -> None:
     ranked, results = public.list_recordings(source, scratch / "converted"), []
     for fold in range(_FOLDS):
         data, study = scratch / f"data-{fold}", scratch / f"study-{fold}"
@@ -109,7 +108,7 @@ def main(public: PublicSet, source: Path, scratch: Path) -> None:
                 for row, rank in ranked
             ]
             write_manifest(data, rows)
-            init(study, data, [*public.description, "tokenizer.steps=0"])
+            init(study, data, [*public.description, *assignments])
         run(study, "dvc", "repro")
         results.append(read_metrics(study, "validate"))
 
@@ -119,11 +118,11 @@ def main(public: PublicSet, source: Path, scratch: Path) -> None:
     if "by_person" in results[0]:
         tables[", by person"] = [result["by_person"] for result in results]
     for suffix, folds in tables.items():
-        for system in (name for name in SYSTEMS if name in folds[0]):
+        for system, title in title_systems(folds[0]).items():
             scores = [fold[system][metric] for fold in folds]
             cells = "  ".join(format_metric(metric, score) for score in [fmean(scores), *scores])
-            print(f"  {SYSTEMS[system] + suffix:32}{cells}")
+            print(f"  {title + suffix:32}{cells}")
 
 
 if __name__ == "__main__":
-    main(SETS[sys.argv[1]], Path(sys.argv[2]).resolve(), Path(sys.argv[3]).resolve())
+    main(SETS[sys.argv[1]], Path(sys.argv[2]).resolve(), Path(sys.argv[3]).resolve(), sys.argv[4:])

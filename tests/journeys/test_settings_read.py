@@ -25,17 +25,27 @@ from eegloom.study.settings import Settings
 from tests.support import ROOT, TINY
 
 STAGES = {
-    name: stage["params"]
+    name: [key for key in stage["params"] if isinstance(key, str)]
     for name, stage in YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"].items()
     if "params" in stage
 }
 # Some settings are read only with a feature switched on, so between them these use every feature.
 STUDIES = {
-    "people": ["embedder.int8=true", "embedder.int8_steps=2"],
+    "people": [
+        "embedder.int8=true",
+        "embedder.int8_steps=2",
+        "embedder.trunks=[auto, encoder]",
+        "embedder.pretrained=false",
+    ],
     "classes": [
         "preprocess.events={go: go}",
         "tokenizer.schedule=plateau",
         "embedder.schedule=plateau",
+        "encoder.steps=4",
+        "encoder.schedule=plateau",
+        "embedder.parts.encoder.frozen=false",
+        "evaluation.rivals={lazy: {module: 'torch.nn:LazyLinear', arguments: {out_features: 3}}}",
+        "evaluation.rival_steps=2",
         "embedder.label=state",
         "embedder.miner=MultiSimilarityMiner",
         "embedder.augment.noise_uv=1",
@@ -166,6 +176,8 @@ def test_a_stage_reads_exactly_the_settings_that_it_lists(reads, stage):
     unlisted, unread = mismatches(reads[stage], STAGES[stage])
     if stage == "validate":  # It only tells MLflow where the recordings are.
         unlisted.remove("data.path")
+        # It passes the embedder's settings on whole, to train the twin and the rivals.
+        unread = [key for key in unread if not key.startswith("embedder.")]
     assert not unlisted, f"list {unlisted} in dvc.yaml"
     unread = set(unread) - (STORED_FOR_LATER & reads["train_embedder"].keys_of_any_copy())
     assert not unread, f"remove {unread}, or switch their feature on in STUDIES"

@@ -98,6 +98,6 @@ def test_mistakes_are_named(model, signal):
     with pytest.raises(EegloomError, match="unit='V'"):
         model.stream(**described).push(samples * 1e-6)
     with pytest.raises(EegloomError, match="too many to interpolate"):
-        model.stream(rate_hz=250, channels=model.channels[:2])
+        model.stream(rate_hz=250, channels=model.channels[:1])
     with pytest.raises(EegloomError, match="events=True"):
         model.stream(**described).mark(1)

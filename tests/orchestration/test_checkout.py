@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from tests.support import ROOT, run
 
 STAGES = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
-GRAPH = {name: stage for name, stage in STAGES.items() if name != "check_from"}
+GRAPH = {name: stage for name, stage in STAGES.items() if "foreach" not in stage}
 # These pass settings in and records out, and shape no output.
 BOOKKEEPING = ("eegloom.study", "eegloom.tracking", "eegloom.orchestration")
 

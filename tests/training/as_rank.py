@@ -1,4 +1,4 @@
-"""Trains both models for a few steps, and saves what this process ends with.
+"""Trains each model for a few steps, and saves what this process ends with.
 
 python -m tests.training.as_rank CORPUS MODEL OUT
 """
@@ -12,6 +12,7 @@ import torch
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.task import TrunkLearning
 from eegloom.embedder.train import train_embedder
+from eegloom.encoder.pretrain import pretrain_encoder
 from eegloom.model import Model
 from eegloom.nn.distributed import rank
 from eegloom.tokenizer.pretrain import pretrain_tokenizer
@@ -23,7 +24,7 @@ from tests.support import tiny_settings
 def outcome(corpus_folder, model_folder, folder):
     short = ["steps=4", "log_every=1", "accumulate=2"]
     settings = tiny_settings(
-        *(f"{m}.{s}" for m in ("tokenizer", "embedder") for s in short),
+        *(f"{m}.{s}" for m in ("tokenizer", "encoder", "embedder") for s in short),
         "tokenizer.codebook_decay=0.5",
         "tokenizer.revive_below=0.6",
         "embedder.hard_pool=2",
@@ -33,8 +34,13 @@ def outcome(corpus_folder, model_folder, folder):
     model, job = Model.load(model_folder, "cpu"), Job(folder, 0, settings.runtime)
     tokenizer, first = pretrain_tokenizer(training, validation, settings.tokenizer, job)
     embedder, second = train_embedder(training, validation, model.tokenizer, settings.embedder, job)
-    of_classes = tiny_settings("embedder.label=state", "embedder.trunks=[csp, compact]").embedder
-    classifier, _ = train_embedder(training, validation, None, of_classes, job)
+    encoder, third = pretrain_encoder(training, validation, model.tokenizer, settings.encoder, job)
+    of_classes = tiny_settings(
+        "embedder.label=state",
+        "embedder.trunks=[csp, compact, encoder]",
+        "embedder.parts.encoder.frozen=false",
+    ).embedder
+    classifier, _ = train_embedder(training, validation, None, of_classes, job, encoder=encoder)
     # The training people's 72 windows make two batches, so that both processes have one.
     task = TrunkLearning(model.embedder, training, training, settings.embedder, seed=0)
     one_montage = training.subset(torch.arange(130).numpy() % 12)
@@ -43,7 +49,9 @@ def outcome(corpus_folder, model_folder, folder):
         "tokenizer": tokenizer.state_dict(),
         "embedder": embedder.state_dict(),
         "classifier": classifier.state_dict(),
-        "curves": [first.training, second.training],
+        "curves": [first.training, second.training, third.training],
+        "encoder": encoder.state_dict(),
+        "encoder_losses": third.window_losses[-1],
         "metrics": [counted.metrics(), int(counted.counts.sum()), task.eval().validate()[0]],
     }
 

@@ -1,4 +1,4 @@
-"""Both models' steps on another device: a stand-in for one, and CUDA where there is any."""
+"""Each model's steps on another device: a stand-in for one, and CUDA where there is any."""
 
 import sys
 
@@ -9,6 +9,8 @@ from torch.utils._pytree import tree_leaves
 
 from eegloom.embedder.start import new_embedder, settle_choices
 from eegloom.embedder.task import TrunkLearning
+from eegloom.encoder.pretrain import Pretraining as MaskedPretraining
+from eegloom.encoder.pretrain import new_encoder
 from eegloom.model import Model
 from eegloom.study.presets import preset
 from eegloom.tokenizer.pretrain import Pretraining
@@ -21,13 +23,19 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 
 
 def task_of(name, settings, corpus):
-    """That of the tokenizer, or of an embedder of the label `name`."""
+    """That of the tokenizer or the encoder, or of an embedder of the label `name`."""
     tokenizer = new_tokenizer(corpus, settings.tokenizer)
+    encoder = new_encoder(corpus, settings.encoder)
     if name == "tokenizer":
         return Pretraining(tokenizer, corpus, corpus, settings.tokenizer, seed=0)
-    own = settings.embedder.model_copy(update={"hard_pool": 2, "batch_size": 16})
+    if name == "encoder":
+        own = settings.encoder.model_copy(update={"batch_size": 4})
+        task = MaskedPretraining(encoder, tokenizer, corpus, corpus, own, seed=0)
+        task.settings = own
+        return task
+    own = settings.embedder.model_copy(update={"hard_pool": 2, "batch_size": 16, "parts": {}})
     own = settle_choices(own.model_copy(update={"label": name}), corpus)
-    embedder = new_embedder(corpus, corpus, tokenizer, own, {})
+    embedder = new_embedder(corpus, corpus, tokenizer, own, {}, encoder)
     return TrunkLearning(embedder, corpus, corpus, own, seed=0)
 
 
@@ -40,7 +48,7 @@ class OneDevice(TorchDispatchMode):
         return function(*args, **kwargs or {})
 
 
-@pytest.mark.parametrize("name", ["tokenizer", "subject", "state"])
+@pytest.mark.parametrize("name", ["tokenizer", "encoder", "subject", "state"])
 def test_a_step_of_the_gpu_preset_stays_on_its_device_and_never_waits_for_it(
     corpora, name, monkeypatch
 ):
@@ -61,7 +69,7 @@ def test_a_step_of_the_gpu_preset_stays_on_its_device_and_never_waits_for_it(
 
 
 @needs_cuda
-@pytest.mark.parametrize("name", ["tokenizer", "subject", "state"])
+@pytest.mark.parametrize("name", ["tokenizer", "encoder", "subject", "state"])
 def test_a_cuda_step_never_waits_for_the_device(corpora, name):
     task = task_of(name, tiny_settings(), corpora["train"]).cuda()
     stepper = Stepper(task, task.settings, torch.device("cuda"))

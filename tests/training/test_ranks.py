@@ -25,6 +25,7 @@ def test_two_ranks_end_with_identical_codebooks_and_weights(outcomes):
     first, second, _ = outcomes
     assert (first["tokenizer"]["codebook.use"] == 1).any(), "the last batch revived a code"
     assert same_weights(first["tokenizer"], second["tokenizer"])
+    assert same_weights(first["encoder"], second["encoder"])
     assert same_weights(first["embedder"], second["embedder"])
     assert same_weights(first["classifier"], second["classifier"])
 
@@ -41,3 +42,4 @@ def test_two_ranks_take_the_first_steps_of_one_process(outcomes):
 def test_the_same_weights_give_the_same_validation_metrics(outcomes):
     first, second, alone = outcomes
     assert first["metrics"] == second["metrics"] == alone["metrics"]
+    torch.testing.assert_close(first["encoder_losses"], alone["encoder_losses"], atol=1e-4, rtol=0)

@@ -95,7 +95,7 @@ class EmbedderSettings(TrainingSettings, TrunkSizes):
         default_factory=lambda: {
             "spectrum": PartSettings(rate_scale=6),
             "compact": PartSettings(rate_scale=2),
-            "encoder": PartSettings(frozen="auto"),
+            "encoder": PartSettings(frozen=True),
         }
     )
     label: str = "subject"
@@ -196,7 +196,7 @@ class EmbedderSettings(TrainingSettings, TrunkSizes):
         return {name: network for name, network in self.networks.items() if name in named}
 
     def is_frozen(self, part: str) -> bool:
-        return self.parts.get(part, PartSettings()).frozen is True
+        return self.parts.get(part, PartSettings()).frozen
 
     @property
     def tunes_metric_learning(self) -> bool:

@@ -29,7 +29,6 @@ from eegloom.metrics import METRICS
 from eegloom.nn.distributed import all_gather
 from eegloom.targets.base import WindowVectors
 from eegloom.training.ranks import rank_slice
-from eegloom.training.settings import PartSettings
 from eegloom.training.task import Batch, Metrics, Pace, State, Task
 
 _CALIBRATION_WINDOWS = 256
@@ -70,10 +69,6 @@ class TrunkLearning(Task):
         self.fitted = _Fitted(embedder.readout)
         self.batches = (sampler or BalancedBatches)(self.corpus, settings, seed)
         self.batches_per_pass = math.ceil(len(self.corpus) / settings.batch_size)
-        if settings.parts.get("encoder", PartSettings()).frozen == "auto":
-            for trunk in self.trunks.values():
-                if isinstance(trunk, TokenizerEncoder):
-                    trunk.encoder.requires_grad_(False)
         self.tuned = [name for name in self.trunks.backbones() if name in self.trunks.trained]
         self.label_heads = nn.ModuleDict()
         for name in self.tuned if embedder.config.target_kind != "identity" else []:

@@ -68,12 +68,14 @@ def create_study(
     for key, folder in earlier_folders(settings).items():
         if not Path(folder).is_dir():
             raise EegloomError(f"{key} is {folder}, which is not a folder.")
-    start_study(study, settings, data)
+    start_study(study, settings, data, _find_own_modules(settings))
     simulated = not data and not _reads_in_place(study, settings)
     log.info("The study%s is ready: %s", " (simulated)" if simulated else "", _how_to_run(study))
 
 
-def start_study(study: Path, settings: Settings, data: Path | None = None) -> None:
+def start_study(
+    study: Path, settings: Settings, data: Path | None = None, modules: Sequence[Path] = ()
+) -> None:
     """Write a study's files and make its first commit. Without recordings, simulate some."""
     folder, in_place = study / settings.data.path, _reads_in_place(study, settings)
     if in_place and data and data.resolve() != folder.resolve():
@@ -94,6 +96,8 @@ def start_study(study: Path, settings: Settings, data: Path | None = None) -> No
             show_splits(read_manifest(folder), settings, study / SPLITS_FILE)
         write_pipeline(study)
         write_params(study / PARAMS, settings)
+        for file in modules:
+            shutil.copyfile(file, study / file.name)
         (study / ".gitignore").write_text("\n".join([*_IGNORED, ""]), encoding="utf-8")
         git(study, "init", "--quiet", "--initial-branch=main")
         with dvc_errors(), Repo.init(str(study)) as repo, repo.config.edit() as config:
@@ -125,6 +129,13 @@ def add_recordings(study: Path, folder: Path, pattern: str | None, dataset: str 
         f"{settings.data.path}.dvc",
         SPLITS_FILE,
     )
+
+
+def _find_own_modules(settings: Settings) -> list[Path]:
+    """Return the networks' modules that are files of the present folder, for the study to keep."""
+    networks = *settings.embedder.networks.values(), *settings.evaluation.rivals.values()
+    files = {Path(f"{network.module_name}.py") for network in networks if network.module}
+    return sorted(file for file in files if file.is_file())
 
 
 def _how_to_run(study: Path) -> str:

@@ -32,8 +32,9 @@ def name_channels(
         )
     renames = {label.strip().lower(): name for label, name in options.rename.items()}
     sockets = cap_electrodes(options.montage) if options.montage else {}
-    keeps_others = options.montage and not options.standard_places_only
-    other_sockets = socket_positions(options.montage) if keeps_others else {}
+    other_sockets = {}
+    if not options.standard_places_only and options.montage:
+        other_sockets = socket_positions(options.montage)
     names, unusable = {}, {}
     for row, channel in enumerate(channels):
         label = channel.label.strip().lower()

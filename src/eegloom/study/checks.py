@@ -12,8 +12,13 @@ from eegloom.study.settings import Settings
 from eegloom.targets import TARGETS
 
 
-def check_later_stages(rows: Iterable[Row], settings: Settings) -> None:
-    """Refuse settings that name an unknown column, trunk, network, part, loss or miner."""
+def check_later_stages(
+    rows: Iterable[Row], settings: Settings, *, has_modules: bool = True
+) -> None:
+    """Refuse settings that name an unknown column, trunk, network, part, loss or miner.
+
+    A study that is only being made lacks the user's own modules, so `has_modules` is then false.
+    """
     settings, rows = lift_restriction(settings), list(rows)
     embedder, columns = settings.embedder, {EVENT, *column_names(rows)}
     target = TARGETS[embedder.possible_kinds[0]](embedder.label, embedder.enrol_by)
@@ -34,7 +39,7 @@ def check_later_stages(rows: Iterable[Row], settings: Settings) -> None:
         )
     _check_trunks(embedder)
     _check_encoder(settings)
-    _check_networks(settings)
+    _check_networks(settings, has_modules)
     _check_parts(embedder)
     _check_objective(embedder)
 
@@ -65,7 +70,7 @@ def _check_encoder(settings: Settings) -> None:
         )
 
 
-def _check_networks(settings: Settings) -> None:
+def _check_networks(settings: Settings, has_modules: bool) -> None:
     """Look up other people's networks and their files, if there are any. That is slow."""
     for setting, networks in (
         ("embedder.networks", settings.embedder.chosen_networks),
@@ -77,8 +82,9 @@ def _check_networks(settings: Settings) -> None:
 
             with prefix_errors(f"{setting}.{name}"):
                 check_trunk_names([], [name])
-                find_class(network)
-                list_local_files(network)
+                if has_modules or not network.module:
+                    find_class(network)
+                    list_local_files(network)
 
 
 def _check_parts(embedder: EmbedderSettings) -> None:

@@ -25,7 +25,7 @@ _SAMPLED_FILES = 5
 
 def show_splits(rows: Sequence[Row], settings: Settings, splits_file: Path) -> None:
     """Assign new people to splits in `splits_file`, and say how many each split has."""
-    check_later_stages(rows, settings)
+    check_later_stages(rows, settings, has_modules=False)
     by, label = settings.split.by, settings.embedder.label
     splits = assign_splits(rows, settings.split, splits_file, may_move=False)
     included = [row for row in rows if not row.exclude]

@@ -49,7 +49,7 @@ def plan_training(task: Trainable, settings: TrainingSettings) -> TrainingPlan:
     for module in task.modules():
         name = part_names.get(module, _NO_PART)
         part = settings.parts.get(name, PartSettings())
-        frozen = part.frozen is True
+        frozen = part.frozen
         if isinstance(module, _BatchNorm) and (frozen or settings.freeze_batch_norm):
             frozen = True
             frozen_batch_norms.append(module)

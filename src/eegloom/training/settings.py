@@ -24,9 +24,8 @@ class PartSettings(Section):
     """The part's learning rate is the model's multiplied by this."""
     weight_decay_scale: NonNegativeFloat = 1.0
     """The part's weight decay is the model's multiplied by this."""
-    frozen: bool | Literal["auto"] = False
-    """With true, the part's weights and batch-norm statistics do not change in training. With auto,
-    the embedder's encoder is frozen in the tokenizer trunk, and fine-tuned in the encoder trunk."""
+    frozen: bool = False
+    """With true, the part's weights and batch-norm statistics do not change in training."""
     optimizer: Optimizer | None = None
     """The part uses this optimizer. With null, it uses the model's."""
     schedule: Schedule | None = None

@@ -27,7 +27,7 @@ def find_weights(source: str) -> Path:
 
 def list_local_files(network: NetworkSettings) -> list[Path]:
     """Return the file of its module, and its weights and their config unless those are remote."""
-    files = [_find_module_file(network.module)] if network.module else []
+    files = [_find_module_file(network.module_name)] if network.module else []
     if network.weights and not _is_on_the_hub(network.weights):
         weights = find_weights(network.weights)
         files += [weights, *weights.parent.glob(CONFIG)]
@@ -50,7 +50,7 @@ def import_error(path: str, cause: object) -> EegloomError:
 def _find_module_file(path: str) -> Path:
     search_present_folder()
     try:
-        spec = find_spec(re.sub(r"[.:]\w+$", "", path))
+        spec = find_spec(path)
     except (ImportError, ValueError) as error:
         raise import_error(path, error) from error
     if not (spec and spec.origin):

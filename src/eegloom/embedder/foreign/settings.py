@@ -39,3 +39,8 @@ class NetworkSettings(Section):
     @property
     def is_frozen(self) -> bool:
         return bool(self.weights) if self.frozen is None else self.frozen
+
+    @property
+    def module_name(self) -> str:
+        """The import path without the class."""
+        return (self.module or "").replace(":", ".").rpartition(".")[0]
