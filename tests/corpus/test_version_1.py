@@ -51,7 +51,8 @@ def test_it_has_the_same_windows_trials_and_labels_and_stays_as_it_is(
     old_signals, new_signals = Corpus.open_signals(released), Corpus.open_signals(new.folder)
     pairs = [(old, new), (old.trials(), new.trials()), (old_signals, new_signals)]
     for first, second in [*pairs, (old.whole_second_windows(), new_signals)]:
-        assert (first.settings, first.held_out) == (second.settings, second.held_out)
+        assert first.settings == second.settings.model_copy(update={"standard_places_only": True})
+        assert first.held_out == second.held_out
         for name in set(second.table.dtype.names) - {"event_duration_s"}:
             np.testing.assert_array_equal(first.table[name], second.table[name])
         for name, labels in second.columns().items():

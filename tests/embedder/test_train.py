@@ -186,7 +186,7 @@ def test_an_embedder_without_the_tokenizer_trunk_is_trained_saved_and_used_with_
     Model.bundle(None, embedder).save(tmp_path / "model")
 
     assert not list((tmp_path / "model").rglob("tokenizer*"))
-    assert '"tokenizer"' not in (tmp_path / "model/embedder/embedder.json").read_text()
+    assert '"tokenizer": null' in (tmp_path / "model/embedder/embedder.json").read_text()
     recording = cohort / "sim000_session1_rest.edf"
     for folder in ("model", "model/embedder"):
         model = eegloom.load(tmp_path / folder)

@@ -4,10 +4,14 @@ import numpy as np
 import pytest
 import torch
 
+from eegloom.corpus.settings import PreprocessSettings
 from eegloom.embedder.readouts.problem import Classes
 from eegloom.embedder.trunks import TRUNKS, SignalInfo, SupervisedTrunk, TrunkConfig
 from eegloom.embedder.trunks.choice import choose_trunks
 from eegloom.embedder.trunks.covariance import Covariance
+from eegloom.embedder.trunks.encoder import EncoderTrunkConfig
+from eegloom.encoder.config import EncoderConfig
+from eegloom.encoder.settings import EncoderShape
 from eegloom.nn.matrices import inverse_square_root, matrix_logarithm
 from tests.support import noise, sine
 
@@ -19,7 +23,10 @@ def signal_of(channels, samples=800):
 
 
 def fitted_trunk(name, signal, signals):
-    trunk = TRUNKS[name](signal, TrunkConfig(names=(name,), outputs=2, time_locked=True)).eval()
+    network = EncoderConfig(shape=EncoderShape(), preprocess=PreprocessSettings())
+    encoder = EncoderTrunkConfig(network=network, frozen=True)
+    config = TrunkConfig(names=(name,), encoder=encoder, outputs=2, time_locked=True)
+    trunk = TRUNKS[name](signal, config).eval()
     trunk.fit([signals])
     if isinstance(trunk, SupervisedTrunk):
         contrasts = Classes(np.arange(len(signals)) % 2, 2).contrasts

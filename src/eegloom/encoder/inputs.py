@@ -33,6 +33,8 @@ class PatchInputs(nn.Module):
     """It is 0 for the frequencies that the signals of `fit` lacked."""
     is_passed: Tensor
     """Whether the present signals hold each input's frequency."""
+    hum: Tensor
+    """Orthonormal (sample, wave) columns for what the notches left, which leaks to all bins."""
 
     def __init__(self, signal: SignalInfo) -> None:
         super().__init__()
@@ -41,6 +43,7 @@ class PatchInputs(nn.Module):
         passed = signal.passes(hz) & (hz < signal.rate_hz / 2)
         is_passed = np.concatenate([passed, passed, passed[:_HIGHEST_WAVE_HZ].repeat(2)])
         self.register_buffer("is_passed", torch.from_numpy(is_passed).float(), persistent=False)
+        self.register_buffer("hum", _hum_waves(signal), persistent=False)
         self.register_buffer("mean", torch.zeros(INPUTS))
         self.register_buffer("scale", torch.ones(INPUTS))
 
@@ -83,6 +86,8 @@ class PatchInputs(nn.Module):
     def _transform(self, patches: Tensor) -> Tensor:
         """Return the slope's (..., hertz from 1, 2) spectrum. It is too flat to need a taper."""
         slopes = patches.diff() * (self.scale_uv / _TYPICAL_SIZE_UV)
+        hum = self.hum[: slopes.shape[-1]]
+        slopes = slopes - slopes @ hum @ hum.T
         slopes = F.pad(slopes, (0, self.rate_hz - slopes.shape[-1]))
         spectra = fourier(slopes, slice(1, _HIGHEST_HZ + 1))
         return F.pad(spectra, (0, 0, 0, _HIGHEST_HZ - spectra.shape[-2]))
@@ -91,6 +96,15 @@ class PatchInputs(nn.Module):
 def find_recorded(patches: Tensor) -> Tensor:
     """Return which (window, channel, patch) hold a signal. Missing and flat ones are all 0."""
     return patches.abs().amax(-1) > 0
+
+
+def _hum_waves(signal: SignalInfo) -> Tensor:
+    time_s = np.arange(min(signal.rate_hz, signal.samples) - 1) / signal.rate_hz
+    mains_hz = [hz for hz in signal.mains_hz if hz < signal.rate_hz / 2]
+    angles = 2 * np.pi * np.outer(time_s, mains_hz)
+    # The column of zeros keeps the matrix from being empty, which ONNX does not take.
+    waves = np.pad(np.linalg.qr(np.hstack([np.cos(angles), np.sin(angles)])).Q, ((0, 0), (0, 1)))
+    return torch.from_numpy(waves).float()
 
 
 def _average_neighbours(spectra: Tensor, places: Tensor, is_visible: Tensor) -> Tensor:

@@ -74,7 +74,7 @@ _LABRAM = {
         "log_every": 5,
         "validate_every": 50,
     },
-    # As in the paper, it has the tokenizer's size and learns from the tokens alone.
+    # It has LaBraM-base's size and, as that does, learns from the tokens alone.
     "encoder": _LARGE_ENCODER
     | {
         "steps": 0,

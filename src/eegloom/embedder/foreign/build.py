@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 import warnings
 from collections.abc import Callable, Collection, Iterable
+from contextlib import nullcontext
 from typing import Any, cast
 
 import numpy as np
@@ -13,6 +14,7 @@ from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.embedder.foreign.files import import_error, search_present_folder
 from eegloom.embedder.foreign.settings import NetworkSettings
 from eegloom.nn.signal import SignalInfo
+from eegloom.recordings.mne_log import quiet_mne
 
 TrustedCode = bool | Collection[str]
 """Whether a saved model may import the code that it names, or the import paths that it may."""
@@ -63,7 +65,8 @@ def build_network(settings: NetworkSettings, signal: SignalInfo, outputs: int) -
     if settings.braindecode:  # Some of its models have other uses for our own names.
         arguments = {name: arguments[name] for name in arguments.keys() & BRAINDECODE_FACTS}
     arguments |= {name: _as_layer(value) for name, value in settings.arguments.items()}
-    network = make(**arguments)
+    with quiet_mne() if settings.braindecode else nullcontext():
+        network = make(**arguments)
     if not isinstance(network, nn.Module):
         raise TypeError(f"it gives a {type(network).__name__}, which is no torch module")
     return network

@@ -89,8 +89,15 @@ class ForeignNetwork(Backbone):
         if settings.braindecode and settings.weights:
             if "return_features" in accepted:
                 self.options["return_features"] = self.gives_tokens = True
-            self.body.final_layer = nn.Identity()
+            self.body.final_layer = _pass_through(self.body.final_layer)
         elif self.encode_example()[0].numel() == outputs:
             self.gives_scores = True
             return
         self.add_head(self.channels, time_locked=time_locked)
+
+
+def _pass_through(final_layer: object) -> nn.Module:
+    """Return a stand-in that changes nothing. ATCNet has a list of final layers."""
+    if isinstance(final_layer, nn.ModuleList):
+        return nn.ModuleList(nn.Identity() for _ in final_layer)
+    return nn.Identity()
