@@ -25,16 +25,22 @@ def export_onnx(network: nn.Module, channels: int, samples: int, output: str) ->
     network = copy.deepcopy(network).cpu()
     real_int8(network)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        program = torch.onnx.export(
-            network.eval(),
-            (torch.zeros(3, channels, samples),),
-            input_names=["signals"],
-            output_names=[output],
-            dynamic_shapes=({0: torch.export.Dim("windows")},),
-            optimize=False,  # It would store what ONNX Runtime can work out when it loads.
-            verbose=False,
-        )
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            program = torch.onnx.export(
+                network.eval(),
+                (torch.zeros(3, channels, samples),),
+                input_names=["signals"],
+                output_names=[output],
+                dynamic_shapes=({0: torch.export.Dim("windows")},),
+                optimize=False,  # It would store what ONNX Runtime can work out when it loads.
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        raise EegloomError(
+            f"torch cannot export a trunk to ONNX ({error.__cause__ or error!s:.300}). Run the "
+            "model in torch, without int8, or leave that trunk out."
+        ) from error
     assert program
     model = program.model_proto
     if model.graph.input[0].type.tensor_type.shape.dim[0].dim_value:

@@ -61,7 +61,7 @@ def train_rivals(
 
     if _wants_twin(embedder, recipe.settings, settings):
         log.info("Training the model's twin from random weights.")
-        yield TWIN, train({"pretrained": False, "networks": trunks.networks}, is_twin=True)
+        yield TWIN, train({"pretrained": False}, is_twin=True)
     for name, network in settings.rivals.items():
         log.info("Training the rival %s.", name)
         changes = {

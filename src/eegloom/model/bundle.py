@@ -178,6 +178,8 @@ class Model:
             provenance |= self.tokenizer.config.provenance
         if self._embedder:
             provenance |= self.embedder.config.provenance
+        if self.encoder:
+            provenance |= self.encoder.config.provenance
         return provenance
 
     @property

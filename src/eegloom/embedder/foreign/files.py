@@ -53,8 +53,8 @@ def _find_module_file(path: str) -> Path:
         spec = find_spec(path)
     except (ImportError, ValueError) as error:
         raise import_error(path, error) from error
-    if not (spec and spec.origin):
-        raise import_error(path, "there is no such module")
+    if not (spec and spec.origin and spec.has_location):
+        raise import_error(path, "there is no such Python file")
     return Path(spec.origin)
 
 

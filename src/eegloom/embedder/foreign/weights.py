@@ -1,13 +1,11 @@
 """Someone else's weights, from a file, a folder or the Hugging Face hub."""
 
 import json
-import pickle
 import re
 from collections.abc import Collection
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -78,7 +76,7 @@ def _read(source: str) -> dict[str, Tensor]:
         if file.suffix == ".safetensors":
             return load_file(file)
         return dict(torch.load(file, "cpu", weights_only=True))
-    except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, TypeError) as error:
+    except Exception as error:  # What a damaged file raises depends on its bytes.
         raise EegloomError(
             f"{file} is damaged, or holds more than weights. Save the network's state_dict()."
         ) from error

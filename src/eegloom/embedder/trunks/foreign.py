@@ -5,6 +5,7 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from eegloom.core.errors import EegloomError
@@ -68,14 +69,15 @@ class ForeignNetwork(Backbone):
             warnings.filterwarnings("ignore", "Using padding='same'")  # It remarks on a copy.
             output = self.body(self.resample(signals[:, self.picked]) * self.gain, **self.options)
         features: Tensor = output["features"] if isinstance(output, dict) else output
+        flat = features.reshape(features.shape[0], -1)
         if self.gives_scores:
-            return features.flatten(1)
+            return flat
         channels = len(self.channels)
         if features.ndim == 3 and self.gives_tokens and features.shape[1] % channels == 0:
-            return features.unflatten(1, (channels, -1))  # type: ignore[no-any-return]
+            return torch.unflatten(features, 1, (channels, -1))
         if features.ndim == 4 and self.gives_tokens and features.shape[1] == channels:
             return features
-        return features.flatten(1)[:, None, None]
+        return flat[:, None, None]
 
     def _build(
         self, settings: NetworkSettings, own: SignalInfo, outputs: int, *, time_locked: bool
