@@ -15,12 +15,14 @@ from benchmarks.timing import machine
 from eegloom.evaluation.systems import System
 
 _ALONE, _TUNED = "trunks=[encoder]", "parts.encoder.frozen=false"
-VARIANTS = {
+FROZEN_VARIANTS = {
     "Frozen": [_ALONE],
     "Frozen, random weights": [_ALONE, "pretrained=false"],
+    "The usual trunks and the encoder": ["trunks=[auto]"],
+}
+_TRAINED_VARIANTS = {
     "Fine-tuned": [_ALONE, _TUNED],
     "Trained from random weights": [_ALONE, _TUNED, "pretrained=false"],
-    "The usual trunks and the encoder": ["trunks=[auto]"],
 }
 
 
@@ -42,4 +44,4 @@ def print_variants(studies: Sequence[Path], variants: Mapping[str, list[str]]) -
 
 if __name__ == "__main__":
     print(machine())
-    print_variants([Path(study) for study in sys.argv[1:]], VARIANTS)
+    print_variants([Path(study) for study in sys.argv[1:]], _TRAINED_VARIANTS | FROZEN_VARIANTS)

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.decoding import SETS
-from benchmarks.pretraining import VARIANTS, print_variants
+from benchmarks.pretraining import FROZEN_VARIANTS, print_variants
 from benchmarks.public import first_fold
 from benchmarks.studies import init, run
 from benchmarks.timing import machine
@@ -21,13 +21,13 @@ _PRETRAINING = (
     "preprocess.low_pass_hz=38",  # As for adhd, whose groups differ in mains hum.
     "preprocess.datasets={ssvep: {gain: 0.001}}",
     "tokenizer.steps=500",
-    "encoder.steps=6000",
+    "encoder.steps=4000",
     "encoder.max_channels=19",
     "encoder.windows_per_person=150",
 )
 _UNLABELLED_SETS = {"eegmat": "*.edf", "muse": "subject*.csv", "eegmmidb": "*.edf"}
 _LABELLED_PEOPLE = {"ssvep": 4, "adhd": 12}
-_DRAWS = {"ssvep": 2, "adhd": 4}
+_DRAWS = 2
 
 
 def list_recordings(source: Path, scratch: Path) -> list[Row]:
@@ -76,10 +76,10 @@ def main(source: Path, scratch: Path) -> None:
         reuse = [*SETS[name].description, "tokenizer.steps=0", f"encoder.from={shared}/outputs"]
         studies = [
             make_study(scratch / f"{name}-{draw}", draw_people(own, count, draw), reuse)
-            for draw in range(_DRAWS[name])
+            for draw in range(_DRAWS)
         ]
         print(f"{name}, with {count} labelled people: the mean, and each draw")
-        print_variants(studies, VARIANTS)
+        print_variants(studies, FROZEN_VARIANTS)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from eegloom.nn.matrices import diagonal, identity, inverse_square_root, trace
 from eegloom.nn.places import squared_distances
 from eegloom.nn.signal import SignalInfo
 from eegloom.nn.spectra import fourier
@@ -15,14 +16,19 @@ _TYPICAL_SIZE_UV = 14  # The floor and the squashing are in these units.
 _POWER_FLOOR = 0.01
 _SQUASH_ABOVE = 3
 _CLOSEST_M = 0.01
+_MAX_MIXTURES = 24
+_RIDGE = 0.02  # As a share of the mixtures' mean power.
 
-SPECTRA = 2 * _HIGHEST_HZ
-"""The first so many inputs are log spectra, and the others are the waveform."""
+SPECTRA = 3 * _HIGHEST_HZ
+"""The first so many inputs are spectra, and the others are the waveform."""
 INPUTS = SPECTRA + 2 * _HIGHEST_WAVE_HZ
 
 
 class PatchInputs(nn.Module):
-    """Each patch's log spectrum, that of its difference from its neighbours, and its slow waves.
+    """Three spectra for each patch, and its slow waves.
+
+    The spectra are its own, that of its difference from its neighbours, and that of its second's
+    whitened channels, in which a rhythm stands out from the noise that they share.
 
     All are in microvolts and hertz, so the rate and the scale of the signals play no part. A patch
     is scaled by constants alone, since statistics of its window would tell of hidden patches.
@@ -41,7 +47,7 @@ class PatchInputs(nn.Module):
         self.rate_hz, self.scale_uv = signal.rate_hz, signal.scale_uv
         hz = np.arange(1, _HIGHEST_HZ + 1)
         passed = signal.passes(hz) & (hz < signal.rate_hz / 2)
-        is_passed = np.concatenate([passed, passed, passed[:_HIGHEST_WAVE_HZ].repeat(2)])
+        is_passed = np.concatenate([passed, passed, passed, passed[:_HIGHEST_WAVE_HZ].repeat(2)])
         self.register_buffer("is_passed", torch.from_numpy(is_passed).float(), persistent=False)
         self.register_buffer("hum", _hum_waves(signal), persistent=False)
         self.register_buffer("mean", torch.zeros(INPUTS))
@@ -75,7 +81,9 @@ class PatchInputs(nn.Module):
         spectra = self._transform(torch.where(is_visible[..., None], patches, 0))
         local = spectra - _average_neighbours(spectra, places, is_visible)
         waves = (spectra[..., :_HIGHEST_WAVE_HZ, :] / _SQUASH_ABOVE).asinh().flatten(3)
-        return torch.cat([_log_amplitude(spectra), _log_amplitude(local), waves], dim=-1)
+        is_read = (self.is_passed * self.scale)[:_HIGHEST_HZ, None] > 0
+        own, whitened = _log_amplitude(spectra), _whitened_amplitude(spectra * is_read)
+        return torch.cat([own, _log_amplitude(local), whitened.expand_as(own), waves], dim=-1)
 
     def measure_recorded(self, signals: Tensor, places: Tensor) -> Tensor:
         """Return a (patch, input) row for each recorded patch of (window, channel, sample)."""
@@ -113,6 +121,23 @@ def _average_neighbours(spectra: Tensor, places: Tensor, is_visible: Tensor) -> 
     weights = others / (squared_distances(places) + _CLOSEST_M**2)
     total = (weights @ spectra.flatten(2)).view(spectra.shape)
     return total / (weights @ is_visible.float() + 1e-6)[..., None, None]
+
+
+def _whitened_amplitude(spectra: Tensor) -> Tensor:
+    """Return each second's (window, 1, patch, hertz) amplitude after whitening its channels.
+
+    A dense cap's channels are first summed in turns, since a second cannot tell more sources apart.
+    """
+    by_second, channels = spectra.flatten(3).transpose(1, 2), spectra.shape[1]
+    if channels > _MAX_MIXTURES:
+        padded = F.pad(by_second, (0, 0, 0, -channels % _MAX_MIXTURES))
+        by_second = padded.unflatten(2, (-1, _MAX_MIXTURES)).sum(2)
+    covariances = by_second @ by_second.mT
+    mixtures = (diagonal(covariances) > 0).sum(-1).clamp(min=1)[..., None, None]
+    ridge = _RIDGE * trace(covariances) / mixtures + 1e-6
+    whitened = inverse_square_root(covariances + ridge * identity(covariances)) @ by_second
+    power = whitened.square().sum(2).unflatten(-1, (-1, 2)).sum(-1)
+    return torch.sqrt(power / (power.mean(-1, keepdim=True) + 1e-9) + 1e-6)[:, None]
 
 
 def _log_amplitude(spectra: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ class Decoder(nn.Module):
     """
 
     whitening: Tensor
-    """The (input, input) matrix that turns a patch's log spectra into its target. A window's
+    """The (input, input) matrix that turns a patch's spectra into its target. A window's
     loudness would otherwise be most of the loss, and a narrow rhythm next to none."""
 
     def __init__(self, encoder: Encoder, codes: int) -> None:

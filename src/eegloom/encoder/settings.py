@@ -47,7 +47,7 @@ class EncoderSettings(TrainingSettings, EncoderShape):
     token_weight: NonNegativeFloat = 0.02
     """The loss on the hidden patches' tokens has this weight. With 0, no tokens are used."""
     spectrum_weight: NonNegativeFloat = 1.0
-    """The loss on the hidden patches' log spectra has this weight."""
+    """The loss on the hidden patches' spectra has this weight."""
     allow_collapsed_codebook: bool = False
     """If true, tokens are predicted even if the audit found the codebook collapsed."""
 
