@@ -270,7 +270,7 @@ encoder:
   max_channels: 32
   # The loss on the hidden patches' tokens has this weight. With 0, no tokens are used.
   token_weight: 0.02
-  # The loss on the hidden patches' log spectra has this weight.
+  # The loss on the hidden patches' spectra has this weight.
   spectrum_weight: 1.0
   # If true, tokens are predicted even if the audit found the codebook collapsed.
   allow_collapsed_codebook: false

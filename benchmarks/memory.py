@@ -21,7 +21,14 @@ from benchmarks.studies import init, start
 from eegloom.datasets.simulator import simulate_cohort
 from eegloom.recordings.manifest import Row, write_manifest
 
-STAGES = ["preprocess", "pretrain_tokenizer", "audit_codebook", "train_embedder", "validate"]
+STAGES = [
+    "preprocess",
+    "pretrain_tokenizer",
+    "audit_codebook",
+    "pretrain_encoder",
+    "train_embedder",
+    "validate",
+]
 SHORT = ["tokenizer.steps=30", "embedder.steps=20", "embedder.allow_collapsed_codebook=true"]
 CAP = [f"{row}{n}" for row in ("AF", "F", "FC", "C", "CP", "P", "PO", "FFC") for n in range(1, 9)]
 

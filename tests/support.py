@@ -39,6 +39,8 @@ STAGES = [
     "train_embedder",
     "validate",
 ]
+BUSY_STAGES = [stage for stage in STAGES if stage != "pretrain_encoder"]
+"""Those that have work to do in a study without an encoder."""
 TINY = [
     "tokenizer.steps=12",
     "tokenizer.codes=32",

@@ -13,7 +13,7 @@ from mlflow import MlflowClient
 import eegloom
 from eegloom.corpus.store import Corpus
 from eegloom.study.params import override_file
-from tests.support import STAGES, TINY, code_blocks, run, set_flags, stages_run
+from tests.support import BUSY_STAGES, STAGES, TINY, code_blocks, run, set_flags, stages_run
 
 NEWER_SETTINGS = ("evaluation.eegnet_steps", "evaluation.dependence_windows")
 RELEASED_TINY = [setting for setting in TINY if not setting.startswith(NEWER_SETTINGS)]
@@ -96,7 +96,7 @@ def test_its_files_give_the_same_results_and_it_upgrades_and_runs(released, rele
     follow_released_manual(release, study)
 
     split, ledger = people_by_split(study), (study / "splits.csv").read_text()
-    for stage in STAGES:
+    for stage in BUSY_STAGES:
         assert "Run `eegloom upgrade`" in run(study, sys.executable, f"stages/{stage}.py", status=2)
     run(study, "eegloom", "upgrade")
     override_file(study / "params.yaml", {"evaluation.eegnet_steps": 0})  # It would take minutes.

@@ -21,6 +21,7 @@ from eegloom.evaluation.summary import read_json
 from eegloom.evaluation.wording import give_verdict
 from eegloom.recordings.manifest import read_manifest, write_manifest
 from tests.support import (
+    BUSY_STAGES,
     ROOT,
     STAGES,
     TINY,
@@ -101,7 +102,7 @@ def test_the_parent_run_and_the_model_version_say_what_was_found_and_on_what(stu
     assert data.dataset.name == "simulated-clinic, simulated-lab"
     assert f"md5: {data.dataset.digest}" in (study / "data.dvc").read_text()
     memory = client.get_metric_history(parent.info.run_id, "system/stage_memory_megabytes")
-    assert len(memory) >= len(STAGES)
+    assert len(memory) >= len(BUSY_STAGES)
 
 
 def test_mlflow_has_a_parent_with_a_child_for_each_stage(study):
@@ -111,7 +112,7 @@ def test_mlflow_has_a_parent_with_a_child_for_each_stage(study):
     (parent,) = (r for r in runs if r.info.run_name not in STAGES)
     assert {r.data.tags["mlflow.parentRunId"] for r in children.values()} == {parent.info.run_id}
     assert {r.info.status for r in runs} == {"FINISHED"}
-    assert sorted(children) == sorted(STAGES)
+    assert sorted(children) == sorted(BUSY_STAGES)
 
     tokenizer, lock = children["pretrain_tokenizer"], (study / "dvc.lock").read_text()
     curve = client.get_metric_history(tokenizer.info.run_id, "training/loss")
@@ -180,7 +181,7 @@ def test_ui_serves_the_studys_runs_on_loopback(study):
 
 def test_an_experiment_on_an_embedder_setting_reruns_the_last_two_stages(copy):
     said = run(copy, "dvc", "exp", "run", "--name", "longer", "-S", "embedder.steps=8")
-    assert stages_run(said) == STAGES[3:]
+    assert stages_run(said) == STAGES[-2:]
     assert json.loads((copy / "outputs/metrics/train_embedder.json").read_text())["steps"] == 8
     (parent,) = client_of(copy).search_runs(["1"], "run_name = 'longer'")
     assert (parent.data.params["embedder.steps"], parent.data.params["tokenizer.codes"]) == (
@@ -291,7 +292,7 @@ def test_new_test_people_are_versioned_and_retrain_nothing(copy, tmp_path):
 def test_the_audit_keeps_its_evidence_and_the_embedder_obeys_it(copy):
     set_params(copy, "audit.min_perplexity_share=1", "embedder.trunks=[auto, tokenizer]")
     said = run(copy, "dvc", "repro", status=255)
-    assert stages_run(said) == STAGES[2:4]
+    assert stages_run(said) == STAGES[2:5]
     assert "set embedder.allow_collapsed_codebook" in said
     assert json.loads((copy / "outputs/metrics/audit_codebook.json").read_text())["collapsed"]
     assert len(client_of(copy).search_runs(["1"], "status = 'FAILED'")) == 2

@@ -13,7 +13,7 @@ from eegloom.study.params import (
     write_params,
 )
 from eegloom.study.params_writer import format_params
-from eegloom.study.presets import preset
+from eegloom.study.presets import preset, shorten_unused_tokenizer
 from eegloom.study.settings import COMMON_SETTINGS, Settings
 from tests.study import settings_page
 from tests.support import ROOT, commit_all, run
@@ -215,3 +215,23 @@ def test_settings_that_windows_saved_are_read_and_edited(tmp_path, encoding):
     params.write_bytes("data:\r\n  path: données  # µV\r\n".encode(encoding))
     override_file(params, {"seed": 3})
     assert (read_params(params).data.path, read_params(params).seed) == ("données", 3)
+
+
+@pytest.mark.parametrize(
+    ("assignments", "steps"),
+    [
+        ([], 7000),
+        (["embedder.label=state"], 500),
+        (["embedder.trunks=[encoder]", "encoder.steps=10"], 500),
+        (["embedder.label=state", "embedder.trunks=[auto, tokenizer]"], 7000),
+        (["embedder.label=state", "tokenizer.levels=8"], 7000),
+    ],
+)
+def test_a_tokenizer_that_nothing_uses_and_nobody_has_set_is_short(assignments, steps):
+    settings = shorten_unused_tokenizer(apply_overrides(preset("cpu"), assignments))
+    assert settings.tokenizer.steps == steps
+
+
+def test_only_the_larger_presets_pretrain_an_encoder():
+    names = "demo", "cpu", "gpu", "labram"
+    assert [name for name in names if preset(name).encoder.is_trained] == ["gpu", "labram"]
