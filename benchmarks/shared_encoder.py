@@ -59,7 +59,7 @@ def draw_people(rows: list[Row], count: int, draw: int) -> list[Row]:
         people = groups.setdefault(row.label("group"), [])
         if row.split != "test" and row.subject not in people:
             people.append(row.subject)
-    each, splits = count // len(groups), {}
+    each, splits = count // len(groups), dict[str, str]()
     for people in groups.values():
         drawn = people[draw * each :][:each]
         splits |= dict.fromkeys(drawn, "train") | {drawn[-1]: "validation"}
