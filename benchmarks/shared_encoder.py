@@ -27,6 +27,7 @@ _PRETRAINING = (
 )
 _UNLABELLED_SETS = {"eegmat": "*.edf", "muse": "subject*.csv", "eegmmidb": "*.edf"}
 _LABELLED_PEOPLE = {"ssvep": 4, "adhd": 12}
+_VALIDATION_PEOPLE = 2
 _DRAWS = 2
 
 
@@ -62,7 +63,8 @@ def draw_people(rows: list[Row], count: int, draw: int) -> list[Row]:
     each, splits = count // len(groups), dict[str, str]()
     for people in groups.values():
         drawn = people[draw * each :][:each]
-        splits |= dict.fromkeys(drawn, "train") | {drawn[-1]: "validation"}
+        splits |= dict.fromkeys(drawn, "train")
+        splits |= dict.fromkeys(drawn[-_VALIDATION_PEOPLE // len(groups) :], "validation")
     kept = [row for row in rows if row.split == "test" or row.subject in splits]
     return [row.model_copy(update={"split": row.split or splits[row.subject]}) for row in kept]
 
