@@ -87,8 +87,9 @@ def test_a_study_reuses_an_encoder_and_follows_it(first, tmp_path):
     assert pretrain()
 
 
-def test_without_an_encoder_its_stage_imports_nothing_slow(cohort, tmp_path):
-    run(tmp_path, "eegloom", "init", "plain", "--data", cohort)
-    said = run(tmp_path / "plain", "python", "-X", "importtime", "stages/pretrain_encoder.py")
+def test_without_an_encoder_its_stage_imports_nothing_slow(first, tmp_path):
+    study = shutil.copytree(first, tmp_path / "first")
+    set_params(study, "encoder.steps=0")
+    said = run(study, "python", "-X", "importtime", "stages/pretrain_encoder.py")
     assert not re.search(r"\| +(torch|mlflow|dvc|mne|sklearn)$", said, re.MULTILINE)
-    assert metrics(tmp_path / "plain", "pretrain_encoder") == {"steps": 0}
+    assert metrics(study, "pretrain_encoder") == {"simulated": True, "steps": 0}

@@ -1,5 +1,6 @@
 """The pretrain_encoder stage of a study that has no encoder. It imports nothing slow."""
 
+import json
 from pathlib import Path
 
 from eegloom.core.console import log, user_console
@@ -15,9 +16,11 @@ def skip_if_no_encoder() -> bool:
         check_pins(Path())
         if read_params().encoder.is_wanted:
             return False
+        verdict = json.loads(Path("outputs/audit/verdict.json").read_bytes())
+        facts = {"simulated": verdict["simulated"], "steps": 0}
         for folder in ("outputs/encoder", "outputs/plots/pretrain_encoder"):
-            write_json(Path(folder) / "none.json", {"reason": "encoder.steps is 0"})
-        write_json(Path("outputs/metrics/pretrain_encoder.json"), {"steps": 0})
+            write_json(Path(folder) / "none.json", facts)
+        write_json(Path("outputs/metrics/pretrain_encoder.json"), facts)
         write_source_hash("encoder_from", None)
         log.info("encoder.steps is 0, so there is no encoder to pretrain.")
     return True
