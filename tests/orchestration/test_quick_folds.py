@@ -13,6 +13,7 @@ from eegloom.evaluation.summary import format_folds_summary
 from eegloom.orchestration.folds import crossvalidate
 from eegloom.orchestration.repository import create_study
 from eegloom.recordings.manifest import read_manifest, write_manifest
+from tests.embedder.test_foreign import MODULE
 from tests.support import TINY, run, set_params
 
 
@@ -65,6 +66,13 @@ def test_a_label_of_the_person_is_scored_over_all_folds_together(study, label, c
     summary = format_folds_summary(result)
     assert summary.count("The model is at chance") == pooled["at_chance"] == 1
     assert "beats every baseline" not in summary
+
+
+def test_a_rival_from_the_studys_own_module_is_scored_in_every_fold(study):
+    (study / "mylab.py").write_text(MODULE)
+    set_params(study, "evaluation.rivals={mine: {module: mylab:Power}}", "evaluation.rival_steps=2")
+    said = run(study, "eegloom", "crossvalidate", "--quick", "--jobs", 2)
+    assert re.search(r"\n +mine +[\d.]+%", said)
 
 
 def test_sessions_are_held_out_within_each_person(study):
