@@ -15,7 +15,12 @@ from eegloom.corpus.store import Corpus
 from eegloom.study.params import override_file
 from tests.support import BUSY_STAGES, STAGES, TINY, code_blocks, run, set_flags, stages_run
 
-NEWER_SETTINGS = ("evaluation.eegnet_steps", "evaluation.dependence_windows")
+NEWER_SETTINGS = (
+    "encoder.",
+    "evaluation.eegnet_steps",
+    "evaluation.dependence_windows",
+    "evaluation.fewer_channels_windows",
+)
 RELEASED_TINY = [setting for setting in TINY if not setting.startswith(NEWER_SETTINGS)]
 KINDS = {
     "people": ["embedder.int8=true", "embedder.int8_steps=3"],
