@@ -258,6 +258,7 @@ def test_training_outlasts_a_restart_of_the_server_and_a_second_run_gives_way(la
     gpu = lab.folder / "eegloom-gpu"
     training = training_under_way(gpu, "pretrain_tokenizer", str(gpu))
     end_tree(lab.server.pid)
+    time.sleep(20)  # With the start, so long that Prefect stops listening for a cancellation.
     lab.start_server()
     wait_for(lambda: answers(f"{lab.variables['PREFECT_API_URL']}/health"), "Prefect")
     second = lab.ended(lab.start())
@@ -268,6 +269,7 @@ def test_training_outlasts_a_restart_of_the_server_and_a_second_run_gives_way(la
 
 
 def test_cancelling_leaves_no_process_behind(lab, endless):
+    wait_for(lambda: lab.children(endless), "the stage", every_s=1)
     lab.api.post(
         f"/flow_runs/{endless}/set_state", json={"state": {"type": "CANCELLING"}}
     ).raise_for_status()

@@ -7,10 +7,8 @@ from pathlib import Path
 from typing import cast
 from uuid import UUID
 
-import httpx
 from prefect import get_client, get_run_logger
 from prefect.artifacts import create_table_artifact
-from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import (
     ArtifactFilter,
     ArtifactFilterFlowRunId,
@@ -26,6 +24,8 @@ from prefect.states import Cancelled, Cancelling
 from eegloom.core.errors import EegloomError
 from eegloom.orchestration.commands import CrashError
 from eegloom.orchestration.git import git
+from eegloom.orchestration.prefect.cancelling import ending_if_cancelled
+from eegloom.orchestration.prefect.server import read_state
 from eegloom.orchestration.worker import apply_changes, current_changes
 
 STAGE_FLOW = "eegloom-stage"
@@ -50,7 +50,8 @@ def dispatch(stage: str, pool: str, start_timeout_s: float) -> bool:
     child = _start_child(stage, pool)
     get_run_logger().info("Sent to the work pool %s, whose run has the stage's logs.", pool)
     try:
-        state = _wait_for_child(child, pool, start_timeout_s)
+        with ending_if_cancelled():
+            state = _wait_for_child(child, pool, start_timeout_s)
     except BaseException:
         _cancel_child(child)
         raise
@@ -101,7 +102,7 @@ def _wait_for_child(child: UUID, pool: str, start_timeout_s: float) -> State:
     deadline = time.monotonic() + start_timeout_s
     with get_client(sync_client=True) as client:
         while True:
-            state = _read_state(client, child)
+            state = read_state(client, child)
             if state.is_final():
                 return state
             waiting_for_worker = state.is_scheduled() or state.is_pending()
@@ -110,17 +111,6 @@ def _wait_for_child(child: UUID, pool: str, start_timeout_s: float) -> State:
                     f"No worker took the stage within {start_timeout_s:g} s (start_timeout_s). "
                     f"Start one: prefect worker start --pool {pool}"
                 )
-            time.sleep(_POLL_S)
-
-
-def _read_state(client: SyncPrefectClient, child: UUID) -> State:
-    """Return a run's state as soon as the server answers. A stage trains on while it restarts."""
-    while True:
-        try:
-            return cast(State, client.read_flow_run(child).state)
-        except httpx.HTTPError as error:
-            if isinstance(error, httpx.HTTPStatusError) and error.response.is_client_error:
-                raise
             time.sleep(_POLL_S)
 
 

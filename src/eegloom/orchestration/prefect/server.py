@@ -1,11 +1,18 @@
-"""A connection to the Prefect server, checked before it is used."""
+"""Talking to a Prefect server that may be down."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
+from uuid import UUID
 
+import httpx
 from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.objects import State
 
 from eegloom.core.errors import EegloomError
+
+_RETRY_S = 1
 
 
 @contextmanager
@@ -18,3 +25,14 @@ def connect_to_prefect() -> Iterator[SyncPrefectClient]:
                 "Start it with `prefect server start`, or correct PREFECT_API_URL."
             )
         yield client
+
+
+def read_state(client: SyncPrefectClient, run: UUID) -> State:
+    """Return a run's state as soon as the server answers. A stage trains on while it restarts."""
+    while True:
+        try:
+            return cast(State, client.read_flow_run(run).state)
+        except httpx.HTTPError as error:
+            if isinstance(error, httpx.HTTPStatusError) and error.response.is_client_error:
+                raise
+            time.sleep(_RETRY_S)

@@ -14,6 +14,7 @@ from eegloom.core.errors import EegloomError
 from eegloom.orchestration.commands import Dvc
 from eegloom.orchestration.graph import already_made
 from eegloom.orchestration.lineage import PIPELINE_RUN
+from eegloom.orchestration.prefect.cancelling import ending_if_cancelled
 from eegloom.orchestration.prefect.dispatch import CACHED, REFUSED, dispatch, download
 from eegloom.orchestration.worker import run_on_worker
 from eegloom.tracking.settings import server_uri
@@ -59,7 +60,8 @@ def work_on_stage(
         get_run_logger().warning("MLFLOW_TRACKING_URI is not set, so runs stay on this worker.")
     try:
         texts = download(changes)
-        ran, changed = run_on_worker(name, repository, commit, texts, logged_dvc(pipeline_run))
+        with ending_if_cancelled():
+            ran, changed = run_on_worker(name, repository, commit, texts, logged_dvc(pipeline_run))
     except EegloomError as error:
         return refused(error)
     table: list[dict[str, Any]] = [
