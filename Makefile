@@ -18,8 +18,9 @@ test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(LONG_TESTS:%=--ignore=%)
 
 # Real servers, workers, ranks and kills on loopback, installs, public recordings, and the manual.
+# xdist would leave the files with the fewest tests for last, and those take longest.
 test-long: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(LONG_TESTS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(LONG_TESTS)
 
 lint: install
 	$(BIN)/ruff check .
