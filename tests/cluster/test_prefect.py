@@ -111,6 +111,7 @@ def lab(new_study, tmp_path_factory):
 
     api = f"http://127.0.0.1:{port}/api"
     variables = {"PREFECT_API_URL": api, "PREFECT_HOME": str(folder / "prefect")}
+    variables["PREFECT_CLIENT_MAX_RETRIES"] = "8"  # On a slow machine, SQLite is often locked.
     with ExitStack() as stack:
         quick = {
             "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "2",
@@ -139,12 +140,14 @@ def lab(new_study, tmp_path_factory):
             own = {
                 "EEGLOOM_WORKSPACE": str(folder / pool),
                 "TEST_MARK": str(folder / pool),
-                "PREFECT_WORKER_QUERY_SECONDS": "1",
+                "PREFECT_WORKER_QUERY_SECONDS": "2",
             }
             own["PREFECT_HOME"] = str(folder / pool / "home")
             worker = ["prefect", "worker", "start", "--pool", pool]
             worker += [] if pool == "eegloom-flow" else ["--limit", 1]
             stack.enter_context(started(folder / pool, *worker, **variables | own))
+        for pool in POOLS:
+            wait_for(lambda pool=pool: lab.find(f"work_pools/{pool}/workers"), pool, every_s=1)
         yield lab
 
 
