@@ -272,7 +272,8 @@ def test_training_outlasts_a_restart_of_the_server_and_a_second_run_gives_way(la
 
 
 def test_cancelling_leaves_no_process_behind(lab, endless):
-    wait_for(lambda: lab.children(endless), "the stage", every_s=1)
+    gpu = lab.folder / "eegloom-gpu"
+    training_under_way(gpu, "pretrain_tokenizer", str(gpu))
     lab.api.post(
         f"/flow_runs/{endless}/set_state", json={"state": {"type": "CANCELLING"}}
     ).raise_for_status()
@@ -284,7 +285,8 @@ def test_cancelling_leaves_no_process_behind(lab, endless):
         wait_for(
             lambda mark=mark: len(processes_with("TEST_MARK", mark)) == 1, "only the worker", 60
         )
-    assert len(lab.children(endless)) == 1
+    assert lab.outcomes(endless) == [("pretrain_tokenizer", "eegloom-gpu", "Cancelled")]
+    assert lab.ended(endless)["type"] == "CANCELLED"
 
 
 def test_a_stage_whose_whole_worker_dies_is_marked_crashed(lab, scheduled):

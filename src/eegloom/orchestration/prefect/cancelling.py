@@ -10,32 +10,41 @@ from contextlib import contextmanager
 from uuid import UUID
 
 from prefect import get_client
+from prefect.exceptions import TerminationSignal
 from prefect.runtime import flow_run
-from prefect.states import Cancelled
 
+from eegloom.core.errors import EegloomError
 from eegloom.core.processes import terminate_self
 from eegloom.orchestration.prefect.server import read_state
 
 _POLL_S = 5
 
 
+def is_cancelled(run: str) -> bool:
+    """Return whether someone has cancelled the flow run with this ID."""
+    with get_client(sync_client=True) as client:
+        state = read_state(client, UUID(run))
+    return state.is_cancelling() or state.is_cancelled()
+
+
 @contextmanager
 def ending_if_cancelled() -> Iterator[None]:
-    """Send this process SIGTERM if its flow run is cancelled in the block, as Prefect would."""
-    done = threading.Event()
-    threading.Thread(target=_watch, args=(UUID(flow_run.id), done), daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
+    """Interrupt the block with an EegloomError if its flow run is cancelled and yet goes on."""
+    run, done, interrupted = flow_run.id, threading.Event(), threading.Event()
 
-
-def _watch(run: UUID, done: threading.Event) -> None:
-    with get_client(sync_client=True) as client:
+    def watch() -> None:
         while not done.wait(_POLL_S):
-            state = read_state(client, run)
-            cancelled = state.is_cancelling() or state.is_cancelled()
-            if cancelled and not done.wait(_POLL_S):  # If Prefect still listens, it goes first.
-                client.set_flow_run_state(run, Cancelled())
+            if is_cancelled(run) and not done.wait(_POLL_S):  # If Prefect listens, it goes first.
+                interrupted.set()
                 terminate_self()
                 return
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    except TerminationSignal:
+        if interrupted.is_set():  # Prefect would take this signal for a crash.
+            raise EegloomError("The run was cancelled.") from None
+        raise
+    finally:
+        done.set()

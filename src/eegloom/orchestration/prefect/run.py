@@ -11,9 +11,10 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import State
 from prefect.runtime import deployment, flow_run
-from prefect.states import Completed, Failed
+from prefect.states import Cancelled, Completed, Failed
 
 from eegloom.orchestration.graph import Node, locked_hash, read_graph
+from eegloom.orchestration.prefect.cancelling import is_cancelled
 from eegloom.orchestration.prefect.tasks import logged_dvc
 from eegloom.orchestration.results import continue_from_latest_results, publish_results
 from eegloom.study.params import PARAMS, override_file, read_params
@@ -54,6 +55,8 @@ def end_run(graph: Mapping[str, Node], states: Mapping[str, State]) -> State:
     A deployed run in which every stage succeeded also pushes its results.
     """
     failed = [stage for stage, state in states.items() if not state.is_completed()]
+    if failed and is_cancelled(flow_run.id):
+        return Cancelled()
     notes = [f"**{stage} failed:** {states[stage].message}" for stage in failed]
     metric_files = {stage: graph[stage].metrics for stage in states if stage not in failed}
     if deployment.id:

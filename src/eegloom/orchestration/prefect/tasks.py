@@ -8,13 +8,13 @@ from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.runtime import deployment, flow_run
-from prefect.states import Completed, Failed
+from prefect.states import Cancelled, Completed, Failed
 
 from eegloom.core.errors import EegloomError
 from eegloom.orchestration.commands import Dvc
 from eegloom.orchestration.graph import already_made
 from eegloom.orchestration.lineage import PIPELINE_RUN
-from eegloom.orchestration.prefect.cancelling import ending_if_cancelled
+from eegloom.orchestration.prefect.cancelling import ending_if_cancelled, is_cancelled
 from eegloom.orchestration.prefect.dispatch import CACHED, REFUSED, dispatch, download
 from eegloom.orchestration.worker import run_on_worker
 from eegloom.tracking.settings import server_uri
@@ -63,7 +63,7 @@ def work_on_stage(
         with ending_if_cancelled():
             ran, changed = run_on_worker(name, repository, commit, texts, logged_dvc(pipeline_run))
     except EegloomError as error:
-        return refused(error)
+        return Cancelled() if is_cancelled(flow_run.id) else refused(error)
     table: list[dict[str, Any]] = [
         {"file": file, "content": text} for file, text in changed.items()
     ]
