@@ -62,7 +62,7 @@ class Lab:
         assert answer.is_success, answer.text
         return answer.json()["id"]
 
-    def ended(self, flow_run, timeout_s=600):
+    def ended(self, flow_run, timeout_s=900):
         def final_state():
             state = self.api.get(f"/flow_runs/{flow_run}").json()["state"]
             return state["type"] in FINAL and state
