@@ -1,5 +1,6 @@
 # The pipeline. Only validate depends on the test people, and pretraining depends on no labels.
-# A stage can read only the settings in its `params`. `pool` is a Prefect work pool.
+# A stage can read only the settings in its `params`. `pool` is a Prefect work pool, and
+# `pool_on_cuda` takes its place if runtime.evaluation_device stands for CUDA.
 vars: [tokenizer-from.yaml, sources.yaml]
 
 stages:
@@ -64,7 +65,7 @@ stages:
 
   audit_codebook:
     cmd: python stages/audit_codebook.py
-    meta: {pool: eegloom-cpu}
+    meta: {pool: eegloom-cpu, pool_on_cuda: eegloom-gpu}
     deps:
       - outputs/corpus/train/signals
       - outputs/corpus/train/labels
@@ -159,7 +160,7 @@ stages:
 
   validate:
     cmd: python stages/validate.py
-    meta: {pool: eegloom-cpu}
+    meta: {pool: eegloom-cpu, pool_on_cuda: eegloom-gpu}
     deps:
       - outputs/corpus/train/signals
       - outputs/corpus/train/labels

@@ -101,7 +101,7 @@ split:
 # The tokenizer learns, without labels, to turn each second of each channel into a code.
 tokenizer:
   # (common) Training takes this many optimizer steps, unless epochs is set.
-  steps: 1000
+  steps: 500
   # (common) Training starts from this saved tokenizer or model, such as ../first/outputs/model, and
   # keeps the shape of its network. With steps set to 0, it is reused as it is.
   from: null
@@ -135,8 +135,9 @@ tokenizer:
   # Each step averages the gradients of this many batches, which makes a larger batch without using
   # more memory.
   accumulate: 1
-  # The optimizer is adamw, adam or sgd (with a momentum of 0.9).
-  optimizer: adamw
+  # The optimizer is adamw, adam, sgd (with a momentum of 0.9) or muon. That one trains the linear
+  # layers' matrices, and leaves all other weights to adamw.
+  optimizer: muon
   # The learning rate reaches this peak at the end of the warm-up.
   learning_rate: 0.003
   # After the warm-up, the learning rate falls smoothly (cosine), stays as it is (constant), or is
@@ -163,7 +164,8 @@ tokenizer:
   # With true, no batch norm's statistics, gain or bias change in training.
   freeze_batch_norm: false
   # Training computes in float32, bfloat16 or float16. With auto, it is bfloat16 where the hardware
-  # has it, float16 on other CUDA cards, and float32 elsewhere.
+  # has it, float16 on other CUDA cards, and float32 elsewhere. tf32 is float32 with quicker and
+  # coarser matrix products, on the CUDA cards that have them.
   precision: auto
   # The training curves get a point every so many steps.
   log_every: 50
@@ -224,7 +226,8 @@ encoder:
   # Each step averages the gradients of this many batches, which makes a larger batch without using
   # more memory.
   accumulate: 1
-  # The optimizer is adamw, adam or sgd (with a momentum of 0.9).
+  # The optimizer is adamw, adam, sgd (with a momentum of 0.9) or muon. That one trains the linear
+  # layers' matrices, and leaves all other weights to adamw.
   optimizer: adamw
   # The learning rate reaches this peak at the end of the warm-up.
   learning_rate: 0.002
@@ -252,7 +255,8 @@ encoder:
   # With true, no batch norm's statistics, gain or bias change in training.
   freeze_batch_norm: false
   # Training computes in float32, bfloat16 or float16. With auto, it is bfloat16 where the hardware
-  # has it, float16 on other CUDA cards, and float32 elsewhere.
+  # has it, float16 on other CUDA cards, and float32 elsewhere. tf32 is float32 with quicker and
+  # coarser matrix products, on the CUDA cards that have them.
   precision: float32
   # The training curves get a point every so many steps.
   log_every: 50
@@ -292,6 +296,9 @@ embedder:
   time_filters: 64
   # The tokenizer trunk gives this many features for each channel.
   tokenizer_outputs: 8
+  # Of a denser cap, trunks with features for each channel or pair read this many, spread over the
+  # scalp. Trunks that mix the channels read them all. With null, every trunk does.
+  max_channels: 64
   # If this is set, training lasts this many epochs and steps is ignored.
   epochs: null
   # An epoch lasts this many steps. With null, it is one pass over the training windows.
@@ -304,7 +311,8 @@ embedder:
   # Each step averages the gradients of this many batches, which makes a larger batch without using
   # more memory.
   accumulate: 1
-  # The optimizer is adamw, adam or sgd (with a momentum of 0.9).
+  # The optimizer is adamw, adam, sgd (with a momentum of 0.9) or muon. That one trains the linear
+  # layers' matrices, and leaves all other weights to adamw.
   optimizer: adamw
   # The learning rate reaches this peak at the end of the warm-up.
   learning_rate: 0.005
@@ -353,7 +361,8 @@ embedder:
   # With true, no batch norm's statistics, gain or bias change in training.
   freeze_batch_norm: false
   # Training computes in float32, bfloat16 or float16. With auto, it is bfloat16 where the hardware
-  # has it, float16 on other CUDA cards, and float32 elsewhere.
+  # has it, float16 on other CUDA cards, and float32 elsewhere. tf32 is float32 with quicker and
+  # coarser matrix products, on the CUDA cards that have them.
   precision: float32
   # The training curves get a point every so many steps.
   log_every: 20
@@ -412,8 +421,12 @@ embedder:
   int8: false
   # That fine-tuning takes this many steps, at a tenth of the learning rate.
   int8_steps: 60
-  # The readout is fitted on at most this many training windows, evenly spread.
+  # The readout tries its choices on at most this many training windows, evenly spread. Their
+  # features are held in memory.
   whitening_windows: 4000
+  # If there are more, the readout is at last fitted on up to this many, or with null on all. That
+  # takes time, and no more memory.
+  readout_windows: 100000
   # If true, the tokenizer trunk is used even if the audit found the codebook collapsed. Otherwise
   # auto leaves it out, and naming it in trunks is an error.
   allow_collapsed_codebook: false
@@ -482,6 +495,9 @@ runtime:
   hosts: 1
   # Outside SLURM, several hosts meet at this address of the first one, such as node1:29500.
   rendezvous: null
+  # If true, torch.compile speeds up the transformers' training steps. That takes about a minute at
+  # first, and a C++ compiler.
+  compile: false
   # This many batches are read ahead of training, by half as many threads.
   prefetch: 2
   # This many threads read recordings. With null, there is one for each core, up to 8.

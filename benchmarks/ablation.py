@@ -51,9 +51,9 @@ def train_variant(study: Path, assignments: list[str], *, has_encoder: bool = Tr
 def score_headline(study: Path, embedder: Embedder, system: System) -> float:
     """Return the headline metric of one form of an embedder on the study's test people."""
     target, selector = embedder.config.target, window_selector(embedder)
-    fitted = selector.for_readout(open_split(study, "train"), open_split(study, "validation"))
+    splits = open_split(study, "train"), open_split(study, "validation")
     test = selector.scorable(open_split(study, "test"))
-    outcome, _ = score_system(system, ReadoutData(target, embedder.config.channels, *fitted), test)
+    outcome, _ = score_system(system, ReadoutData.select(target, selector, *splits), test)
     return outcome.measure(np.ones(len(outcome.windows)))[target.headline]
 
 

@@ -57,8 +57,7 @@ def main(studies: list[Path]) -> None:
         embedder = eegloom.load(study / "outputs/model").embedder
         training, validation, test = (Corpus.open(study / "outputs/corpus" / s) for s in SPLITS)
         config, selector = embedder.config, window_selector(embedder)
-        samples = selector.for_readout(training, validation)
-        data = ReadoutData(config.target, config.channels, *samples)
+        data = ReadoutData.select(config.target, selector, training, validation)
         settings = EvaluationSettings(eegnet_steps=0)
         for name, system in list_systems(embedder, data, training, settings):
             vectors = WindowVectors.compute(system.embed, selector.scorable(test), config.channels)

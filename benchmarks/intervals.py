@@ -12,8 +12,8 @@ from eegloom.core.arrays import Array
 from eegloom.evaluation.estimates import estimate_metrics
 from eegloom.evaluation.pooling import PooledWindows
 from eegloom.targets.classes import Classification
-from eegloom.targets.identity import Recognition
 from eegloom.targets.outcome import Outcome
+from eegloom.targets.recognition import Recognition, choose_comparisons, count_kept_impostors
 
 Simulate = Callable[[int, Generator], Outcome]
 
@@ -38,7 +38,11 @@ def simulate_people(people: int, random: Generator, queries: int = 15) -> Outcom
     scores += random.normal(0, 0.3, people) + random.normal(0, 0.3, (people, people))[owners]
     scores[np.arange(len(owners)), owners] += random.normal(3, 0.6, people)[owners]
     precisions = scores.argmax(1) == owners  # With one enrolled window each, R is 1.
-    return Recognition(_windows_of(owners), enrolled, owners, scores, precisions, 1.5)
+    compared = None
+    if impostors := count_kept_impostors(len(owners), people):
+        compared = choose_comparisons(scores, owners, impostors, random)
+        scores = np.take_along_axis(scores, compared, axis=1)
+    return Recognition(_windows_of(owners), enrolled, owners, scores, precisions, 1.5, compared)
 
 
 def find_true_value(simulate: Simulate, metric: str, people: int = POPULATION) -> float:

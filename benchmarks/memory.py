@@ -1,23 +1,25 @@
-"""Each stage's peak memory as the corpus grows tenfold, and with a day-long, 64-channel file.
+"""Each stage's time and peak memory as a simulated study grows, and with a day-long file.
 
-python -m benchmarks.memory [growth] [day]    (Linux; `day` needs 25 GB of temporary disk)
+python -m benchmarks.memory [hours] [people] [cohort] [day]    (Linux)
 
-The recordings are simulated. Memory is anonymous RSS, sampled every 20 ms, so mapped file pages
-do not count. Training is cut short, since no step takes more memory than the first few.
+hours   2.4 hours of 36 people, as in eegmat, and then 24 hours of 360
+people  40 test people, and then 400
+cohort  2,000 people and 36 hours
+day     a file of 24 hours and 64 channels, which needs 25 GB of temporary disk
+
+Training is cut short, since no step takes more memory than the first few.
 """
 
-import re
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import edfio
 import numpy as np
-import psutil
 
-from benchmarks.studies import init, start
+from benchmarks.peak_memory import Cost, measure
+from benchmarks.studies import init
+from benchmarks.timing import machine
 from eegloom.datasets.simulator import simulate_cohort
 from eegloom.recordings.manifest import Row, write_manifest
 
@@ -33,34 +35,38 @@ SHORT = ["tokenizer.steps=30", "embedder.steps=20", "embedder.allow_collapsed_co
 CAP = [f"{row}{n}" for row in ("AF", "F", "FC", "C", "CP", "P", "PO", "FFC") for n in range(1, 9)]
 
 
-def peak_mb(folder: Path, module: str, *arguments: object) -> float:
-    """Return the peak memory of the largest process that a command starts."""
-    process, peak = start(folder, module, *arguments), 0
-    while process.poll() is None:
-        with suppress(psutil.Error, OSError):
-            root = psutil.Process(process.pid)
-            for member in (root, *root.children(recursive=True)):
-                status = Path(f"/proc/{member.pid}/status").read_text()
-                peak = max([peak, *map(int, re.findall(r"RssAnon:\s+(\d+)", status))])
-        time.sleep(0.02)
-    if process.returncode:
-        sys.exit(process.returncode)
-    return peak * 1024 / 1e6
+def measure_stages(folder: Path, *assignments: str) -> dict[str, Cost]:
+    init(folder / "study", folder / "data", [*SHORT, *assignments])
+    return {stage: measure(folder / "study", "dvc", "repro", stage) for stage in STAGES}
 
 
-def stage_peaks(folder: Path) -> dict[str, float]:
-    init(folder / "study", folder / "data", SHORT)
-    return {stage: peak_mb(folder / "study", "dvc", "repro", stage) for stage in STAGES}
+def measure_cohort(folder: Path, people: int, seconds: int, *assignments: str) -> dict[str, Cost]:
+    """Each person has four recordings of `seconds`."""
+    simulate_cohort(folder / "data", people=people, seconds=seconds)
+    return measure_stages(folder, *assignments)
 
 
-def growth(scratch: Path) -> None:
-    peaks = []
-    for people in (36, 360):  # 36 people give 2.4 hours, as eegmat does.
-        simulate_cohort(scratch / str(people) / "data", people=people, seconds=60)
-        peaks.append(stage_peaks(scratch / str(people)))
+def compare(small: dict[str, Cost], large: dict[str, Cost]) -> None:
     for stage in STAGES:
-        small, large = (by_stage[stage] for by_stage in peaks)
-        print(f"{stage}: {small:.0f} MB, then {large:.0f} MB, {large / small:.2f}x")
+        print(f"{stage}: {small[stage]}, then {large[stage]}: {large[stage].over(small[stage])}")
+
+
+def hours(scratch: Path) -> None:
+    compare(*(measure_cohort(scratch / str(people), people, 60) for people in (36, 360)))
+
+
+def people(scratch: Path) -> None:
+    studies = []
+    for tested in (40, 400):  # Beside them, 30 people train and 10 validate.
+        people = tested + 40
+        shares = f"split.test={tested / people}", f"split.validation={10 / people}"
+        studies.append(measure_cohort(scratch / str(tested), people, 60, *shares))
+    compare(*studies)
+
+
+def cohort(scratch: Path) -> None:
+    for stage, cost in measure_cohort(scratch, 2000, 16).items():
+        print(f"{stage}: {cost}")
 
 
 def write_noise(path: Path, minutes: int, seed: int) -> None:
@@ -88,14 +94,16 @@ def day(scratch: Path) -> None:
     for number, row in enumerate(rows):
         write_noise(data / row.path, 1 if number else 24 * 60, seed=number)
     write_manifest(data, rows)
-    peaks = stage_peaks(scratch)
+    costs = measure_stages(scratch)
     options = ["--model", "study/outputs/model", "--out", "out"]
-    peaks["eegloom embed"] = peak_mb(scratch, "eegloom", "embed", data / "0.edf", *options)
-    for name, peak in peaks.items():
-        print(f"{name}, with a 24 h file: {peak:.0f} MB")
+    costs["eegloom embed"] = measure(scratch, "eegloom", "embed", data / "0.edf", *options)
+    for name, cost in costs.items():
+        print(f"{name}, with a 24 h file: {cost}")
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["growth", "day"]:
+    print(machine())
+    parts = {part.__name__: part for part in (hours, people, cohort, day)}
+    for part in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as name:
-            {"growth": growth, "day": day}[part](Path(name))
+            parts[part](Path(name))

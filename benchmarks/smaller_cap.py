@@ -29,12 +29,12 @@ def main(study: Path, channels: tuple[str, ...]) -> None:
         print(f"  {name:40}{format_metric(config.target.headline, value)}")
 
     print(f"{machine()}\n{config.target.headline}")
-    whole = ReadoutData(config.target, config.channels, *selector.for_readout(*splits))
+    whole = ReadoutData.select(config.target, selector, *splits)
     is_given = np.isin(config.channels, channels)[:, None]
     show("eegloom, all channels", System(embedder.embed, embedder.decision), whole)
     show("eegloom", System(lambda s: embedder.embed(s * is_given), embedder.decision), whole)
     smaller = replace(selector, channels=channels, covariance=None)
-    data = ReadoutData(config.target, channels, *smaller.for_readout(*splits))
+    data = ReadoutData.select(config.target, smaller, *splits)
     for name, baseline in config.target.baselines(data.training).items():
         system = fit_baseline(baseline(replace(config.signal, channels=channels)), data)
         show(f"{SYSTEMS[name]}, fitted on those", system, data)

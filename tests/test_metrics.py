@@ -9,7 +9,8 @@ from sklearn import metrics as reference
 from eegloom import metrics
 from eegloom.metrics import Comparisons
 from eegloom.targets.classes import Classification
-from eegloom.targets.identity import Recognition, measure_recognition
+from eegloom.targets.identity import measure_recognition
+from eegloom.targets.recognition import Recognition
 
 
 def comparisons_of(genuine, impostors):

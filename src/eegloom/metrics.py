@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eegloom.core.arrays import Array
+from eegloom.core.arrays import Array, positions_by_number
 
-_QUERIES_AT_ONCE = 256
 _CALIBRATION_BINS = 10
 
 
@@ -83,8 +82,8 @@ def normalise(vectors: Array) -> Array:
 
 def templates(vectors: Array, labels: Array) -> tuple[Array, Array]:
     """Return the distinct labels, and the direction of the mean of each one's unit vectors."""
-    names = np.unique(labels)
-    means = [normalise(vectors[labels == name]).mean(0) for name in names]
+    names, numbers = np.unique(labels, return_inverse=True)
+    means = [normalise(vectors[rows]).mean(0) for rows in positions_by_number(numbers)]
     return names, normalise(np.stack(means))
 
 
@@ -146,19 +145,14 @@ def precisions_at_r(
 
     Their mean is MAP@R (Musgrave, Belongie and Lim, ECCV 2020).
     """
-    enrolled = normalise(enrolled)
-    ranks = np.arange(1, len(enrolled) + 1)
-    ids = np.unique(np.concatenate([enrolled_labels, query_labels]), return_inverse=True)[1]
-    enrolled_ids, query_ids = np.split(ids, [len(enrolled)])
-    precisions = []
-    for start in range(0, len(queries), _QUERIES_AT_ONCE):
-        batch = slice(start, start + _QUERIES_AT_ONCE)
-        nearest = np.argsort(-queries[batch] @ enrolled.T, axis=1)
-        hits = enrolled_ids[nearest] == query_ids[batch, None]
-        relevant = hits.sum(1, keepdims=True)
-        counted = hits & (ranks <= relevant)
-        precisions.append((counted * hits.cumsum(1) / ranks / relevant.clip(min=1)).sum(1))
-    return np.concatenate(precisions)
+    lengths = np.sqrt(np.einsum("ij,ij->i", enrolled, enrolled)).clip(min=1e-12)
+    nearest = np.argsort(-queries @ enrolled.T / lengths, axis=1)
+    hits = enrolled_labels[nearest] == query_labels[:, None]
+    relevant = hits.sum(1)
+    hits = hits[:, : relevant.max()]
+    ranks = np.arange(1, hits.shape[1] + 1)
+    counted = hits & (ranks <= relevant[:, None])
+    return np.asarray((counted * hits.cumsum(1) / ranks).sum(1) / relevant.clip(min=1))
 
 
 def weighted_mean(values: Array, weights: Array) -> float:

@@ -125,21 +125,40 @@ def test_a_mistake_that_every_process_meets_is_told_once(study):
     assert "exited with 2" in said
 
 
-def test_in_a_slurm_job_srun_starts_a_launcher_for_each_host(study, plain, tmp_path):
-    """srun is a stand-in here, which starts both hosts' tasks on this machine."""
-    (tmp_path / "srun").write_text(
-        '#!/bin/sh\nwhile [ "${1#--}" != "$1" ]; do shift; done\n'
-        'SLURM_NODEID=1 "$@" & SLURM_NODEID=0 "$@" && wait $!\n'
-    )
-    (tmp_path / "srun").chmod(0o755)
-    set_params(
-        study, "runtime.hosts=2", f"runtime.rendezvous=127.0.0.1:{free_port()}", "tokenizer.steps=4"
-    )
+def test_a_rank_that_fails_ends_the_others_though_leaving_the_group_would_wait_for_them(study):
+    """NCCL's `destroy_process_group` waits for all ranks, which is imitated here."""
+    script = study / "stages/pretrain_tokenizer.py"
+    sabotage = """import os, time, torch
+torch.distributed.destroy_process_group = lambda: time.sleep(3600)
+if os.environ.get("RANK") == "1":
+    torch.Tensor.backward = lambda *_: 1 / 0
+"""
+    script.write_text(sabotage + script.read_text())
+    set_params(study, "runtime.processes=2")
+    with started(study, "dvc", "repro", TRAINING[0], TEST_MARK=str(study)) as dvc:
+        wait_for(lambda: dvc.poll(), "the stage to fail")
+    assert "ZeroDivisionError" in (study.parent / "lab.log").read_text()
+    assert not processes_with("TEST_MARK", str(study))
+
+
+@pytest.mark.parametrize("hosts", [1, 2])
+def test_from_the_shell_of_salloc_srun_starts_a_launcher_on_each_host(
+    study, plain, tmp_path, hosts
+):
+    """srun and scontrol are stand-ins here, which put all the job's hosts on this machine."""
+    programs = {
+        "srun": 'while [ "${1#--}" != "$1" ]; do shift; done\necho srun started\n'
+        "export SLURM_STEP_NODELIST='node[1-2]' SLURMD_NODENAME=node\n"
+        + ('SLURM_NODEID=1 "$@" & SLURM_NODEID=0 "$@" && wait $!' if hosts == 2 else '"$@"'),
+        "scontrol": """[ "$*" = 'show hostnames node[1-2]' ] && echo 127.0.0.1 && echo second""",
+    }
+    for name, text in programs.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
+        (tmp_path / name).chmod(0o755)
+    set_params(study, f"runtime.hosts={hosts}", "tokenizer.steps=4")
     path = f"{tmp_path}:{environment()['PATH']}"
-    said = run(
-        study, "dvc", "repro", TRAINING[0], PATH=path, SLURM_JOB_ID="1", GLOO_SOCKET_IFNAME="lo"
-    )
-    assert said.count("on each of 2 hosts") == 2
+    said = run(study, "dvc", "repro", TRAINING[0], PATH=path, SLURM_JOB_ID="1")
+    assert (said.count("srun started"), said.count("on each of 2 hosts")) == (1, 2 * (hosts == 2))
     first_losses = [
         float(
             (folder / "outputs/plots/pretrain_tokenizer/validation.csv")

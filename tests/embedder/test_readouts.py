@@ -5,6 +5,8 @@ import pytest
 import torch
 from sklearn.linear_model import Ridge
 
+from eegloom.core.arrays import positions_by_number
+from eegloom.embedder.pieces import cut_into_pieces
 from eegloom.embedder.readouts.cosine import CosineReadout
 from eegloom.embedder.readouts.head import Head
 from eegloom.embedder.readouts.predictive import ClassReadout, ValueReadout
@@ -144,3 +146,33 @@ def test_on_little_evidence_a_trunk_gains_much_only_if_it_helps_most_people(help
     gap = 4 * np.isin(np.repeat(np.arange(8), 200), helped)[:, None]
     shares = update_shares(np.array([1, 0]), evidence_of(0.5, gap), least_step=0.1)
     assert shares[1] == pytest.approx(share, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("readout_class", "labels"),
+    [(CosineReadout, PEOPLE), (ClassReadout, CLASSES), (ValueReadout, np.float32(CLASSES - 0.5))],
+)
+def test_a_fit_on_pieces_equals_that_on_the_same_windows_at_once(readout_class, labels):
+    features = {"telling": features_of(np.unique(labels, return_inverse=True)[1], 1, 1)}
+    readout = fitted(readout_class, features, labels)
+    expected, rows = readout.predict(features), ~hold_out_groups(PEOPLE, labels)[-1]
+
+    def refit_on(rows):
+        values = torch.from_numpy(features["telling"][rows])
+        by_person = positions_by_number(np.unique(PEOPLE[rows], return_inverse=True)[1])
+        readout.refit_on_pieces(
+            [(own, {"telling": values[own]}) for own in by_person], labels[rows]
+        )
+        return readout.predict(features)
+
+    assert np.abs(refit_on(PEOPLE < 2) - expected).max() > 0.01
+    np.testing.assert_allclose(refit_on(rows), expected, atol=1e-4)
+
+
+def test_pieces_part_only_a_label_with_many_windows_and_then_in_turns():
+    labels = np.repeat([7, 3, 5, 4], [600, 20, 30, 200])
+    pieces = cut_into_pieces(labels)
+    np.testing.assert_array_equal(np.sort(np.concatenate(pieces)), np.arange(len(labels)))
+    for label, count in {7: 3, 3: 1, 5: 1, 4: 1}.items():
+        assert sum(label in labels[piece] for piece in pieces) == count
+    assert np.ptp(pieces[-1]) > 590

@@ -131,3 +131,11 @@ def test_the_waveform_tells_time_and_keeps_a_lasting_shift_only_after_baseline_c
     trunk = fitted_trunk("waveform", corrected, signals)
     assert change_by(trunk, signals, shift) > 0.5
     assert change_by(trunk, signals, signals.flip(-1) - signals) > 1
+
+
+@pytest.mark.parametrize("name", ["amplitude", "dynamics", "correlation", "covariance"])
+def test_of_a_dense_cap_a_trunk_reads_some_channels_and_is_no_wider_for_the_others(name):
+    config = TrunkConfig(names=(name,), max_channels=20)
+    dense, sparse = (TRUNKS[name](signal_of(channels), config) for channels in (24, 20))
+    torch.testing.assert_close(dense(SIGNALS), sparse(SIGNALS[:, dense.spread.positions]))
+    assert {0, 23} <= set(dense.spread.positions.tolist())

@@ -34,7 +34,7 @@ def test_a_sample_of_the_impostors_gives_the_interval_that_all_of_them_give(monk
         return estimate_metrics(simulate_people(200, np.random.default_rng(0)), 40)
 
     sampled = estimate()
-    monkeypatch.setattr("eegloom.targets.identity._RESAMPLED_SCORES", 10**9)
+    monkeypatch.setattr("eegloom.targets.recognition._KEPT_COMPARISONS", 10**9)
     for name, exact in estimate().items():
         assert sampled[name] == pytest.approx(exact, abs=0.15 * (exact["high"] - exact["low"]))
 

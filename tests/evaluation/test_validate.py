@@ -1,5 +1,6 @@
 import csv
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import eegloom
 from eegloom import EegloomError
 from eegloom.datasets.simulator import simulate_cohort
 from eegloom.embedder.fitting import ReadoutData
+from eegloom.embedder.selection import WindowLimits, WindowSelector
 from eegloom.evaluation import wording
 from eegloom.evaluation.estimates import estimate_metrics
 from eegloom.evaluation.systems import fit_baseline, score_system
@@ -16,7 +18,7 @@ from eegloom.model import Model
 from eegloom.nn.signal import SignalInfo
 from eegloom.recordings.manifest import read_manifest, write_manifest
 from eegloom.targets.classes import ClassesTarget, Classification
-from eegloom.targets.identity import IdentityTarget, Recognition
+from eegloom.targets.identity import IdentityTarget
 from tests.support import corpora_of, validated
 
 
@@ -196,9 +198,33 @@ def test_people_who_are_never_enrolled_are_refused_before_training(trained, corp
         trained(on=by_site)
 
 
-def test_an_interval_from_a_sample_of_the_queries_keeps_every_impostor(corpora):
-    genuine = np.eye(72, 10_000, dtype=bool)
-    scores = np.random.default_rng(0).normal(size=genuine.shape) + 3.5 * genuine
-    people = np.arange(10_000)
-    outcome = Recognition(corpora["train"], people, people[:72], scores, np.ones(72), 0.5)
-    assert estimate_metrics(outcome, 20)["top1"]["low"] < 0.6
+def test_vectors_that_are_computed_in_parts_give_the_same_results(model, corpora, monkeypatch):
+    at_once = validated(model, model.embedder, corpora).metrics["model"]
+    monkeypatch.setattr("eegloom.targets.base._COMPUTED_AT_ONCE", 5)
+    monkeypatch.setattr("eegloom.targets.base._BATCH_SIZE", 5)
+    assert validated(model, model.embedder, corpora).metrics["model"] == pytest.approx(at_once)
+
+
+def test_a_readout_that_fits_on_every_window_beats_one_that_fits_on_its_sample(
+    trained, model, larger
+):
+    errors = []
+    for windows in (1, "null"):
+        few = "steps=0", "whitening_windows=32", f"readout_windows={windows}"
+        metrics = validated(model, trained(*few, on=larger)[0], larger).metrics
+        errors.append([metrics[name]["equal_error_rate"] for name in ("model", "tangent_space")])
+    assert (np.diff(errors, axis=0) < -0.02).all(), "the baselines gain as the model does"
+
+
+@pytest.mark.parametrize("held_out", ["subject", "session"])
+def test_of_many_people_the_readout_samples_a_few_with_several_windows_each(larger, held_out):
+    limits = WindowLimits(whitening_windows=32, validation_windows=32, windows_per_person=None)
+    selector = WindowSelector("subject", ("O1", "O2"), limits, is_identity=True)
+    many = replace(larger["train"], held_out=held_out)
+    others = larger["test"] if held_out == "subject" else many.at_most(100)
+    with patch("eegloom.embedder.selection._FEWEST_SAMPLED_PEOPLE", 4):
+        training, validation = selector.for_readout(many, others)
+    for sample in (training, validation):
+        assert np.bincount(sample.numbered("subject")[1]).min() >= 6
+    if held_out == "session":
+        assert set(validation.distinct("subject")) <= set(training.distinct("subject"))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from eegloom import EegloomError, Embeddings, Gallery, Model
+from eegloom.model import vector_store
 
 
 def vectors_at(*degrees, stride_s=4):
@@ -103,3 +104,44 @@ def test_edited_preprocessing_gives_another_fingerprint(gallery, model, model_fo
     with np.load(tmp_path / "gallery.npz") as saved:  # The first release did not note it.
         np.savez(tmp_path / "old.npz", **{key: saved[key] for key in saved if key != "weights"})
     assert Gallery.load(tmp_path / "old.npz", edited).labels == ["a", "b"]
+
+
+@pytest.fixture
+def little_memory(monkeypatch):
+    monkeypatch.setattr(vector_store, "_MEMORY_BYTES", 24)
+    monkeypatch.setattr(vector_store, "_BLOCK_ROWS", 2)
+
+
+@pytest.mark.parametrize("stored", ["as written", "compressed", "as on Windows"])
+@pytest.mark.usefixtures("little_memory")
+def test_a_gallery_larger_than_its_memory_answers_alike_and_outlives_its_file(
+    gallery, model, tmp_path, monkeypatch, stored
+):
+    path = tmp_path / "gallery.npz"
+    with np.load(path) as saved:
+        arrays = dict(saved)
+    np.testing.assert_allclose(arrays["embeddings"][3], vectors_at(80).embeddings[0], atol=1e-6)
+    if stored == "compressed":
+        np.savez_compressed(path, **arrays)
+    monkeypatch.setattr(vector_store, "_CAN_REPLACE_OPEN_FILES", stored != "as on Windows")
+    large = Gallery.load(path, model)
+    large.add("moved.edf", vectors_at(181, 182, 183, 150, 184, stride_s=1), "c")
+    large.save(path)
+    for each in (Gallery.load(path, model), large):
+        path.unlink(missing_ok=True)
+        assert (each.labels, len(each)) == (["a", "b", "c"], 3)
+        assert each.identify(vectors_at(90)).score == pytest.approx(1)
+        assert [m.start_s for m in each.search(vectors_at(150), top=1)] == [3]
+
+
+def test_a_gallery_with_one_damaged_vector_is_refused(gallery, model, tmp_path):
+    path, vector = tmp_path / "gallery.npz", vectors_at(184).embeddings.astype("<f4").tobytes()
+    path.write_bytes(path.read_bytes().replace(vector, bytes(len(vector))))
+    with pytest.raises(EegloomError, match="is damaged"):
+        Gallery.load(path, model)
+
+
+def test_someone_who_is_enrolled_after_a_query_is_found_by_the_next(gallery):
+    assert gallery.identify(vectors_at(270)).name is None
+    gallery.add("c.edf", vectors_at(270), "c")
+    assert gallery.identify(vectors_at(270)).name == "c"

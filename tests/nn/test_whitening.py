@@ -2,15 +2,15 @@ import numpy as np
 import torch
 from sklearn.covariance import ledoit_wolf
 
-from eegloom.nn.whitening import Whitening, shrunk_covariance
+from eegloom.nn.whitening import Scatter, Whitening
 
 
 def test_shrinkage_is_scikit_learns():
     samples = np.random.default_rng(0).normal(size=(30, 50)) * np.arange(1, 51)
     samples -= samples.mean(0)
-    np.testing.assert_allclose(
-        shrunk_covariance(torch.from_numpy(samples)), ledoit_wolf(samples)[0]
-    )
+    scatter = Scatter(torch.zeros(50).double())
+    scatter.add(torch.from_numpy(samples), np.zeros(30))
+    np.testing.assert_allclose(scatter.shrunk_covariance(), ledoit_wolf(samples)[0])
 
 
 def test_whitening_evens_out_the_spread_within_labels():
@@ -18,7 +18,7 @@ def test_whitening_evens_out_the_spread_within_labels():
     features = (
         np.random.default_rng(0).normal(size=(4000, 2)) @ [[3, 1], [0, 1]] + 9 * labels[:, None]
     )
-    whitening = Whitening(2).fit(torch.from_numpy(features), labels)
+    whitening = Whitening(2).fit(torch.from_numpy(features).float(), labels)
     whitened = whitening.project(whitening.squash(torch.as_tensor(features).float()))
     within = np.mean([np.cov(whitened[label::4].T.numpy()) for label in range(4)], axis=0)
     np.testing.assert_allclose(within, np.eye(2), atol=0.1)

@@ -9,6 +9,7 @@ from eegloom.model import Model
 from eegloom.orchestration.champion import beats_champion, make_candidate
 from eegloom.tracking.record import Record
 from eegloom.tracking.recorder import record_stage
+from eegloom.tracking.sending import deliver_waiting
 from tests.support import corpora_of
 
 
@@ -51,8 +52,9 @@ def test_the_alias_goes_to_a_better_model_also_once_validation_has_grown(
         record = Record(
             **names, experiment="study", started_ms=1, params={}, tags={}, shared_tags={}
         )
-        with record_stage(record, beats_champion) as recorder:
+        with record_stage(record) as recorder:
             recorder.add_model(folder, make_candidate(Model.load(folder), where))
+        deliver_waiting(beats_champion)
         champions.append(int(client.get_model_version_by_alias("study", "champion").version))
     assert (champions, len(client.search_model_versions())) == ([1, 1, 3, 3], 3)
 

@@ -8,10 +8,12 @@ import psutil
 import pytest
 
 from eegloom.orchestration.champion import beats_champion
+from eegloom.orchestration.sender import sending
 from eegloom.tracking.client import connect
 from eegloom.tracking.record import Candidate, Record
-from eegloom.tracking.recorder import deliver_waiting, record_stage
+from eegloom.tracking.recorder import record_stage
 from eegloom.tracking.registry import download
+from eegloom.tracking.sending import deliver_waiting
 from tests.support import run
 
 # An outbox as the first release wrote it, for a stage that ended while MLflow was away.
@@ -57,8 +59,9 @@ def register_model(folder, error, rule=beats_champion):
     folder.mkdir()
     (folder / "weights").write_text(folder.name)
     candidate = Candidate(metric="error", score=error, higher_is_better=False, validation_data="a")
-    with record_stage(new_record(folder.name), rule) as recorder:
+    with record_stage(new_record(folder.name)) as recorder:
         recorder.add_model(folder, candidate)
+    deliver_waiting(rule)
 
 
 def champion_version(client):
@@ -102,21 +105,22 @@ def test_sync_delivers_and_decides_a_record_that_the_first_release_left(client, 
 def test_the_next_stage_decides_a_record_that_waited(client, tmp_path):
     register_model(tmp_path / "worse", 0.3)
     leave_released_record(tmp_path)
-    with record_stage(new_record("preprocess"), beats_champion):
+    with record_stage(new_record("preprocess"), sending):
         pass
     assert champion_version(client) == 2
 
 
-def test_a_stage_that_registers_no_model_does_not_import_torch(tmp_path):
-    program = "import sys, eegloom.orchestration.stage; print('torch' in sys.modules)"
-    assert run(tmp_path, "python", "-c", program).strip() == "False"
+def test_a_stage_starts_without_torch_or_mlflow(tmp_path):
+    program = "import sys, eegloom.orchestration.stage; print(*sys.modules)"
+    assert not {"torch", "mlflow"} & set(run(tmp_path, "python", "-c", program).split())
 
 
 def test_a_stage_that_starts_again_continues_its_curve_without_duplicates(client):
     for steps in ([1, 2, 3], [2, 3, 4]):
-        with record_stage(new_record("stage"), beats_champion) as recorder:
+        with record_stage(new_record("stage")) as recorder:
             for step in steps:
                 recorder.add_point(step, {"loss": 1 / step})
+        deliver_waiting(beats_champion)
     (stage_run,) = client.search_runs(["1"], "run_name = 'stage'")
     curve = client.get_metric_history(stage_run.info.run_id, "loss")
     assert [point.step for point in curve] == [1, 2, 3, 4]

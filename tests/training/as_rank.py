@@ -28,6 +28,7 @@ def outcome(corpus_folder, model_folder, folder):
         "tokenizer.codebook_decay=0.5",
         "tokenizer.revive_below=0.6",
         "embedder.hard_pool=2",
+        "embedder.whitening_windows=66",
         "embedder.augment.gain_db=1",
     )
     training, validation = (Corpus.open(corpus_folder / name) for name in ("train", "validation"))
@@ -37,6 +38,7 @@ def outcome(corpus_folder, model_folder, folder):
     encoder, third = pretrain_encoder(training, validation, model.tokenizer, settings.encoder, job)
     of_classes = tiny_settings(
         "embedder.label=state",
+        "embedder.whitening_windows=66",
         "embedder.trunks=[csp, compact, encoder]",
         "embedder.parts.encoder.frozen=false",
     ).embedder

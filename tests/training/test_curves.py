@@ -30,7 +30,7 @@ def test_a_windows_loss_depends_on_neither_batch_size_nor_order(model, corpora, 
             return task.eval().validate()[1]
 
     usual = losses(np.arange(24))
-    monkeypatch.setattr(ranks, "_EVALUATION_BATCH", 5)
+    monkeypatch.setattr(ranks, "EVALUATION_BATCH", 5)
     order = np.roll(np.arange(24), 12)  # The two people change places.
     torch.testing.assert_close(losses(order), usual[order], atol=1e-4, rtol=1e-3)
     assert len(usual.unique()) == 24

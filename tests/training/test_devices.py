@@ -7,17 +7,27 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from eegloom import EegloomError
+from eegloom.audit.audit import audit
 from eegloom.embedder.start import new_embedder, settle_choices
 from eegloom.embedder.task import TrunkLearning
+from eegloom.embedder.train import train_embedder
 from eegloom.encoder.pretrain import Pretraining as MaskedPretraining
-from eegloom.encoder.pretrain import new_encoder
+from eegloom.encoder.pretrain import new_encoder, pretrain_encoder
+from eegloom.evaluation.rivals import Recipe
+from eegloom.evaluation.validate import validate
 from eegloom.model import Model
 from eegloom.study.presets import preset
-from eegloom.tokenizer.pretrain import Pretraining
+from eegloom.tokenizer.pretrain import Pretraining, pretrain_tokenizer
 from eegloom.tokenizer.start import new_tokenizer
+from eegloom.training.hardware import choose_device, in_float32, tensor_float_32
+from eegloom.training.loop import Job
+from eegloom.training.settings import TrainingSettings
 from eegloom.training.stepper import Stepper
 from eegloom.training.task import State
 from tests.support import noise, tiny_settings, train_model
+from tests.training.stand_in import StandInDevice
+from tests.training.toy import Toy
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
@@ -68,6 +78,45 @@ def test_a_step_of_the_gpu_preset_stays_on_its_device_and_never_waits_for_it(
         stepper.failed_batch()
 
 
+def run_pipeline(corpora, folder, device, *assignments):
+    """Do on one device what the stages do, and return the test's metrics."""
+    short = ["tokenizer.steps=2", "tokenizer.levels=2", "encoder.steps=2", "embedder.steps=2"]
+    short += ["embedder.whitening_windows=48", "evaluation.fewer_channels_windows=8"]
+    settings = tiny_settings(f"runtime.device={device}", *short, *assignments)
+    training, validation, test = (corpora[name] for name in ("train", "validation", "test"))
+    job = Job(folder, 0, settings.runtime)
+    tokenizer, _ = pretrain_tokenizer(training, validation, settings.tokenizer, job)
+    encoder, _ = pretrain_encoder(training, validation, tokenizer, settings.encoder, job)
+    embedder, _ = train_embedder(
+        training, validation, tokenizer, settings.embedder, job, encoder=encoder
+    )
+    Model.bundle(tokenizer, embedder).save(folder / "model")
+    model = Model.load(folder / "model", device)
+    assert audit(model.tokenizer, training, validation, settings.audit).counts.any()
+    recipe = Recipe(settings.embedder)
+    return validate(model, training, validation, test, settings.evaluation, recipe=recipe).metrics
+
+
+@pytest.mark.parametrize("label", ["subject", "state"])
+@pytest.mark.parametrize("like", ["cuda", "mps"])
+def test_every_stage_runs_on_a_stand_in_device(corpora, tmp_path, monkeypatch, label, like):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    if like == "cuda":
+        for module in ("embedder.task", "evaluation.systems"):
+            monkeypatch.setattr(f"eegloom.{module}.fitting_device", lambda device: device)
+    with StandInDevice(has_float64=like == "cuda") as device:
+        metrics = run_pipeline(corpora, tmp_path, "mps", f"embedder.label={label}")
+    assert 0 <= metrics["model"]["auroc"] <= 1
+    assert ("linalg_cholesky" in device.used) == (like == "cuda"), "a card fits the readout"
+
+
+@needs_cuda
+@pytest.mark.parametrize("label", ["subject", "state"])
+def test_every_stage_runs_on_cuda(corpora, tmp_path, label):
+    metrics = run_pipeline(corpora, tmp_path, "cuda", f"embedder.label={label}")
+    assert 0 <= metrics["model"]["auroc"] <= 1
+
+
 @needs_cuda
 @pytest.mark.parametrize("name", ["tokenizer", "encoder", "subject", "state"])
 def test_a_cuda_step_never_waits_for_the_device(corpora, name):
@@ -94,3 +143,55 @@ def test_a_model_trained_on_cuda_embeds_alike_there_and_on_the_cpu(corpora, tmp_
         signal = noise(len(model.channels))
         vectors.append(model.embed(signal, rate_hz=200, channels=model.channels).embeddings)
     assert (vectors[0] * vectors[1]).sum(1).min() > 0.999
+
+
+def test_only_a_copy_from_pinned_memory_does_not_wait(monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    with StandInDevice(has_float64=False) as device:
+        stepper = Stepper(Toy().to("mps"), TrainingSettings(), torch.device("mps"))
+        stepper.step([Toy().batch(0)], State(1, 1))
+    assert "linear" in device.used
+    assert "non_blocking" not in device.used
+
+
+def test_several_processes_do_not_share_apples_gpu(monkeypatch):
+    with pytest.raises(EegloomError, match="mps trains in one process"):
+        tiny_settings("runtime.device=mps", "runtime.processes=2")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert choose_device().type == "mps"
+    monkeypatch.setattr("eegloom.training.hardware.world_size", lambda: 2)
+    assert choose_device().type == "cpu"
+
+
+@pytest.mark.filterwarnings("ignore:.*CUDA is not available")
+def test_tf32_is_off_where_exact_products_are_needed_and_after_a_step():
+    cuda, products = torch.device("cuda"), torch.backends.cuda.matmul
+    with tensor_float_32(cuda, enabled=True):
+        with in_float32(cuda):
+            assert not products.allow_tf32
+        assert products.allow_tf32
+    assert not products.allow_tf32
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:The .grad attribute")
+def test_compiled_blocks_take_the_same_step_and_leave_the_model_as_it_was(corpora):
+    graphs, losses = [], []
+
+    def run_as_traced(graph, inputs):
+        graphs.append(graph)
+        return graph.forward
+
+    for compiled in (False, True):
+        torch.manual_seed(0)
+        task = task_of("encoder", tiny_settings(), corpora["train"])
+        stepper = Stepper(task, task.settings, torch.device("cpu"), compiled=compiled)
+        with torch.compiler.set_stance(force_backend=run_as_traced):
+            for step in range(2):
+                stepper.step([task.batch(0)], State(2, 2, step))
+            count = len(graphs)
+            with torch.no_grad():
+                losses.append(task.eval().validate()[1])
+        assert len(graphs) == count
+    assert 0 < len(graphs) <= 6, "blocks share their graphs, and nothing breaks them"
+    torch.testing.assert_close(*losses)

@@ -1,5 +1,6 @@
 import math
 import signal
+import threading
 
 import pytest
 import torch
@@ -90,11 +91,12 @@ def test_patience_ends_a_run_that_no_longer_improves(tmp_path):
     assert fit(Toy(scores=[3, 1, 2, 1, 0]), tmp_path, keep, steps=9, validate_every=1).step == 3
 
 
+@pytest.mark.parametrize("optimizer", ["adamw", "muon"])
 @pytest.mark.parametrize("precision", ["float32", "float16"])
-def test_a_non_finite_loss_saves_the_model_and_the_batch_that_met(tmp_path, precision):
-    spy = Spy()
+def test_a_non_finite_loss_saves_the_model_and_the_batch_that_met(tmp_path, precision, optimizer):
+    spy, settings = Spy(), {"precision": precision, "optimizer": optimizer}
     with pytest.raises(EegloomError, match=r"not finite at step 4.*diagnosis"):
-        fit(Toy(poisoned=7), tmp_path, spy, steps=50, accumulate=2, precision=precision)
+        fit(Toy(poisoned=7), tmp_path, spy, steps=50, accumulate=2, **settings)
     assert spy.calls[-1] == ("step", 20), "the failure is only looked for when logging"
     assert same_weights(load_file(tmp_path / "diagnosis/model.safetensors"), spy.weights[3])
     assert load_file(tmp_path / "diagnosis/batch.safetensors")["inputs"].isnan().all()
@@ -108,6 +110,7 @@ def test_a_non_finite_loss_keeps_the_last_good_checkpoint(tmp_path):
 @pytest.mark.parametrize("damaged", [False, True])
 def test_a_crashed_run_resumes_to_the_same_weights_and_history(tmp_path, damaged):
     settings = {"steps": 12, "log_every": 5, "validate_every": 3, "checkpoint_every_s": 0}
+    settings["optimizer"] = "muon"  # With adamw for the biases, so that both resume.
     keep = KeepBest("score", higher_is_better=False)
     expected = fit(whole := Toy(), tmp_path / "whole", keep, **settings)
     with pytest.raises(ZeroDivisionError):
@@ -148,3 +151,44 @@ def test_running_out_of_memory_names_the_setting_to_lower():
 def test_asking_for_cuda_where_there_is_none_fails_at_once(tmp_path):
     with pytest.raises(EegloomError, match=r"cuda.*no such device"):
         fit(Toy(), tmp_path, device="cuda")
+
+
+def test_a_signal_ends_a_long_validation_at_once_and_loses_no_step(tmp_path, monkeypatch):
+    class Signalled(Toy):
+        validations = 0
+
+        def validate(self):
+            self.validations += 1
+            if self.validations == 3:
+                signal.raise_signal(signal.SIGTERM)
+                pytest.fail("the validation went on")
+            return super().validate()
+
+    monkeypatch.setattr("eegloom.training.loop._LONG_VALIDATION_S", 0)
+    settings = {"steps": 12, "validate_every": 4}
+    with pytest.raises(KeyboardInterrupt):
+        fit(Signalled(), tmp_path, **settings)
+    state = fit(resumed := Toy(), tmp_path, spy := Spy(), **settings)
+    expected = fit(whole := Toy(), tmp_path / "whole", **settings)
+    assert spy.calls[:2] == [("validation", 8), ("step", 9)]
+    assert state.validation == expected.validation
+    assert same_weights(resumed.state_dict(), whole.state_dict())
+
+
+def test_training_goes_on_while_a_checkpoint_is_written_and_fails_if_that_does(
+    tmp_path, monkeypatch
+):
+    next_step_is_done = threading.Event()
+
+    class Note(Hook):
+        def after_step(self, task, state):
+            if state.step == 2:
+                next_step_is_done.set()
+
+    def write_slowly(*_):
+        assert next_step_is_done.wait(60)
+        raise OSError("no room")
+
+    monkeypatch.setattr("eegloom.training.checkpoints._write", write_slowly)
+    with pytest.raises(OSError, match="no room"):
+        fit(Toy(), tmp_path, Note(), steps=5, checkpoint_every_s=0)

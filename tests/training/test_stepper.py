@@ -1,7 +1,10 @@
+import copy
+
 import pytest
 import torch
 
 from eegloom import EegloomError
+from eegloom.training.muon import Muon
 from eegloom.training.settings import TrainingSettings
 from eegloom.training.stepper import Stepper
 from eegloom.training.task import State
@@ -86,3 +89,20 @@ def test_a_part_follows_its_own_schedule(tmp_path, kind, shares):
 def test_a_frozen_batch_norm_keeps_its_statistics_and_its_gain(tmp_path, frozen):
     fit(task := Toy(), tmp_path, steps=4, validate_every=2, freeze_batch_norm=frozen)
     assert same_weights(task.middle.state_dict(), Toy().middle.state_dict()) == frozen
+
+
+def test_muon_takes_the_steps_of_torchs_own():
+    torch.manual_seed(0)
+    ours = [torch.randn(shape, requires_grad=True) for shape in [(6, 9), (6, 9), (20, 4)]]
+    start, theirs = copy.deepcopy(ours), copy.deepcopy(ours)
+    muon = Muon([{"params": ours, "lr": 0.01, "weight_decay": 0.1}])
+    muon.found_inf = torch.zeros(())
+    # torch's updates are half the size.
+    reference = torch.optim.Muon(theirs, 0.02, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
+    for _ in range(3):
+        for weight, twin in zip(ours, theirs, strict=True):
+            twin.grad = weight.grad = torch.randn_like(weight)
+        muon.step()
+        reference.step()
+    for weight, twin, first in zip(ours, theirs, start, strict=True):
+        assert (weight - twin).norm() < 0.05 * (twin - first).norm()

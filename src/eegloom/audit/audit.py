@@ -1,5 +1,6 @@
 """The audit_codebook stage. It counts codes on every patch, and measures the rest on a sample."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +12,14 @@ from eegloom.audit.figures import draw_code_usage, draw_commonest_codes, draw_re
 from eegloom.audit.settings import AuditSettings
 from eegloom.audit.verdict import Verdict, judge
 from eegloom.core.arrays import Array
-from eegloom.core.console import log
+from eegloom.core.console import log, progress
 from eegloom.core.findings import Findings
 from eegloom.corpus.provenance import data_provenance
 from eegloom.corpus.store import Corpus
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.tokenizer.reconstruction import Reconstruction, reconstruct, usage_metrics
 from eegloom.tokenizer.sampling import require_whole_seconds
+from eegloom.training.ranks import EVALUATION_BATCH
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,16 @@ def audit(
     """
     training, validation = require_whole_seconds(training), require_whole_seconds(validation)
     datasets = validation.by_dataset()
-    results = {name: reconstruct(tokenizer, corpus) for name, corpus in datasets.items()}
+    montages = [own for corpus in datasets.values() for own in corpus.montage_windows().values()]
+    batches = sum(math.ceil(len(windows) / EVALUATION_BATCH) for windows in montages)
+    with progress("Counting codes", batches) as advance:
+        results = {name: reconstruct(tokenizer, own, advance) for name, own in datasets.items()}
     overall = Reconstruction.concatenate(results.values())
     counts = overall.counts[0]
     provenance = tokenizer.config.provenance | data_provenance(validation)
     verdict = judge(counts, settings, provenance)
 
+    log.info("Comparing the tokenizer with k-means.")
     baselines = fit_baselines(training, tokenizer.config)
     sample = validation.at_most_patches(settings.patches)
     fidelity = measure_fidelity(tokenizer, sample, baselines)

@@ -113,7 +113,7 @@ def measure_fidelity(tokenizer: Tokenizer, corpus: Corpus, baselines: Baselines)
 
 def _sum_over_windows(values: Tensor) -> Array:
     """Sum the windows' means of (window, channel, patch, n), to give (n,)."""
-    return values.mean((1, 2)).sum(0).double().cpu().numpy()
+    return values.mean((1, 2)).sum(0).cpu().double().numpy()
 
 
 def _bin_scales(bins: int) -> Array:

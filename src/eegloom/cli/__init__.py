@@ -5,7 +5,7 @@ import typer
 import eegloom
 from eegloom.cli import calibration, galleries, predictions, study, vectors_and_tokens
 from eegloom.core.console import user_console
-from eegloom.core.startup import collect_garbage_rarely
+from eegloom.core.startup import tune_process
 
 app = typer.Typer(
     help=eegloom.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
@@ -24,6 +24,6 @@ for commands, heading in (
 
 def main() -> None:
     """Run the `eegloom` command, which shows a user's mistake as a message with no traceback."""
-    collect_garbage_rarely()
+    tune_process()
     with user_console():
         app(prog_name="eegloom")

@@ -10,6 +10,7 @@ from zipfile import BadZipFile, ZipFile
 from zlib import error as ZlibError
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
 from eegloom.core.errors import EegloomError
@@ -24,22 +25,28 @@ _MAX_BYTES_IN_MEMORY = 2**26
 
 
 def save_arrays(
-    path: str | PathLike[str], version: int, arrays: Mapping[str, Any], comment: str = ""
+    path: str | PathLike[str],
+    version: int,
+    arrays: Mapping[str, Any],
+    comment: str = "",
+    write_more: Callable[[ZipFile], None] | None = None,
 ) -> None:
-    """Write an .npz file with a format version. Arrays that are None are left out."""
+    """Write an .npz file with a format version. Arrays that are None are left out.
+
+    `write_more` may add an array that is too large to be held at once.
+    """
     present = {name: value for name, value in arrays.items() if value is not None}
     with atomic_write(Path(path)) as draft:
         with draft.open("wb") as file:
             np.savez(file, version=version, **present)
-        if comment:
-            with ZipFile(draft, "a") as archive:
-                archive.comment = comment.encode()
+        with ZipFile(draft, "a") as archive:
+            archive.comment = comment.encode()
+            if write_more:
+                write_more(archive)
 
 
 @contextmanager
-def open_arrays(
-    path: str | PathLike[str], version: int, expected: str
-) -> Iterator[Mapping[str, Array]]:
+def open_arrays(path: str | PathLike[str], version: int, expected: str) -> Iterator[NpzFile]:
     """Open an .npz file of at most `version`, for use in a `with` block.
 
     `expected` describes the file, as in "a gallery". It words the error if the file is missing or
@@ -54,6 +61,16 @@ def open_arrays(
             yield saved
     except (ValueError, KeyError, TypeError, EOFError, BadZipFile, ZlibError) as error:
         raise EegloomError(f"{path} is damaged, or is not {expected}.") from error
+
+
+def positions_by_number(numbers: Array) -> list[Array]:
+    """Return the rising positions at which each number from 0 to the largest occurs."""
+    return np.split(numbers.argsort(kind="stable"), np.bincount(numbers).cumsum())[:-1]
+
+
+def spread_evenly(total: int, count: int) -> Array:
+    """Return at most `count` positions below `total`, from the first to the last."""
+    return np.linspace(0, total - 1, min(count, total)).round().astype(int)
 
 
 def apply_to_batches(network: Network, batches: Iterable[Array], count: int) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from eegloom.core.arrays import save_arrays
+from eegloom.core.arrays import Array, save_arrays
 from eegloom.core.provenance import Provenance
 from eegloom.core.storage import atomic_write, write_csv, write_json
 
@@ -13,6 +13,19 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure  # Slow to import, and only process 0 draws.
 
 ARRAYS_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Rows(Sequence[Mapping[str, Any]]):
+    """A long table that is held as columns, which take far less memory than rows."""
+
+    columns: Mapping[str, Array]
+
+    def __len__(self) -> int:
+        return min(map(len, self.columns.values()))
+
+    def __getitem__(self, row: Any) -> Any:
+        return {name: values[row] for name, values in self.columns.items()}
 
 
 @dataclass(frozen=True)
@@ -35,7 +48,7 @@ class Findings:
         for name, document in self.documents.items():
             write_json(folder / name, self._simulated_field | dict(document))
         for name, rows in self.tables.items():
-            write_csv(folder / name, [dict(row) | self._simulated_field for row in rows])
+            write_csv(folder / name, rows, in_each_row=self._simulated_field)
         for name, arrays in self.arrays.items():
             save_arrays(folder / name, ARRAYS_VERSION, self._simulated_field | dict(arrays))
         for name, figure in self.figures.items():

@@ -1,13 +1,25 @@
-"""A quicker start and exit for eegloom's own processes, but not for programs that import it."""
+"""Settings for eegloom's own processes, which programs that import it do not get."""
 
 import atexit
 import gc
+import os
+
+# By default an idle thread spins for milliseconds before it sleeps. On a busy machine it thus takes
+# the core from the thread that it waits for, and training stalls.
+_SHORT_WAITS = {
+    "GOMP_SPINCOUNT": "3000",  # torch on Linux.
+    "KMP_BLOCKTIME": "1",  # torch on macOS and Windows.
+    "OPENBLAS_THREAD_TIMEOUT": "18",  # NumPy and SciPy, as a power of two of processor cycles.
+}
 
 
-def collect_garbage_rarely() -> None:
-    """Make the garbage collector run seldom, and not at exit.
+def tune_process() -> None:
+    """Let threads sleep soon and garbage be collected seldom. Call it before importing torch.
 
-    Importing torch and MLflow makes a million objects, and scanning them takes seconds.
+    Importing torch or MLflow makes a million objects, and scanning them takes seconds.
     """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        for name, value in _SHORT_WAITS.items():
+            os.environ.setdefault(name, value)
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)

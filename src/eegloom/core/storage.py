@@ -7,6 +7,7 @@ import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -39,13 +40,21 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
         draft.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
 
-def write_csv(path: Path, rows: Sequence[Mapping[str, Any]], columns: Sequence[str] = ()) -> None:
+def write_csv(
+    path: Path,
+    rows: Sequence[Mapping[str, Any]],
+    columns: Sequence[str] = (),
+    in_each_row: Mapping[str, Any] | None = None,
+) -> None:
     """Write `columns` first, then every other key of any row."""
-    header = list(dict.fromkeys([*columns, *(key for row in rows for key in row)]))
+    shared = in_each_row or {}
+    header = dict.fromkeys(chain(columns, chain.from_iterable([*row, *shared] for row in rows)))
     with atomic_write(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, header, lineterminator="\n")
         writer.writeheader()
-        writer.writerows({name: escape_formula(cell) for name, cell in row.items()} for row in rows)
+        for row in rows:
+            cells = {**row, **shared}
+            writer.writerow({name: escape_formula(cell) for name, cell in cells.items()})
 
 
 def unescape_formula(cell: str) -> str:

@@ -19,14 +19,14 @@ _BLOCK_BYTES = 2**22
 def temporary_folder() -> Iterator[Path]:
     """Yield a folder for the length of the block, which writes nowhere else."""
     # Windows cannot delete a file that is still mapped.
-    with _explain_lack_of_space(), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+    with explain_lack_of_space(), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         yield Path(name)
 
 
 def temporary_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     """Return an array of zeros that is backed by a temporary file."""
     size = math.prod(shape) * dtype.itemsize
-    with _explain_lack_of_space(), tempfile.TemporaryFile() as file:
+    with explain_lack_of_space(), tempfile.TemporaryFile() as file:
         # Space is claimed now. If it ran out under a mapped file, the process would die of SIGBUS.
         for start in range(0, size, _BLOCK_BYTES):
             file.write(bytes(min(_BLOCK_BYTES, size - start)))
@@ -35,7 +35,7 @@ def temporary_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any
 
 
 @contextmanager
-def _explain_lack_of_space() -> Iterator[None]:
+def explain_lack_of_space() -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -11,16 +11,19 @@ import numpy as np
 from scipy import fft
 
 from eegloom.core.arrays import Array
-from eegloom.corpus.repair import channel_covariance, regress_missing
+from eegloom.corpus.repair import average_products, regress_missing, sum_products
 
 BAND_STARTS_HZ = (0, 1, 2, 4, 6, 8, 10, 13, 16, 20, 25, 30, 37, 45, 55, 65, 80)
 
 
 def band_covariances(batches: Iterable[Array], rate_hz: int) -> Array:
     """Return the (band, channel, channel) covariances of batches of (window, channel, sample)."""
-    spectra = [fft.dct(signals, norm="ortho") for signals in batches]
-    bands = _bands(spectra[0].shape[-1], rate_hz)
-    return np.stack([channel_covariance(own[..., band] for own in spectra) for band in bands])
+
+    def sum_by_band(signals: Array) -> Array:
+        spectra, bands = fft.dct(signals, norm="ortho"), _bands(signals.shape[-1], rate_hz)
+        return np.stack([sum_products(spectra[..., band]) for band in bands], axis=1)
+
+    return average_products(map(sum_by_band, batches))
 
 
 def impute_channels(

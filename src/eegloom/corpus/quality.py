@@ -116,7 +116,7 @@ def _count(corpus: Corpus) -> dict[str, float]:
     entries = np.unique(corpus.table["entry"])
     trials = corpus.trials().subset(np.isin(corpus.files.trials["entry"], entries))
     return {
-        "people": len(set(corpus.labels("subject"))),
+        "people": len(corpus.distinct("subject")),
         "recordings": len(entries),
         "hours": corpus.hours,
         "windows": len(corpus),

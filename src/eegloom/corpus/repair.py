@@ -1,6 +1,7 @@
 """Estimating a missing or flat channel from the others, by how they covaried in training."""
 
 from collections.abc import Iterable
+from functools import reduce
 
 import numpy as np
 
@@ -15,14 +16,21 @@ def channel_covariance(batches: Iterable[Array]) -> Array:
 
     Each window counts alike, however large its artefacts, and all-zero channels do not count.
     """
-    total, count = np.zeros(()), np.zeros(())
-    for signals in batches:
-        products = signals @ signals.swapaxes(1, 2)
-        power = products.diagonal(axis1=1, axis2=2)
-        present = (power > 0).astype(float)
-        mean_power = power.sum(1) / np.maximum(present.sum(1), 1) + 1e-20
-        total = total + (products / mean_power[:, None, None]).sum(0)
-        count = count + present.T @ present
+    return average_products(map(sum_products, batches))
+
+
+def sum_products(signals: Array) -> Array:
+    """Return a batch's (channel, channel) sums of products, stacked on their counts of windows."""
+    products = signals @ signals.swapaxes(1, 2)
+    power = products.diagonal(axis1=1, axis2=2)
+    present = (power > 0).astype(float)
+    mean_power = power.sum(1) / np.maximum(present.sum(1), 1) + 1e-20
+    return np.stack([np.tensordot(1 / mean_power, products, 1), present.T @ present])
+
+
+def average_products(sums: Iterable[Array]) -> Array:
+    """Turn the (2, ..., channel, channel) `sum_products` of all batches into covariances."""
+    total, count = reduce(np.add, sums)
     return np.asarray(total / np.maximum(count, 1))
 
 

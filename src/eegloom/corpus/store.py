@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from pydantic import SkipValidation
 
-from eegloom.core.arrays import Array
+from eegloom.core.arrays import Array, positions_by_number, spread_evenly
 from eegloom.core.errors import EegloomError
 from eegloom.core.section import Section
 from eegloom.corpus.files import SplitFiles, load_signals, load_split, read_samples
@@ -122,16 +122,25 @@ class Corpus:
         """Keep the windows that have few enough flagged channels to train on."""
         return self.subset(self.table["flagged"] <= self.settings.max_flagged_share)
 
-    def at_most(self, count: int, keeping: Array | None = None) -> Self:
+    def at_most(self, count: int, keeping: str | None = None) -> Self:
         """Keep `count` evenly spread windows, the same ones each time.
 
-        `keeping` has a label for each window. A label that they miss gets one window more.
+        A label of the column `keeping` that they miss gets one window more.
         """
-        sample = _spread_evenly(len(self), count)
+        sample = spread_evenly(len(self), count)
         if keeping is not None:
-            labels, first_windows = np.unique(keeping, return_index=True)
-            sample = np.union1d(sample, first_windows[~np.isin(labels, keeping[sample])])
+            _, numbers = self.numbered(keeping)
+            labels, first_windows = np.unique(numbers, return_index=True)
+            sample = np.union1d(sample, first_windows[~np.isin(labels, numbers[sample])])
         return self.subset(sample)
+
+    def at_most_labels(self, column: str, count: int, preferring: Array | None = None) -> Self:
+        """Keep the windows of `count` evenly spread labels, among them all that are preferred."""
+        names, numbers = self.numbered(column)
+        is_kept = np.isin(names, [] if preferring is None else preferring)
+        others = np.flatnonzero(~is_kept)
+        is_kept[others[spread_evenly(len(others), max(0, count - is_kept.sum()))]] = True
+        return self.subset(is_kept[numbers])
 
     def at_most_patches(self, count: int) -> Self:
         """Keep evenly spread windows that hold about `count` patches (seconds of one channel)."""
@@ -143,8 +152,8 @@ class Corpus:
         if count is None:
             return self
         _, people = self._group_by(lambda entry: entry.row.person)
-        by_person = np.split(people.argsort(kind="stable"), np.bincount(people).cumsum()[:-1])
-        kept = [windows[_spread_evenly(len(windows), count)] for windows in by_person]
+        by_person = positions_by_number(people)
+        kept = [windows[spread_evenly(len(windows), count)] for windows in by_person]
         return self.subset(np.sort(np.concatenate(kept)))
 
     def per_window(self, describe: Callable[[Entry], object]) -> Array:
@@ -154,8 +163,24 @@ class Corpus:
 
     def labels(self, column: str) -> Array:
         """Return each window's label as text, which is empty where it has none."""
+        names, numbers = self.numbered(column)
+        return np.asarray(names[numbers])
+
+    def numbered(self, column: str) -> tuple[Array, Array]:
+        """Return the windows' distinct labels in order, and each window's position among them.
+
+        Among millions of windows, that is far quicker and smaller than `labels`.
+        """
         cells, positions = self._look_up(column)
-        return np.asarray(np.array(cells, str)[positions])
+        used = np.flatnonzero(np.bincount(positions))
+        names, of_used = np.unique(np.array(cells, str)[used], return_inverse=True)
+        numbers = np.zeros(len(cells), np.int32)
+        numbers[used] = of_used
+        return names, numbers[positions]
+
+    def distinct(self, column: str) -> Array:
+        """Return each label that a window has, once and in order."""
+        return self.numbered(column)[0]
 
     def label_type(self, column: str) -> LabelType:
         """Say whether a column holds numbers or text, judged by the recordings of all splits."""
@@ -246,12 +271,15 @@ class Corpus:
         return bool(self.table.dtype == TRIAL_ROW)
 
     def _look_up(self, column: str) -> tuple[list[str], Array]:
-        """Return the labels that recordings have in a column, and each window's position there."""
+        """Return the labels of the windows' recordings, and each window's position among them."""
+        has_windows = np.bincount(self.table["entry"]) > 0
+        entries = [self.entries[number] for number in np.flatnonzero(has_windows)]
+        positions = (has_windows.cumsum() - 1)[self.table["entry"]]
         if column == EVENT and self._holds_trials:
-            classes = [name for entry in self.entries for name in entry.classes]
-            firsts = np.cumsum([0, *(len(entry.classes) for entry in self.entries)])
-            return classes, firsts[self.table["entry"]] + self.table["event"]
-        return [entry.row.label(column) for entry in self.entries], self.table["entry"]
+            classes = [name for entry in entries for name in entry.classes]
+            firsts = np.cumsum([0, *(len(entry.classes) for entry in entries)])
+            return classes, firsts[positions] + self.table["event"]
+        return [entry.row.label(column) for entry in entries], positions
 
     def _group_by(
         self, key: Callable[[Entry], tuple[str, ...]]
@@ -298,7 +326,3 @@ def _make_entries(files: SplitFiles) -> list[Entry]:
             )
         )
     return entries
-
-
-def _spread_evenly(total: int, count: int) -> Array:
-    return np.linspace(0, total - 1, min(count, total)).round().astype(int)

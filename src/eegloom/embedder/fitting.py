@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.mirror import mirror_order
 from eegloom.embedder.network import Embedder
+from eegloom.embedder.pieces import Extractor, Run, extract_pieces
 from eegloom.embedder.readouts import Features, Readout
 from eegloom.embedder.readouts.problem import problem_of
 from eegloom.embedder.selection import WindowSelector
@@ -40,7 +41,23 @@ def window_selector(embedder: Embedder) -> WindowSelector:
     """Return what selects the windows that `embedder` can be trained or scored on."""
     config = embedder.config
     covariance = embedder.covariance.cpu().numpy()
-    return WindowSelector(config.label, config.channels, config.limits, covariance)
+    is_identity = config.target_kind == "identity"
+    return WindowSelector(config.label, config.channels, config.limits, covariance, is_identity)
+
+
+def extractor(trunks: Trunks, names: Collection[str], device: torch.device) -> Extractor:
+    """Run the named trunks. A compact one's features are from the member blind to the window."""
+
+    def extract(signals: Tensor, folds: Tensor) -> dict[str, Tensor]:
+        signals, features = signals.to(device), {}
+        for name in names:
+            if isinstance(trunk := trunks[name], Compact):
+                features[name] = trunk.score_held_out(signals, folds.to(device))
+            else:
+                features[name] = trunk(signals)
+        return features
+
+    return extract
 
 
 @dataclass(frozen=True)
@@ -56,6 +73,17 @@ class ReadoutData:
     channels: tuple[str, ...]
     training: Corpus
     validation: Corpus
+    further: Corpus | None = None
+    """A larger sample of the training windows, if there are more than `training` holds."""
+
+    @classmethod
+    def select(
+        cls, target: Target, selector: WindowSelector, training: Corpus, validation: Corpus
+    ) -> Self:
+        sample, scored = selector.for_readout(training, validation)
+        larger = selector.for_last_fit(training)
+        further = larger if len(larger) > len(sample) else None
+        return cls(target, selector.channels, sample, scored, further)
 
     @torch.no_grad()
     def extract(
@@ -102,6 +130,25 @@ class ReadoutData:
         """Fit the supervised trunks and the readout on validation too, and update `features`."""
         features |= self.extract(trunks, trunks.supervised, device, [self.refitted])
         readout.refit(features, self.labels, self.refitted)
+
+    @torch.no_grad()
+    def refit_on_further(self, readout: Readout, extract: Extractor) -> None:
+        """Fit a fitted readout on the larger sample, if there is one, a piece at a time.
+
+        The validation windows join it if the target refits on them.
+        """
+        if not self.further:
+            return
+        labels, channels = self.encode(self.further), self.channels
+        runs = [Run(self.further, channels, labels, self.fold_numbers(self.further))]
+        if self._mirror_order:
+            swapped, new_labels = self._mirror_order, labels + labels.max() + 1
+            runs.append(runs[0]._replace(labels=new_labels, channel_order=swapped))
+        if self.target.is_refitted:
+            known = self.validation.subset(self.folds[-1].scored - len(self.training))
+            runs.append(Run(known, channels, self.encode(known), np.full(len(known), -1)))
+        all_labels = np.concatenate([run.labels for run in runs])
+        readout.refit_on_pieces(extract_pieces(runs, extract), all_labels)
 
     def predict(self, readout: Readout, features: Features) -> tuple[WindowVectors, WindowVectors]:
         """Return the vectors of the training windows, and those of the validation windows."""
@@ -153,7 +200,7 @@ class ReadoutData:
         return np.append(self.folds[-1].fitted, self.folds[-1].scored)
 
     def _run(self, trunks: Trunks, names: Sequence[str], device: torch.device) -> dict[str, Array]:
-        """Return each trunk's features. A compact one's are from the member blind to the window."""
+        extract = extractor(trunks, names, device)
         count = sum(len(corpus) for corpus, _ in self._parts)
         features = {name: torch.zeros(count, trunks.widths[name]) for name in names}
         folds = torch.full((count,), -1)
@@ -161,13 +208,8 @@ class ReadoutData:
         first = 0
         for corpus, channel_order in self._parts if names else []:
             for rows, batch in rank_batches(corpus, self.channels):
-                signals = batch[:, channel_order].to(device)
-                for name, values in features.items():
-                    if isinstance(trunk := trunks[name], Compact):
-                        computed = trunk.score_held_out(signals, folds[first:][rows].to(device))
-                    else:
-                        computed = trunk(signals)
-                    values[first:][rows] = computed.cpu()
+                for name, values in extract(batch[:, channel_order], folds[first:][rows]).items():
+                    features[name][first:][rows] = values.cpu()
             first += len(corpus)
         return {name: all_reduce_sum(values).numpy() for name, values in features.items()}
 
@@ -189,13 +231,10 @@ class ReadoutData:
         return mirror_order(self.channels) if self.target.mirror_is_a_new_label else None
 
     @property
-    def _parts(self) -> list[tuple[Corpus, list[int]]]:
+    def _parts(self) -> list[tuple[Corpus, list[int] | slice]]:
         """Each run of windows, with the order to put its channels in."""
-        as_recorded = list(range(len(self.channels)))
-        parts = [(self.training, as_recorded), (self.validation, as_recorded)]
-        if self._mirror_order:
-            parts.append((self.training, self._mirror_order))
-        return parts
+        mirrored = [(self.training, self._mirror_order)] if self._mirror_order else []
+        return [(self.training, slice(None)), (self.validation, slice(None)), *mirrored]
 
     def _add_mirror_images(self, numbers: Array) -> Array:
         """Extend the real windows' numbers to the mirror images, which get new ones."""

@@ -84,7 +84,7 @@ def _group_by_label_and_recording(labels: Array, entries: Array) -> list[list[Ar
     """Return, for each label, the window numbers of each recording that has it."""
     order = np.lexsort((labels, entries))
     changes = (np.diff(entries[order]) != 0) | (labels[order][1:] != labels[order][:-1])
-    by_label: dict[str, list[Array]] = {}
+    by_label: dict[int, list[Array]] = {}
     for windows in np.split(order, np.flatnonzero(changes) + 1):
         if len(windows):
             by_label.setdefault(labels[windows[0]], []).append(windows)

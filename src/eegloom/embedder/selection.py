@@ -12,6 +12,9 @@ from eegloom.corpus.repair import MAX_INTERPOLATED_SHARE
 from eegloom.corpus.store import EVENT, Corpus
 from eegloom.recordings.manifest import column_names
 
+_FEWEST_SAMPLED_PEOPLE, _MOST_SAMPLED_PEOPLE = 16, 128
+_WINDOWS_PER_SAMPLED_PERSON = 8
+
 
 class WindowLimits(Section):
     """The settings that cap how many windows are used. Each sample is evenly spread."""
@@ -19,6 +22,8 @@ class WindowLimits(Section):
     whitening_windows: int
     validation_windows: int
     windows_per_person: int | None
+    readout_windows: int | None = 0
+    """A model of format version 1 had no fit on further windows."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +35,13 @@ class WindowSelector:
     limits: WindowLimits
     covariance: Array | None = None
     """With the channels' covariance, missing and flat ones are interpolated as they are read."""
+    is_identity: bool = False
 
     def scorable(self, corpus: Corpus, fewest_labels: int = 2) -> Corpus:
         """Return every window that can be scored, noisy ones too."""
         labelled = _with_label(corpus, self.label)
         kept = labelled.subset(self._missing_shares(labelled) <= MAX_INTERPOLATED_SHARE)
-        count = len(np.unique(kept.labels(self.label)))
+        count = len(kept.distinct(self.label))
         if count < fewest_labels:
             raise EegloomError(
                 f"The {corpus.folder.name} recordings that have the channels "
@@ -51,11 +57,33 @@ class WindowSelector:
 
     def for_readout(self, training: Corpus, validation: Corpus) -> tuple[Corpus, Corpus]:
         """Return the samples of both splits on which a readout is fitted and weighed."""
-        usable = self.for_training(training)
+        limits, usable = self.limits, self.for_training(training)
+        scored = self.few_people(self.scorable(validation), limits.validation_windows)
+        usable = self.few_people(usable, limits.whitening_windows, beside=scored)
         return (
-            usable.at_most(self.limits.whitening_windows, keeping=usable.labels(self.label)),
-            self.scorable(validation).at_most(self.limits.validation_windows),
+            usable.at_most(limits.whitening_windows, keeping=self.label),
+            scored.at_most(limits.validation_windows),
         )
+
+    def for_last_fit(self, training: Corpus) -> Corpus:
+        """Return the larger sample on which a readout is fitted once its choices are made."""
+        usable, count = self.for_training(training), self.limits.readout_windows
+        return usable if count is None else usable.at_most(count, keeping=self.label)
+
+    def few_people(self, corpus: Corpus, windows: int, beside: Corpus | None = None) -> Corpus:
+        """For an identity, keep so few people that a sample of `windows` can enrol and query each.
+
+        The people of the corpus `beside` it are kept too, as one split may enrol those of another.
+        """
+        if not self.is_identity:
+            return corpus
+        count = int(
+            np.clip(
+                windows // _WINDOWS_PER_SAMPLED_PERSON, _FEWEST_SAMPLED_PEOPLE, _MOST_SAMPLED_PEOPLE
+            )
+        )
+        others = None if beside is None else beside.distinct(self.label)
+        return corpus.at_most_labels(self.label, count, preferring=others)
 
     def warn_of_missing_channels(self, corpus: Corpus) -> None:
         labelled = _with_label(corpus, self.label)
@@ -94,4 +122,5 @@ def labelled_windows(training: Corpus, label: str) -> Corpus:
 def _with_label(corpus: Corpus, label: str) -> Corpus:
     if label == EVENT and any(entry.classes for entry in corpus.entries):
         return corpus.trials()
-    return corpus.subset(corpus.labels(label) != "")
+    names, numbers = corpus.numbered(label)
+    return corpus.subset((names != "")[numbers])

@@ -83,6 +83,9 @@ class TrunkSizes(Section):
     """The time trunk learns this many filters."""
     tokenizer_outputs: Size = 8
     """The tokenizer trunk gives this many features for each channel."""
+    max_channels: Size | None = 64
+    """Of a denser cap, trunks with features for each channel or pair read this many, spread over
+    the scalp. Trunks that mix the channels read them all. With null, every trunk does."""
 
 
 class EmbedderSettings(TrainingSettings, TrunkSizes):
@@ -145,7 +148,11 @@ class EmbedderSettings(TrainingSettings, TrunkSizes):
     int8_steps: PositiveInt = 60
     """That fine-tuning takes this many steps, at a tenth of the learning rate."""
     whitening_windows: int = Field(4000, ge=10)
-    """The readout is fitted on at most this many training windows, evenly spread."""
+    """The readout tries its choices on at most this many training windows, evenly spread. Their
+    features are held in memory."""
+    readout_windows: PositiveInt | None = 100_000
+    """If there are more, the readout is at last fitted on up to this many, or with null on all.
+    That takes time, and no more memory."""
     allow_collapsed_codebook: bool = False
     """If true, the tokenizer trunk is used even if the audit found the codebook collapsed.
     Otherwise auto leaves it out, and naming it in trunks is an error."""

@@ -72,6 +72,7 @@ def new_embedder(
         whitening_windows=settings.whitening_windows,
         validation_windows=settings.validation_windows,
         windows_per_person=settings.windows_per_person,
+        readout_windows=settings.readout_windows,
     )
     windows = WindowSelector(label, channels, limits).for_training(training)
     target = TARGETS[kind](label)
@@ -89,7 +90,7 @@ def new_embedder(
         target_kind=kind,
         label=label,
         enrol_by=settings.enrol_by,
-        classes=len(set(target.strata(windows))),
+        classes=len(np.unique(target.strata(windows))),
         rare_events=has_rare_events(windows, label),
         readout=target.readout,
         has_band_covariances=True,

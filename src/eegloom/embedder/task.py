@@ -16,7 +16,7 @@ from eegloom.corpus.store import Corpus
 from eegloom.embedder.augment import augment
 from eegloom.embedder.end_to_end import EndToEnd
 from eegloom.embedder.fine_tuning import LabelHead, pace_body, touch_weights
-from eegloom.embedder.fitting import ReadoutData, window_selector
+from eegloom.embedder.fitting import ReadoutData, extractor, window_selector
 from eegloom.embedder.int8 import fake_int8, observing
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.objective import Head, Objective
@@ -28,8 +28,10 @@ from eegloom.embedder.trunks.tokenizer import TokenizerEncoder
 from eegloom.metrics import METRICS
 from eegloom.nn.distributed import all_gather
 from eegloom.targets.base import WindowVectors
+from eegloom.training.hardware import fitting_device
 from eegloom.training.ranks import rank_slice
 from eegloom.training.task import Batch, Metrics, Pace, State, Task
+from eegloom.training.weights import weights_hash
 
 _CALIBRATION_WINDOWS = 256
 
@@ -40,6 +42,8 @@ class _Fitted:
 
     readout: Readout
     features: dict[str, Array] = field(default_factory=dict)
+    weights: str = ""
+    """A hash of the trained trunks' weights that gave the features."""
 
 
 class TrunkLearning(Task):
@@ -64,8 +68,7 @@ class TrunkLearning(Task):
         self.trunks, self.target = embedder.trunks, embedder.config.target
         self.settings, self.seed, self.progress = settings, seed, 0.0
         self.corpus = selector.for_training(training)
-        samples = selector.for_readout(training, validation)
-        self.readout_data = ReadoutData(self.target, embedder.config.channels, *samples)
+        self.readout_data = ReadoutData.select(self.target, selector, training, validation)
         self.fitted = _Fitted(embedder.readout)
         self.batches = (sampler or BalancedBatches)(self.corpus, settings, seed)
         self.batches_per_pass = math.ceil(len(self.corpus) / settings.batch_size)
@@ -119,14 +122,22 @@ class TrunkLearning(Task):
             paces |= pace_body(name, self.trunks.backbones()[name], self.settings)
         return paces
 
-    def fit_readout(self) -> tuple[Readout, WindowVectors, WindowVectors]:
-        """Return a readout for the present weights, and its training and validation vectors."""
+    def fit_readout(self, *, last: bool = False) -> tuple[Readout, WindowVectors, WindowVectors]:
+        """Return a readout for the present weights, and its training and validation vectors.
+
+        Only the `last` fit reads more training windows than the readout's sample.
+        """
         fitted, data = self.fitted, self.readout_data
+        fitted.readout.to(fitting_device(self._device))
         # The fixed trunks cannot change, so their features and fits are made only once.
         names = self.trunks.trained if fitted.features else list(self.trunks)
-        changed = data.extract(self.trunks, names, self._device)
-        fitted.features |= changed
-        data.fit(fitted.readout, changed, self.trunks.trained_on_all)
+        trained = nn.ModuleList(self.trunks[name] for name in self.trunks.trained)
+        if (weights := weights_hash(trained.state_dict())) != fitted.weights:
+            changed = data.extract(self.trunks, names, self._device)
+            fitted.features, fitted.weights = fitted.features | changed, weights
+            data.fit(fitted.readout, changed, self.trunks.trained_on_all)
+        if last:
+            self._refit_on_further()
         readout = self._finish_readout(fitted.readout)
         return readout, *data.predict(readout, fitted.features)
 
@@ -134,6 +145,7 @@ class TrunkLearning(Task):
         """Fit the closed forms on the validation windows too, after `fit_readout`."""
         fitted = self.fitted
         self.readout_data.refit(fitted.readout, self.trunks, fitted.features, self._device)
+        self._refit_on_further()
         return self._finish_readout(fitted.readout)
 
     def validate(self) -> tuple[Metrics, Tensor]:
@@ -165,6 +177,10 @@ class TrunkLearning(Task):
     @property
     def _device(self) -> torch.device:
         return self.get_buffer("on_device").device
+
+    def _refit_on_further(self) -> None:
+        extract = extractor(self.trunks, self.trunks.keys(), self._device)
+        self.readout_data.refit_on_further(self.fitted.readout, extract)
 
     def _start_end_to_end(self) -> None:
         compact = dict(self.trunks.items()).get("compact")
@@ -219,7 +235,7 @@ class Int8Learning(TrunkLearning):
         signals = sample.read(np.arange(len(sample)), self.trunks.signal.channels)
         with torch.no_grad(), observing(self.trunks):
             for name in self.trunks.trained:
-                self.trunks[name](torch.from_numpy(signals))
+                self.trunks[name](torch.from_numpy(signals).to(self._device))
         self._start_end_to_end()
 
     def paces(self) -> dict[Tensor, Pace]:

@@ -21,6 +21,7 @@ from eegloom.encoder.network import Encoder
 from eegloom.nn.distributed import rank
 from eegloom.targets.classes import link_neighbours
 from eegloom.tokenizer.network import Tokenizer
+from eegloom.training.hardware import choose_device
 from eegloom.training.hooks import KeepBest
 from eegloom.training.loop import Job, train
 from eegloom.training.task import State
@@ -69,11 +70,11 @@ def train_embedder(
     )
     state = _train(task, settings, job, "Training the embedder")
     if settings.int8:
-        tuning, twin = _settings_for_int8(settings), copy.deepcopy(embedder).cpu()
+        tuning, twin = _settings_for_int8(settings), copy.deepcopy(embedder)
         int8_task = Int8Learning(
             twin, training, validation, tuning, job.seed, custom.loss, custom.sampler
         )
-        int8_task.start_from(task.cpu())
+        int8_task.to(choose_device(job.runtime.device)).start_from(task)
         _train(int8_task, tuning, replace(job, folder=job.folder / "int8"), "Fine-tuning for int8")
         _finish(twin, int8_task, training, validation)
         if rank() == 0:
@@ -104,7 +105,7 @@ def _train(task: TrunkLearning, settings: EmbedderSettings, job: Job, title: str
 
 def _finish(embedder: Embedder, task: TrunkLearning, training: Corpus, validation: Corpus) -> None:
     """Fit the readout and the decision for the trained trunks."""
-    embedder.readout, *vectors = task.fit_readout()
+    embedder.readout, *vectors = task.fit_readout(last=not task.target.is_refitted)
     embedder.decision = task.target.fit_decision(*vectors)
     if task.settings.neighbours:
         windows = window_selector(embedder).scorable(training)

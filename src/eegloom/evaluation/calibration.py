@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from eegloom.core.arrays import Array
+from eegloom.core.arrays import Array, positions_by_number
 from eegloom.evaluation.estimates import estimate_difference, estimate_metrics
 from eegloom.evaluation.settings import EvaluationSettings
 from eegloom.targets.base import Target, WindowVectors
@@ -78,10 +78,9 @@ def _calibrate_each_person(
         return outcome
 
     before = classify(decision, test)
-    people, labels = test.windows.labels("subject"), test.windows.labels(target.label)
+    people, labels = test.windows.numbered("subject")[1], test.windows.labels(target.label)
     probabilities, is_scored = np.zeros_like(before.probabilities), np.zeros(len(people), bool)
-    for person in np.unique(people):
-        theirs = np.flatnonzero(people == person)
+    for theirs in positions_by_number(people):
         if (chosen := choose(labels[theirs])) is None:
             continue
         first = theirs[chosen]
@@ -97,7 +96,7 @@ def _calibrate_each_person(
 
 def _estimate_gain(before: Classification, after: Classification, resamples: int) -> dict[str, Any]:
     return {
-        "people": len(set(after.windows.labels("subject"))),
+        "people": len(after.windows.numbered("subject")[0]),
         "before": estimate_metrics(before, resamples)[_METRIC],
         "after": estimate_metrics(after, resamples)[_METRIC],
         "gain": estimate_difference(after, before, _METRIC, resamples),

@@ -99,10 +99,11 @@ def _score(
     embedder = model.embedder
     target, selector = embedder.config.target, window_selector(embedder)
     scored = selector.scorable(validation)
-    scored = scored.subset(np.isin(scored.table["entry"], recordings)).at_most(_MAX_WINDOWS)
-    if len(set(scored.labels(target.label))) < 2:
+    scored = scored.subset(np.isin(scored.table["entry"], recordings))
+    scored = selector.few_people(scored, _MAX_WINDOWS).at_most(_MAX_WINDOWS)
+    if len(scored.distinct(target.label)) < 2:
         return np.nan
-    fitted, _ = selector.for_readout(training, validation)
+    fitted, _ = selector.for_readout(training, scored)
     metrics, _ = target.score_validation(
         WindowVectors.compute(embedder.embed, scored, model.channels),
         WindowVectors.compute(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from eegloom.core.arrays import Array
+from eegloom.core.arrays import Array, positions_by_number
 from eegloom.metrics import METRICS, Metric, bootstrap_intervals
 from eegloom.targets.outcome import Outcome, ScoredWindows
 
@@ -22,8 +22,7 @@ _WITHOUT_INTERVAL = ("calibration_error",)  # Resampling inflates it, often past
 
 def estimate_metrics(outcome: Outcome, resamples: int) -> dict[str, Estimate]:
     """Return every metric of an outcome. With 0 `resamples`, they have no intervals."""
-    values = outcome.measure(np.ones(len(outcome.windows)))
-    estimates = _add_intervals(values, outcome.measure_resample, outcome.windows, resamples)
+    estimates = _estimate(outcome.measure, outcome.windows, resamples)
     for name, estimate in estimates.items():
         lowest, highest = METRICS.get(name, Metric(name)).limits
         if "low" in estimate:
@@ -34,26 +33,23 @@ def estimate_metrics(outcome: Outcome, resamples: int) -> dict[str, Estimate]:
 
 def estimate_difference(first: Outcome, second: Outcome, metric: str, resamples: int) -> Estimate:
     """Return one outcome's metric minus another's on the same windows, resampled alike."""
-    values = _subtract(first.measure, second.measure, metric)(np.ones(len(first.windows)))
-    difference = _subtract(first.measure_resample, second.measure_resample, metric)
-    return _add_intervals(values, difference, first.windows, resamples).get(metric, {})
+    difference = _subtract(first.measure, second.measure, metric)
+    return _estimate(difference, first.windows, resamples).get(metric, {})
 
 
 def is_at_chance(outcome: Outcome, metric: str, resamples: int) -> bool:
     """Return whether the metric may be no better than guessing, going by its interval."""
-    lead = _subtract(outcome.measure_resample, outcome.measure_chance, metric)
+    lead = _subtract(outcome.measure, outcome.measure_chance, metric)
     if not METRICS[metric].higher_is_better:
-        lead = _subtract(outcome.measure_chance, outcome.measure_resample, metric)
-    values = lead(np.ones(len(outcome.windows)))
-    estimates = _add_intervals(values, lead, outcome.windows, resamples)
-    return estimates.get(metric, {}).get("low", 0) <= _ROUNDING
+        lead = _subtract(outcome.measure_chance, outcome.measure, metric)
+    return _estimate(lead, outcome.windows, resamples).get(metric, {}).get("low", 0) <= _ROUNDING
 
 
 def estimate_by_group(outcome: Outcome, column: str, resamples: int) -> dict[str, dict[str, Any]]:
     """Score each value of a column by itself. Only a group of several people gets intervals."""
-    labels, groups = outcome.windows.labels(column), {}
-    for label in np.unique(labels).tolist():
-        group = outcome.group(labels == label)
+    (names, numbers), groups = outcome.windows.numbered(column), {}
+    for label, positions in zip(names.tolist(), positions_by_number(numbers), strict=True):
+        group = outcome.group(positions)
         has_enough_people = resampling_unit(group.windows) == "people"
         estimates = estimate_metrics(group, resamples if has_enough_people else 0)
         # The first release named this key, and programs read it.
@@ -63,27 +59,22 @@ def estimate_by_group(outcome: Outcome, column: str, resamples: int) -> dict[str
 
 def resampling_unit(windows: ScoredWindows) -> str:
     """Return "people" or, if they are too few, "windows", whose intervals are too narrow."""
-    return "people" if len(set(windows.labels("subject"))) >= _FEWEST_PEOPLE else "windows"
+    return "people" if len(windows.numbered("subject")[0]) >= _FEWEST_PEOPLE else "windows"
 
 
 def _subtract(first: Measure, second: Measure, metric: str) -> Measure:
     return lambda weights: {metric: first(weights)[metric] - second(weights)[metric]}
 
 
-def _add_intervals(
-    values: Mapping[str, float], measure: Measure, windows: ScoredWindows, resamples: int
-) -> dict[str, Estimate]:
+def _estimate(measure: Measure, windows: ScoredWindows, resamples: int) -> dict[str, Estimate]:
+    values = measure(np.ones(len(windows)))
     estimates = {name: {"value": value} for name, value in values.items() if np.isfinite(value)}
     if not resamples:
         return estimates
     by_person = resampling_unit(windows) == "people"
-    labels = windows.labels("subject") if by_person else np.arange(len(windows))
-    units, unit_ids = np.unique(labels, return_inverse=True)
-    intervals = bootstrap_intervals(lambda drawn: measure(drawn[unit_ids]), len(units), resamples)
-    centres = measure(np.ones(len(windows)))
+    units = windows.numbered("subject")[1] if by_person else np.arange(len(windows))
+    intervals = bootstrap_intervals(lambda drawn: measure(drawn[units]), units.max() + 1, resamples)
     for name, (low, high) in intervals.items():
         if name in estimates and name not in _WITHOUT_INTERVAL:
-            value = values[name]  # It may differ a little from what a resample's measure gives.
-            below, above = low - centres[name], high - centres[name]
-            estimates[name] |= {"low": value + below, "high": value + above}
+            estimates[name] |= {"low": low, "high": high}
     return estimates

@@ -1,6 +1,7 @@
 """What it costs to give a model a cap with fewer channels than its own."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from eegloom.core.arrays import Array
 from eegloom.corpus.other_caps import LEAST_READ_SHARE
 from eegloom.corpus.store import Corpus
-from eegloom.embedder.fitting import ReadoutData
+from eegloom.embedder.fitting import ReadoutData, window_selector
 from eegloom.embedder.network import Embedder
 from eegloom.evaluation.estimates import estimate_difference, estimate_metrics
 from eegloom.evaluation.settings import EvaluationSettings
@@ -26,7 +27,10 @@ def measure_fewer_channels(
     """
     channels, metric = embedder.config.channels, data.target.headline
     places = channel_places(channels, embedder.config.positions)
-    sample = test.at_most(settings.fewer_channels_windows, keeping=test.labels("recording"))
+    selector, windows = window_selector(embedder), settings.fewer_channels_windows
+    sample = selector.few_people(test, windows).at_most(windows, keeping="recording")
+    if data.further:
+        data = replace(data, further=selector.few_people(data.further, windows, beside=sample))
     counts = {math.ceil(share * len(channels)) for share in (1, 0.5, LEAST_READ_SHARE)}
     rows, outcomes = [], list[Outcome]()
     for count in sorted(counts, reverse=True):

@@ -37,6 +37,9 @@ class PooledWindows:
     def labels(self, column: str) -> Array:
         return self.table[column]
 
+    def numbered(self, column: str) -> tuple[Array, Array]:
+        return np.unique(self.table[column], return_inverse=True)
+
     def subset(self, which: Array) -> Self:
         return type(self)(self.table[which])
 

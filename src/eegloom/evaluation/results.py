@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from eegloom.core.findings import Rows
 from eegloom.evaluation.estimates import (
     estimate_by_group,
     estimate_difference,
@@ -81,16 +82,14 @@ def summarise(answers: Answers, details: Mapping[str, Any], resamples: int) -> d
     return metrics
 
 
-def list_predictions(outcome: Outcome) -> list[dict[str, Any]]:
+def list_predictions(outcome: Outcome) -> Rows:
     """Return the rows of predictions.csv."""
-    windows = outcome.windows
-    columns = {
-        "subject": windows.labels("subject"),
-        "recording": windows.labels("recording"),
-        "start_s": windows.table["start_s"],
-        "clean": windows.clean,
-    } | outcome.answers()
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    windows, columns = outcome.windows, {}
+    for name in ("subject", "recording"):
+        labels, numbers = windows.numbered(name)
+        columns[name] = labels.astype(object)[numbers]  # Windows share each text.
+    columns |= {"start_s": windows.table["start_s"], "clean": windows.clean}
+    return Rows(columns | outcome.answers())
 
 
 def _estimate_each(outcomes: Mapping[str, Outcome], resamples: int) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The systems that are scored side by side: the model, and the baselines that it has to beat."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -11,16 +11,22 @@ import torch
 
 from eegloom.core.arrays import Array, Network
 from eegloom.corpus.store import Corpus
-from eegloom.embedder.fitting import SAMPLE_WINDOWS, ReadoutData, fit_trunks, window_selector
+from eegloom.embedder.fitting import (
+    SAMPLE_WINDOWS,
+    ReadoutData,
+    extractor,
+    fit_trunks,
+    window_selector,
+)
 from eegloom.embedder.network import Embedder
-from eegloom.embedder.readouts import READOUTS
+from eegloom.embedder.readouts import READOUTS, Features, Readout
 from eegloom.evaluation.eegnet import train_eegnet
 from eegloom.evaluation.settings import EvaluationSettings
 from eegloom.targets.base import WindowVectors
 from eegloom.targets.baselines import Baseline
 from eegloom.targets.decision import Decision
 from eegloom.targets.outcome import Outcome
-from eegloom.training.hardware import device_of
+from eegloom.training.hardware import device_of, fitting_device
 
 
 class System(NamedTuple):
@@ -68,7 +74,7 @@ def list_systems(
 
 def score_system(system: System, data: ReadoutData, test: Corpus) -> tuple[Outcome, WindowVectors]:
     """Return a system's answers for the test windows, and its vectors of them."""
-    reference = data.target.reference_windows(data.training, test)
+    reference = data.target.reference_windows(data.further or data.training, test)
     test_vectors = WindowVectors.compute(system.embed, test, data.channels)
     reference_vectors = WindowVectors.compute(system.embed, reference, data.channels)
     return data.target.score_test(test_vectors, reference_vectors, system.decision), test_vectors
@@ -92,11 +98,16 @@ def fit_baseline(baseline: Baseline, data: ReadoutData) -> System:
         )
     widths, rows = {"features": features.shape[-1]}, {"features": baseline.rows}
     readout = READOUTS[data.target.readout](widths, rows, data.target.count_outputs(data.training))
-    data.fit(readout, {"features": features})
-    decision = data.target.fit_decision(*data.predict(readout, {"features": features}))
-    if data.target.is_refitted:
-        features = extract(data.refitted) if baseline.uses_labels else features
-        readout.refit({"features": features}, data.labels, data.refitted)
+
+    def refit() -> None:
+        if data.target.is_refitted:
+            refitted = extract(data.refitted) if baseline.uses_labels else features
+            readout.refit({"features": refitted}, data.labels, data.refitted)
+        data.refit_on_further(
+            readout, lambda signals, _: {"features": torch.from_numpy(transform(signals.numpy()))}
+        )
+
+    decision = _fit_and_decide(readout, {"features": features}, data, refit)
     return System(lambda signals: readout.predict({"features": transform(signals)}), decision)
 
 
@@ -111,11 +122,28 @@ def fit_untrained_twin(embedder: Embedder, data: ReadoutData) -> System:
     fixed = [name for name in trunks if name not in trunks.weighted]
     trunks.update({name: copy.deepcopy(embedder.trunks[name]) for name in fixed})
     features = data.extract(trunks.to(device), trunks.keys(), device)
-    data.fit(twin.readout, features)
-    decision = data.target.fit_decision(*data.predict(twin.readout, features))
-    if data.target.is_refitted:
-        data.refit(twin.readout, trunks, features, device)
+    readout = twin.readout.to(fitting_device(device))
+
+    def refit() -> None:
+        if data.target.is_refitted:
+            data.refit(readout, trunks, features, device)
+        data.refit_on_further(readout, extractor(trunks, trunks.keys(), device))
+
+    decision = _fit_and_decide(readout, features, data, refit)
     return System(twin.to(device).embed, decision)
+
+
+def _fit_and_decide(
+    readout: Readout, features: Features, data: ReadoutData, refit: Callable[[], None]
+) -> Decision:
+    """The decision comes from the last readout that has not seen the validation windows."""
+    data.fit(readout, features)
+    if not data.target.is_refitted:
+        refit()
+    decision = data.target.fit_decision(*data.predict(readout, features))
+    if data.target.is_refitted:
+        refit()
+    return decision
 
 
 def _predict_the_mean(signals: Array) -> Array:

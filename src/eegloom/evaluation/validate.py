@@ -18,6 +18,7 @@ from eegloom.evaluation.results import Answers, estimate_details, list_predictio
 from eegloom.evaluation.rivals import Recipe, train_rivals
 from eegloom.evaluation.settings import EvaluationSettings
 from eegloom.evaluation.systems import list_systems, score_system
+from eegloom.evaluation.wording import title_systems
 from eegloom.model import Model
 from eegloom.targets.base import belongs_to
 from eegloom.training.curves import check_columns
@@ -42,14 +43,15 @@ def validate(
     target, selector = model.embedder.config.target, window_selector(model.embedder)
     selector.warn_of_missing_channels(test)
     test = selector.scorable(test, fewest_labels=1 if scores_only else 2)
-    check_columns(settings.groups, test.columns(), "evaluation.groups")
+    check_columns(settings.groups, test.at_most(1).columns(), "evaluation.groups")
     log.info("Scoring the model and its baselines on %d test windows.", len(test))
 
-    data = ReadoutData(target, model.channels, *selector.for_readout(training, validation))
+    data = ReadoutData.select(target, selector, training, validation)
     outcomes = {}
     systems = list_systems(model.embedder, data, training, settings)
     rivals = train_rivals(model.embedder, training, validation, recipe, settings) if recipe else ()
     for name, system in chain(systems, rivals):
+        log.info("Scoring: %s.", title_systems([name])[name])
         outcomes[name], vectors = score_system(system, data, test)
         if name == "model":
             our_vectors = vectors
@@ -93,8 +95,8 @@ def _count_used(
                 {
                     "dataset": dataset,
                     "split": split,
-                    "people": len(set(windows.labels("subject"))),
-                    "recordings": len(set(windows.labels("recording"))),
+                    "people": len(windows.distinct("subject")),
+                    "recordings": len(windows.distinct("recording")),
                     "hours": windows.hours,
                     "labelled": len(windows),
                     "clean": int(windows.clean.sum()),
@@ -112,7 +114,7 @@ def _describe_test(model: Model, test: Corpus) -> dict[str, Any]:
         "label": embedder.config.label,
         "target": embedder.config.target_kind,
         "held_out": test.held_out,
-        "people": len(set(test.labels("subject"))),
+        "people": len(test.distinct("subject")),
         "windows": len(test),
         "clean_windows": int(test.clean.sum()),
         "threshold": embedder.decision.threshold,

@@ -1,8 +1,9 @@
 """Enroll labelled recordings, name the person or class in a new one, and find similar windows."""
 
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from typing import NamedTuple
 
@@ -11,10 +12,11 @@ import numpy as np
 from eegloom.core.arrays import Array, open_arrays, save_arrays
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
-from eegloom.metrics import normalise, templates
+from eegloom.metrics import normalise
 from eegloom.model.bundle import Model
 from eegloom.model.fingerprint import weights_of
 from eegloom.model.results import Embeddings
+from eegloom.model.vector_store import Vectors, VectorStore, sketch, write_vectors
 
 VERSION = 1
 
@@ -57,23 +59,34 @@ class Match:
 
 
 class _Windows(NamedTuple):
-    """Enrolled windows: (window,) labels, (window, dimension) vectors and (window,) times."""
+    """One recording's enrolled windows: their (window,) labels and times, and their vectors."""
 
     labels: Array
-    vectors: Array
+    vectors: Vectors
     start_s: Array
 
-    def hold(self, embedded: Embeddings) -> bool:
+    def hold(self, embedded: Embeddings, first_sketch: Array) -> bool:
         """Return whether these are of the same EEG: at the same times, with the same vectors."""
         first = self.start_s.searchsorted(embedded.start_s[:1]).clip(max=len(self.start_s) - 1)
         if (
             not len(first)
-            or abs(self.vectors[first[0], 0] - embedded.embeddings[0, 0]) > _SAME_VECTOR
+            or np.abs(self.vectors.sketches[first] - first_sketch).max() > _SAME_VECTOR
         ):
             return False
         _, own, theirs = np.intersect1d(self.start_s, embedded.start_s, return_indices=True)
-        distances = np.linalg.norm(self.vectors[own] - embedded.embeddings[theirs], axis=1)
-        return bool(len(own) and distances.max() < _SAME_VECTOR)
+        for rows, vectors in self.blocks():
+            shared = np.isin(own, rows)
+            differences = vectors[own[shared] - rows[0]] - embedded.embeddings[theirs[shared]]
+            if (np.linalg.norm(differences, axis=1) >= _SAME_VECTOR).any():
+                return False
+        return bool(len(own))
+
+    def blocks(self) -> Iterator[tuple[Array, Array]]:
+        """Yield the positions and the (window, dimension) vectors of some windows at a time."""
+        first = 0
+        for vectors in self.vectors:
+            yield first + np.arange(len(vectors)), vectors
+            first += len(vectors)
 
 
 class Gallery:
@@ -81,7 +94,7 @@ class Gallery:
 
     A gallery belongs to one model, as the vectors of different models cannot be compared. Its
     methods raise `EegloomError` if they are given another model's vectors. `len(gallery)` is the
-    number of recordings in it.
+    number of recordings in it. A large one keeps its vectors on disk.
 
     Attributes:
         model: The model whose vectors the gallery holds.
@@ -101,6 +114,8 @@ class Gallery:
         self.model = model
         self.simulated = False
         self._recordings: dict[str, _Windows] = {}
+        self._store = VectorStore()
+        self._templates: tuple[list[str], Array] | None = None
 
     def __len__(self) -> int:
         return len(self._recordings)
@@ -141,8 +156,7 @@ class Gallery:
                 classes, and EEG that was enrolled before under one label keeps that label.
         """
         self._check_model(embedded)
-        same = [name for name, windows in self._recordings.items() if windows.hold(embedded)]
-        for name in same:
+        for name in self._find_same_eeg(embedded):
             earlier_labels = np.unique(self._recordings[name].labels).tolist()
             if not label and not any(embedded.labels) and len(earlier_labels) == 1:
                 label = earlier_labels[0]
@@ -155,7 +169,9 @@ class Gallery:
                 )
                 del self._recordings[name]
         labels = np.full(len(embedded.start_s), label) if label else embedded.labels
-        self._recordings[recording] = _Windows(labels, embedded.embeddings, embedded.start_s)
+        vectors = self._store.add(embedded.embeddings)
+        self._recordings[recording] = _Windows(labels, vectors, embedded.start_s)
+        self._templates = None
         self.simulated |= embedded.simulated
 
     def identify(self, embedded: Embeddings, *, threshold: float | None = None) -> Identity:
@@ -176,15 +192,11 @@ class Gallery:
             EegloomError: No recording in the gallery has a label.
         """
         self._check_model(embedded)
-        if not self.labels:
-            raise EegloomError("The gallery has no labelled recording. Enroll some, with --name.")
-        enrolled = self._concatenate_recordings()
-        labels, mean_vectors = templates(enrolled.vectors, enrolled.labels)
-        is_labelled = labels != ""
-        scores = np.median(embedded.embeddings @ mean_vectors[is_labelled].T, axis=0)
+        labels, templates = self._templates = self._templates or self._make_templates()
+        scores = np.median(embedded.embeddings @ templates.T, axis=0)
         if threshold is None:
             threshold = self.model.threshold
-        return _choose_best(labels[is_labelled].tolist(), scores, threshold)
+        return _choose_best(labels, scores, threshold)
 
     def search(self, query: Embeddings, *, top: int = 10, within: str = "") -> list[Match]:
         """Find the enrolled windows that are most like a stretch of EEG.
@@ -202,10 +214,10 @@ class Gallery:
         query_vector = normalise(query.embeddings.mean(0))
         # Rounding must not make windows that only touch seem to overlap.
         overlap_s = self.model.config.preprocess.window_s - 1e-6
-        matches = []
+        matches, sources = [], [within, *self._find_same_eeg(query)] if within else []
         for recording, windows in self._recordings.items():
-            scores = windows.vectors @ query_vector
-            if recording == within or (within and windows.hold(query)):
+            scores = np.concatenate([vectors @ query_vector for vectors in windows.vectors])
+            if recording in sources:
                 for start_s in query.start_s:
                     scores[np.abs(windows.start_s - start_s) < overlap_s] = -np.inf
             for _ in range(top):
@@ -225,18 +237,18 @@ class Gallery:
         """
         if not self._recordings:
             raise EegloomError(f"The gallery is empty, so {path} was not written.")
-        enrolled = self._concatenate_recordings()
+        labels, vectors, start_s = zip(*self._recordings.values(), strict=True)
         arrays = {
             "model": self.model.fingerprint,
             "weights": weights_of(self.model.fingerprint),
             "simulated": self.simulated,
             "recordings": list(self._recordings),
-            "windows": [len(windows.start_s) for windows in self._recordings.values()],
-            "labels": enrolled.labels,
-            "embeddings": enrolled.vectors,
-            "start_s": enrolled.start_s,
+            "windows": [len(times) for times in start_s],
+            "labels": np.concatenate(labels),
+            "start_s": np.concatenate(start_s),
         }
-        save_arrays(path, VERSION, arrays)
+        add_vectors = partial(write_vectors, name="embeddings", recordings=vectors)
+        save_arrays(path, VERSION, arrays, write_more=add_vectors)
 
     @classmethod
     def load(cls, path: str | PathLike[str], model: Model) -> "Gallery":
@@ -255,11 +267,13 @@ class Gallery:
                     "vectors do not compare with this one's. Use that, or enroll again into a new "
                     "gallery."
                 )
-            boundaries = saved["windows"].cumsum()[:-1]
+            counts = saved["windows"]
+            boundaries = counts.cumsum()[:-1]
+            assert saved.zip
             for recording, labels, vectors, start_s in zip(
                 saved["recordings"].tolist(),
                 np.split(saved["labels"], boundaries),
-                np.split(saved["embeddings"], boundaries),
+                gallery._store.load(saved.zip, "embeddings", counts.tolist()),
                 np.split(saved["start_s"], boundaries),
                 strict=True,
             ):
@@ -276,13 +290,22 @@ class Gallery:
                 "gallery's, and do not compare. Embed with gallery.model."
             )
 
-    def _concatenate_recordings(self) -> _Windows:
-        recordings = self._recordings.values()
-        return _Windows(
-            labels=np.concatenate([windows.labels for windows in recordings]),
-            vectors=np.concatenate([windows.vectors for windows in recordings]),
-            start_s=np.concatenate([windows.start_s for windows in recordings]),
-        )
+    def _find_same_eeg(self, embedded: Embeddings) -> list[str]:
+        first = sketch(embedded.embeddings[:1])
+        return [name for name, windows in self._recordings.items() if windows.hold(embedded, first)]
+
+    def _make_templates(self) -> tuple[list[str], Array]:
+        """Return the labels, and the (label, dimension) direction of each one's mean vector."""
+        sums: dict[str, Array] = {}
+        for windows in self._recordings.values():
+            for rows, vectors in windows.blocks() if any(windows.labels) else ():
+                labels = windows.labels[rows]
+                for label in set(labels.tolist()) - {""}:
+                    sums[label] = sums.get(label, 0) + normalise(vectors[labels == label]).sum(0)
+        if not sums:
+            raise EegloomError("The gallery has no labelled recording. Enroll some, with --name.")
+        names = sorted(sums)
+        return names, normalise(np.stack([sums.pop(name) for name in names]))
 
 
 def classify(embedded: Embeddings, threshold: float = 0) -> Identity:

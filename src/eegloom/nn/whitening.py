@@ -1,6 +1,5 @@
 """A closed-form layer that shrinks the directions in which windows of one label differ."""
 
-from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -9,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from eegloom.core.arrays import Array
+from eegloom.nn.distributed import all_reduce_sum
+from eegloom.nn.matrices import identity
 
 
 class Whitening(nn.Module):
@@ -40,26 +41,62 @@ class Whitening(nn.Module):
         """
         self.median.copy_(features.median(0).values)
         self.spread.copy_(features.std(0) + 1e-6)
-        features = self.squash(features)
-        names, ids = np.unique(labels, return_inverse=True)
-        label_ids = torch.from_numpy(ids)
-        sums = features.new_zeros(len(names), features.shape[1]).index_add_(0, label_ids, features)
-        means = sums / label_ids.bincount()[:, None]
-        covariance = shrunk_covariance(features.sub_(means[label_ids]))  # It spares a copy.
-        offsets = (means - means.mean(0)).double()
-        covariance.addmm_(offsets.T, offsets, alpha=between / len(means))
-        self.centre.copy_(means.mean(0))
-        cholesky, identity = torch.linalg.cholesky(covariance), torch.eye(len(covariance)).double()
-        self.project.weight.copy_(torch.linalg.solve_triangular(cholesky, identity, upper=False))
+        scatter = Scatter(self.centre)
+        scatter.add(self.squash(features), labels)
+        return self.fit_scatter(scatter, between=between)
+
+    def fit_scatter(self, scatter: "Scatter", *, between: float = 0) -> Self:
+        """Fit to the scatter of features that `squash` has been applied to."""
+        covariance = scatter.shrunk_covariance().add_(scatter.of_means(), alpha=between)
+        self.centre.copy_(scatter.centre)
+        cholesky = torch.linalg.cholesky(covariance)
+        inverse = torch.linalg.solve_triangular(cholesky, identity(cholesky).double(), upper=False)
+        self.project.weight.copy_(inverse)
         return self
 
 
-def shrunk_covariance(residuals: Tensor) -> Tensor:
-    """Estimate an invertible covariance of centred (sample, width), however few the samples."""
-    pieces = (piece.double() for piece in residuals.split(512))
-    covariance = reduce(torch.add, (piece.T @ piece for piece in pieces)) / len(residuals)
-    target = torch.eye(len(covariance)).to(covariance) * covariance.diag().mean().clamp(min=1e-12)
-    fourth_moment = residuals.norm(dim=1).double().pow(4).mean()
-    sampling_error = (fourth_moment - covariance.square().sum()) / len(residuals)
-    distance = (covariance - target).square().sum().clamp(min=1e-30)
-    return torch.lerp(covariance, target, (sampling_error / distance).clamp(1e-4, 1))
+class Scatter:
+    """Sums over labelled vectors such as `example`. Their size is the same however many come."""
+
+    def __init__(self, example: Tensor) -> None:
+        self._within = example.new_zeros(len(example), len(example))
+        self._between = torch.zeros_like(self._within)
+        self._means = torch.zeros_like(example)
+        self._fourth_moments = example.new_zeros((), dtype=torch.float64)
+        self._windows, self._labels = (torch.zeros_like(self._fourth_moments) for _ in range(2))
+
+    def add(self, vectors: Tensor, labels: Array) -> None:
+        """Add (window, width). A label's windows of two calls count as those of two labels."""
+        ids = torch.from_numpy(np.unique(labels, return_inverse=True)[1]).to(vectors.device)
+        members = F.one_hot(ids).T.to(vectors.dtype)
+        means = members @ vectors / members.sum(1, keepdim=True)
+        residuals = torch.addmm(vectors, members.T, means, alpha=-1)
+        self._within.addmm_(residuals.T, residuals)
+        self._between.addmm_(means.T, means)
+        self._means += means.sum(0)
+        self._fourth_moments += residuals.norm(dim=1).double().pow(4).sum()
+        self._windows += len(vectors)
+        self._labels += len(means)
+
+    def sum_over_processes(self) -> None:
+        for total in vars(self).values():
+            total.copy_(all_reduce_sum(total))
+
+    @property
+    def centre(self) -> Tensor:
+        """The mean of the labels' means."""
+        return self._means / self._labels
+
+    def of_means(self) -> Tensor:
+        """Return the covariance of the labels' means."""
+        return torch.addr(self._between / self._labels, self.centre, self.centre, alpha=-1)
+
+    def shrunk_covariance(self) -> Tensor:
+        """Estimate an invertible covariance within labels, however few the windows."""
+        covariance = self._within.double() / self._windows
+        level, energy = covariance.diagonal().mean(), covariance.norm().square()
+        sampling_error = (self._fourth_moments / self._windows - energy) / self._windows
+        distance = (energy - len(covariance) * level**2).clamp(min=1e-30)
+        shrinkage = (sampling_error / distance).clamp(1e-4, 1)
+        covariance.mul_(1 - shrinkage).diagonal().add_(shrinkage * level.clamp(min=1e-12))
+        return covariance

@@ -1,5 +1,5 @@
 """Running the pipeline: the only code that imports DVC or Prefect."""
 
-from eegloom.core.startup import collect_garbage_rarely
+from eegloom.core.startup import tune_process
 
-collect_garbage_rarely()
+tune_process()

@@ -1,7 +1,7 @@
 """Decide which registered model is the champion, by validation scores and never by test scores.
 
-Every stage imports this module, since any stage may deliver a record that had to wait for MLflow.
-Scoring needs torch, which is slow to import, so each function imports it only when it must score.
+The validate stage needs no MLflow, and the process that sends records seldom needs torch. Both are
+slow to import, so neither is imported here until it is used.
 """
 
 import tempfile
@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
 from eegloom.tracking.record import Candidate, ServingSignature
-from eegloom.tracking.registry import Champion
 
 if TYPE_CHECKING:
     from eegloom.model import Model
+    from eegloom.tracking.registry import Champion
 
 
 def make_candidate(model: "Model", corpus: Path) -> Candidate:
@@ -34,7 +34,7 @@ def make_candidate(model: "Model", corpus: Path) -> Candidate:
     )
 
 
-def beats_champion(candidate: Candidate, model_folder: Path, champion: Champion | None) -> bool:
+def beats_champion(candidate: Candidate, model_folder: Path, champion: "Champion | None") -> bool:
     """Return whether the candidate, saved in `model_folder`, should become the champion.
 
     The first model always does. A later one needs a strictly better score. The stored scores
@@ -54,7 +54,7 @@ def beats_champion(candidate: Candidate, model_folder: Path, champion: Champion 
     return candidate.score < champion.score
 
 
-def _wins_when_rescored(model_folder: Path, champion: Champion, corpus: Path) -> bool:
+def _wins_when_rescored(model_folder: Path, champion: "Champion", corpus: Path) -> bool:
     from eegloom.evaluation.champion import compare_with_champion
 
     with tempfile.TemporaryDirectory() as scratch:

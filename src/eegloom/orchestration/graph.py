@@ -11,6 +11,7 @@ from dvc.exceptions import DvcException
 from dvc.repo import Repo
 
 from eegloom.core.errors import EegloomError
+from eegloom.study.params import read_params
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,10 @@ def locked_hash(path: str) -> str | None:
 
 
 def _node(repo: Repo, stage: Any) -> Node:
-    pool = (stage.meta or {}).get("pool")
+    meta = stage.meta or {}
+    pool = meta.get("pool")
+    if "pool_on_cuda" in meta and read_params().runtime.evaluates_on_cuda:
+        pool = meta["pool_on_cuda"]
     if not pool:
         raise EegloomError(f"dvc.yaml gives {stage.name} no work pool. Add `meta: {{pool: NAME}}`.")
     earlier_stages = repo.index.graph.successors(stage)

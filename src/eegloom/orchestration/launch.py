@@ -1,34 +1,36 @@
 """Run a training stage as several processes.
 
 The process that DVC starts becomes a launcher: it runs the same script again under torchrun, once
-for each rank. In a SLURM job with several hosts, it first starts a launcher on each host by srun.
+for each rank. If a SLURM job has other hosts, it first starts a launcher on each of them by srun.
 """
 
 import logging
 import os
-import socket
 import sys
 import tempfile
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NoReturn
 
 import torch
 from torch import distributed
 from torch.distributed.elastic.multiprocessing.api import SignalException
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+from torch.distributed.rendezvous import rendezvous
 
-from eegloom.core.console import USER_ERROR_STATUS, console, explain_error, log
+from eegloom.core.console import INTERRUPTED_STATUS, USER_ERROR_STATUS, console, explain_error, log
 from eegloom.core.errors import EegloomError
-from eegloom.core.processes import process_tree
+from eegloom.orchestration import slurm
 from eegloom.orchestration.gpus import claim_gpus
 from eegloom.orchestration.lineage import PIPELINE_RUN, pipeline_run
+from eegloom.orchestration.network import choose_gloo_interface, free_port
 from eegloom.training.settings import RuntimeSettings
 
 # A launcher passes these environment variables to the processes that it starts.
 _ERROR_FOLDER = "EEGLOOM_RANK_ERRORS"
 _GPUS = "EEGLOOM_RANK_GPUS"
-_RENDEZVOUS = "EEGLOOM_RENDEZVOUS"
 
 
 @contextmanager
@@ -42,8 +44,8 @@ def training_process(runtime: RuntimeSettings) -> Iterator[None]:
             yield
         return
     os.environ[PIPELINE_RUN] = pipeline_run()
-    if runtime.hosts > 1 and "SLURM_JOB_ID" in os.environ and _RENDEZVOUS not in os.environ:
-        sys.exit(_launch_on_hosts(runtime))
+    if slurm.needs_srun(runtime.hosts):
+        sys.exit(slurm.run_on_hosts(runtime.hosts))
     with claim_gpus(runtime.device, runtime.processes) as gpus:
         processes = 1 if runtime.processes == "all" else runtime.processes
         if gpus:
@@ -61,8 +63,11 @@ def _join_process_group() -> Iterator[None]:
     gpus = os.environ[_GPUS].split()
     if gpus:
         torch.cuda.set_device(int(gpus[int(os.environ["LOCAL_RANK"])]))
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if gpus else "gloo")
-    if distributed.get_rank() != 0:
+    store, rank, ranks = next(rendezvous("env://"))
+    choose_gloo_interface(store, is_last_rank=rank == ranks - 1)
+    backend = "cpu:gloo,cuda:nccl" if gpus else "gloo"
+    distributed.init_process_group(backend, store=store, rank=rank, world_size=ranks)
+    if rank != 0:
         console.quiet = True
     try:
         yield
@@ -70,9 +75,23 @@ def _join_process_group() -> Iterator[None]:
         # All ranks may meet the same mistake, so they leave it to the launcher to report once.
         message_file = Path(os.environ[_ERROR_FOLDER]) / os.environ["RANK"]
         message_file.write_text(explain_error(error), "utf-8")
-        sys.exit(USER_ERROR_STATUS)
-    finally:
-        distributed.destroy_process_group()
+        _exit_alone(USER_ERROR_STATUS)
+    except KeyboardInterrupt:
+        _exit_alone(INTERRUPTED_STATUS)
+    except BaseException:
+        traceback.print_exc()
+        _exit_alone(1)
+    distributed.destroy_process_group()
+
+
+def _exit_alone(status: int) -> NoReturn:
+    """End this rank with no clean-up, so that torchrun ends the others.
+
+    Leaving NCCL's group in order takes all ranks, and the others still wait for this one's step.
+    """
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
 
 
 def _launch_ranks(runtime: RuntimeSettings, processes: int, gpus: list[int]) -> int:
@@ -101,9 +120,8 @@ def _launch_ranks(runtime: RuntimeSettings, processes: int, gpus: list[int]) -> 
 def _rendezvous_options(runtime: RuntimeSettings) -> list[str]:
     """Return the options that tell torchrun where the hosts meet, and which host this is."""
     if runtime.hosts == 1:
-        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-        return ["--nnodes=1", "--node-rank=0", f"--rdzv-endpoint=127.0.0.1:{_free_port()}"]
-    address = os.environ.get(_RENDEZVOUS, runtime.rendezvous)
+        return ["--nnodes=1", "--node-rank=0", f"--rdzv-endpoint=127.0.0.1:{free_port()}"]
+    address = runtime.rendezvous or slurm.rendezvous()
     if not address:
         raise EegloomError(
             f"runtime.hosts is {runtime.hosts}, and this is no SLURM job. Set runtime.rendezvous "
@@ -111,28 +129,3 @@ def _rendezvous_options(runtime: RuntimeSettings) -> list[str]:
         )
     node_rank = os.environ.get("NODE_RANK", os.environ.get("SLURM_NODEID", "0"))
     return [f"--nnodes={runtime.hosts}", f"--node-rank={node_rank}", f"--rdzv-endpoint={address}"]
-
-
-def _launch_on_hosts(runtime: RuntimeSettings) -> int:
-    """Run this script once on each host by srun, and return the exit status.
-
-    A batch job runs on the first of its hosts, so rank 0 is on this one.
-    """
-    address = runtime.rendezvous or f"{socket.gethostname()}:{_free_port()}"
-    command = [
-        "srun",
-        f"--nodes={runtime.hosts}",
-        f"--ntasks={runtime.hosts}",
-        "--ntasks-per-node=1",
-        "--kill-on-bad-exit=1",
-        sys.executable,
-        *sys.argv,
-    ]
-    with process_tree(command, env=os.environ | {_RENDEZVOUS: address}) as srun:
-        return srun.wait()
-
-
-def _free_port() -> int:
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return int(listener.getsockname()[1])

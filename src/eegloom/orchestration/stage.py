@@ -15,7 +15,6 @@ from eegloom.core.console import user_console
 from eegloom.core.findings import Findings
 from eegloom.core.processes import exit_when_any_ends, sigterm_interrupts
 from eegloom.core.storage import atomic_write
-from eegloom.orchestration.champion import beats_champion
 from eegloom.orchestration.lineage import (
     locked_input_hash,
     output_hashes,
@@ -24,6 +23,7 @@ from eegloom.orchestration.lineage import (
     read_stage_definition,
     source_tags,
 )
+from eegloom.orchestration.sender import sending
 from eegloom.study.listed_settings import is_listed, lift_restriction, restrict_settings
 from eegloom.study.params import read_params
 from eegloom.study.pipeline import check_pins
@@ -132,7 +132,7 @@ def open_stage(name: str, settings: Settings) -> Iterator[Stage]:
         shared_tags=source_tags() | {"eegloom.version": version("eegloom")},
     )
     listed_settings = restrict_settings(settings, definition.params, name)
-    with record_stage(record, beats_champion) as recorder, _remove_on_failure(definition.outputs):
+    with record_stage(record, sending) as recorder, _remove_on_failure(definition.outputs):
         yield Stage(name, listed_settings, recorder, inputs, work)
         outputs = _hash_tags("outs", output_hashes(name))
         recorder.update(shared_tags=recorder.record.shared_tags | outputs)

@@ -7,7 +7,7 @@ from eegloom.orchestration.graph import locked_hash
 from eegloom.study.params import PARAMS, read_params
 from eegloom.tracking.client import mlflow_answers
 from eegloom.tracking.links import find_run_page
-from eegloom.tracking.recorder import deliver_waiting
+from eegloom.tracking.sending import deliver_waiting
 from eegloom.tracking.settings import embedded_store, server_uri, study_root
 from eegloom.tracking.store import has_artifacts
 

@@ -7,7 +7,7 @@ from eegloom.study.pipeline import pipeline_folder
 from eegloom.study.settings import Settings
 from eegloom.tokenizer.settings import TokenizerSettings
 
-_SHORT_TOKENIZER_STEPS = 500
+_SHORT_TOKENIZER_STEPS = 300
 
 _LARGE_ENCODER = {
     "steps": 40_000,
@@ -30,6 +30,7 @@ _GPU = {
         "decoder_blocks": 3,
         "batch_size": 256,
         "steps": 40_000,
+        "optimizer": "adamw",
         "learning_rate": 5e-4,
         "codebook_decay": 0.99,
         "log_every": 50,
@@ -43,13 +44,18 @@ _GPU = {
         "tokenizer_outputs": 32,
         "batch_size": 512,
         "steps": 5000,
+        "precision": "tf32",
         "log_every": 50,
-        "validate_every": 500,
-        "validation_windows": 8000,
-        "whitening_windows": 40_000,
+        "validate_every": 1250,
+        "whitening_windows": 6000,
     },
-    "evaluation": {"twin": False},  # Validation runs on the CPU, where training would take days.
-    "runtime": {"device": "cuda", "prefetch": 8, "checkpoint_every_s": 300},
+    "runtime": {
+        "device": "cuda",
+        "evaluation_device": "auto",
+        "compile": True,
+        "prefetch": 16,
+        "checkpoint_every_s": 300,
+    },
 }
 _LABRAM = {
     "tokenizer": {
@@ -63,6 +69,7 @@ _LABRAM = {
         "epochs": 100,
         "batch_size": 32,
         "accumulate": 32,
+        "optimizer": "adamw",
         "learning_rate": 4e-4,
         "warmup_share": 0.1,
         "final_rate_share": 0.025,
@@ -90,7 +97,8 @@ _LABRAM = {
         "log_every": 5,
         "validate_every": 50,
     },
-    "evaluation": {"twin": False},
+    "evaluation": {"twin": False},  # Its validation may run on a CPU, where that would take days.
+    "runtime": {"evaluation_device": "auto"},
 }
 
 

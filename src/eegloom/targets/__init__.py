@@ -40,9 +40,9 @@ def infer_kind(label: str, training: Corpus) -> TargetKind:
     if "value" not in kinds:
         return kinds[0]
     is_personal = belongs_to(training, label, "subject")
-    owners = training.labels("subject" if is_personal else "recording")
+    _, owners = training.numbered("subject" if is_personal else "recording")
     first_windows = np.unique(owners, return_index=True)[1]
-    cells, counts = np.unique(training.labels(label)[first_windows], return_counts=True)
+    cells, counts = np.unique(training.subset(first_windows).labels(label), return_counts=True)
     # One mistyped age must lead to a message, and not to a class for each number.
     are_numbers = np.mean([infer_label_type([cell]) == "number" for cell in cells]) > 0.5
     hardly_repeat = len(counts) > 2 and np.median(counts) < 2

@@ -1,7 +1,8 @@
 """What every kind of target provides. It sees vectors, and nothing of how they were made."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from eegloom import metrics
 from eegloom.core.arrays import Array, Network, apply_to_batches
+from eegloom.core.console import progress
 from eegloom.corpus.store import EVENT, Corpus
 from eegloom.metrics import Comparisons
 from eegloom.targets.baselines import BandCovariances, Baseline, LogSpectra
@@ -17,21 +19,55 @@ from eegloom.targets.folds import Fold
 from eegloom.targets.outcome import Outcome
 
 _LONGEST_TRIAL_S = 10
+_COMPUTED_AT_ONCE = 1000
+_BATCH_SIZE = 256
+_READ_AT_ONCE = 64
 
 
-@dataclass(frozen=True)
 class WindowVectors:
-    """Some windows, and the (window, dimension) vectors that one system gave them."""
+    """Some windows, and the (window, dimension) vectors that one system gives them.
 
-    windows: Corpus
-    vectors: Array
+    In place of the vectors, it takes a function that computes them for any of the windows.
+    """
+
+    def __init__(self, windows: Corpus, vectors: Array | Callable[[Corpus], Array]) -> None:
+        self.windows, self._vectors = windows, vectors
 
     @classmethod
     def compute(cls, network: Network, windows: Corpus, channels: Sequence[str]) -> Self:
-        return cls(windows, apply_to_batches(network, windows.batches(channels), len(windows)))
+        """The vectors of many windows wait until they are asked for, which may be in parts."""
+
+        def embed(some: Corpus) -> Array:
+            title, is_long = f"Embedding {len(some)} windows", len(some) > _COMPUTED_AT_ONCE
+            with progress(title, math.ceil(len(some) / _READ_AT_ONCE), shown=is_long) as advance:
+
+                def run(signals: Array) -> Array:
+                    advance()
+                    return network(signals)
+
+                return apply_to_batches(run, some.batches(channels, _READ_AT_ONCE), len(some))
+
+        return cls(windows, embed(windows) if len(windows) <= _COMPUTED_AT_ONCE else embed)
+
+    @property
+    def vectors(self) -> Array:
+        if callable(self._vectors):
+            self._vectors = self._vectors(self.windows)
+        return self._vectors
 
     def subset(self, which: Array) -> Self:
-        return type(self)(self.windows.subset(which), self.vectors[which])
+        vectors = self._vectors if callable(self._vectors) else self._vectors[which]
+        return type(self)(self.windows.subset(which), vectors)
+
+    def batches(self) -> Iterator[tuple[Array, Array]]:
+        """Yield the positions and the vectors of some windows at a time, and keep none."""
+        starts = range(0, len(self.windows), _BATCH_SIZE)
+        title = f"Embedding {len(self.windows)} windows"
+        with progress(title, len(starts), shown=callable(self._vectors)) as advance:
+            for start in starts:
+                positions = np.arange(start, min(start + _BATCH_SIZE, len(self.windows)))
+                yield positions, self.subset(positions).vectors
+                advance()
 
 
 @dataclass(frozen=True)
@@ -86,12 +122,12 @@ class Target(ABC):
         """Answer for each window. `training` has the vectors of `reference_windows`."""
 
     def strata(self, windows: Corpus) -> Array:
-        """Return a name for each window, by which batches and folds are balanced."""
-        return windows.labels(self.label)
+        """Return a number for each window, by which batches and folds are balanced."""
+        return windows.numbered(self.label)[1]
 
     def name_strata(self, windows: Corpus) -> Array:
         """Return `strata` as a figure's legend names them."""
-        return self.strata(windows)
+        return windows.labels(self.label)
 
     def groups(self, windows: Corpus) -> Array:
         """Return each window's group. The windows of one group are not independent evidence."""
@@ -99,7 +135,7 @@ class Target(ABC):
 
     def count_outputs(self, training: Corpus) -> int:
         """Return how many scores a window needs."""
-        return len(set(self.strata(training)))
+        return len(training.distinct(self.label))
 
     def folds(self, training: Corpus, validation: Corpus) -> list[Fold]:
         """Return the readout's folds, as positions in the training and then validation windows.
@@ -149,8 +185,10 @@ class Target(ABC):
 
 def belongs_to(windows: Corpus, label: str, column: str) -> bool:
     """Return whether each value of `column` has one label, as each subject has one diagnosis."""
-    owners = windows.labels(column)
-    return len(set(zip(owners, windows.labels(label), strict=True))) == len(set(owners))
+    (owners, of_window), (_, labels) = windows.numbered(column), windows.numbered(label)
+    one_label_each = np.zeros(len(owners), labels.dtype)
+    one_label_each[of_window] = labels
+    return bool((one_label_each[of_window] == labels).all())
 
 
 def are_time_locked(label: str, window_s: float) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import fft
 
-from eegloom.core.arrays import Array
+from eegloom.core.arrays import Array, spread_evenly
 from eegloom.corpus.repair import channel_covariance
 from eegloom.nn.signal import SignalInfo
 
@@ -22,6 +22,7 @@ _FILTERED_RATE_HZ = 100
 _SHRINKAGE = 0.005
 _MAX_COMPONENTS = 20
 _MAX_EVOKED_ROWS = 24
+_MAX_SPECTRA = 64
 
 
 class Baseline(ABC):
@@ -43,20 +44,20 @@ class Baseline(ABC):
 
 
 class LogSpectra(Baseline):
-    """Welch's log power of each channel from 1 to 44 Hz."""
+    """Welch's log power of each channel from 1 to 44 Hz. Of a dense cap, it takes 64 channels."""
 
     def __init__(self, signal: SignalInfo) -> None:
         super().__init__(signal)
-        self.rows = len(signal.channels)
+        self._kept = spread_evenly(len(signal.channels), _MAX_SPECTRA)
+        self.rows = len(self._kept)
 
     def transform(self, signals: Array) -> Array:
         from scipy.signal import welch
 
         signal = self.signal
         length = min(signal.rate_hz, signal.samples)
-        hz, power = welch(
-            signals * signal.scale_uv, signal.rate_hz, nperseg=length, nfft=signal.rate_hz
-        )
+        microvolts = signals[:, self._kept] * signal.scale_uv
+        hz, power = welch(microvolts, signal.rate_hz, nperseg=length, nfft=signal.rate_hz)
         kept = power[..., _within(signal, hz, 1, _HIGHEST_HZ)]
         return np.asarray(np.log(kept + _POWER_FLOOR_UV2).reshape(len(signals), -1))
 

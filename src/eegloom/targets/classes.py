@@ -40,8 +40,8 @@ class ClassesTarget(PredictedTarget):
 
     def encode(self, windows: Corpus, training: Corpus, validation: Corpus) -> Array:
         """Number the classes in order. One that training lacks gets -1."""
-        classes, labels = np.unique(training.labels(self.label)), windows.labels(self.label)
-        return np.where(np.isin(labels, classes), np.searchsorted(classes, labels), -1)
+        classes, (names, numbers) = training.distinct(self.label), windows.numbered(self.label)
+        return np.where(np.isin(names, classes), np.searchsorted(classes, names), -1)[numbers]
 
     def baselines(self, training: Corpus) -> dict[str, type[Baseline]]:
         baselines = super().baselines(training)
@@ -68,14 +68,14 @@ class ClassesTarget(PredictedTarget):
         self, scored: WindowVectors, training: WindowVectors, decision: Decision
     ) -> "Classification":
         """Classify each window. A class that training lacked is never predicted."""
-        classifier, labels = decision.classifier, scored.windows.labels(self.label)
+        classifier, (names, numbers) = decision.classifier, scored.windows.numbered(self.label)
         assert classifier
-        classes = np.union1d(classifier.classes, labels)
-        probabilities = np.zeros((len(labels), len(classes)))
+        classes = np.union1d(classifier.classes, names)
+        probabilities = np.zeros((len(numbers), len(classes)))
         known = np.searchsorted(classes, classifier.classes)
         follows = _find_followers(scored.windows)
         probabilities[:, known] = classifier.probabilities(scored.vectors, follows)
-        true = np.searchsorted(classes, labels)
+        true = np.searchsorted(classes, names)[numbers]
         return Classification(scored.windows, classes, true, probabilities)
 
     def measure_speed(self, test: Corpus, scores: Mapping[str, float]) -> dict[str, Any]:
@@ -112,7 +112,7 @@ class ClassesTarget(PredictedTarget):
 
 def has_rare_events(training: Corpus, label: str) -> bool:
     """Return whether trials have two classes, and one is rare, as the target of an oddball is."""
-    counts = np.unique(training.labels(label), return_counts=True)[1]
+    counts = np.bincount(training.numbered(label)[1])
     return label == EVENT and len(counts) == 2 and bool(counts.min() < _RARE_SHARE * counts.sum())
 
 
@@ -120,9 +120,10 @@ def link_neighbours(decision: Decision, training: Corpus, label: str) -> Decisio
     """Give a classifier the transitions between classes that all the `training` windows show."""
     assert decision.classifier
     classes = decision.classifier.classes
-    known = training.subset(np.isin(training.labels(label), classes))
-    numbers = np.searchsorted(classes, known.labels(label))
-    transitions = count_transitions(numbers, _find_followers(known), len(classes))
+    names, numbers = training.numbered(label)
+    is_known = np.isin(names, classes)[numbers]
+    known = np.searchsorted(classes, names)[numbers[is_known]]
+    transitions = count_transitions(known, _find_followers(training.subset(is_known)), len(classes))
     return replace(decision, classifier=replace(decision.classifier, transitions=transitions))
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eegloom.core.arrays import Array
+from eegloom.core.arrays import Array, positions_by_number
 from eegloom.corpus.splits import natural_order
 from eegloom.corpus.store import Corpus
 
@@ -22,19 +22,19 @@ class Enrolment:
     people_with_one_recording: int
 
 
-def plan_enrolment(windows: Corpus, people: Array, enrol_by: str) -> Enrolment:
+def plan_enrolment(windows: Corpus, label: str, enrol_by: str) -> Enrolment:
     """Enrol each person by their first value of `enrol_by`, else first recording, else stretch."""
-    values, recordings, sessions = map(windows.labels, (enrol_by, "recording", "session"))
     enrolled, queries = np.zeros((2, len(windows)), bool)
     with_one_session = with_one_recording = 0
-    for person in np.unique(people):
-        rows = np.flatnonzero(people == person)
-        if enrol_by != "recording" and (sides := _part_by_first_value(values[rows])):
+    for rows in positions_by_number(windows.numbered(label)[1]):
+        own = windows.subset(rows)
+        values, recordings, sessions = map(own.labels, (enrol_by, "recording", "session"))
+        if enrol_by != "recording" and (sides := _part_by_first_value(values)):
             # An empty session says nothing where a column such as the day parts the two sides.
-            if _shared_values(sessions[rows], sides) - {""}:
+            if _shared_values(sessions, sides) - {""}:
                 with_one_session += 1
-        elif sides := _part_by_first_value(recordings[rows]):
-            if _shared_values(sessions[rows], sides):
+        elif sides := _part_by_first_value(recordings):
+            if _shared_values(sessions, sides):
                 with_one_session += 1
         else:
             sides = _part_by_time(len(rows))

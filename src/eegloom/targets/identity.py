@@ -1,9 +1,7 @@
 """Recognising people: a window is scored by its cosine with each enrolled person."""
 
-import math
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,15 +15,11 @@ from eegloom.targets.base import Target, WindowVectors
 from eegloom.targets.decision import Decision
 from eegloom.targets.enrolment import Enrolment, plan_enrolment
 from eegloom.targets.folds import Fold, hold_out_groups
-from eegloom.targets.outcome import LabelScores
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from eegloom.targets.recognition import Recognition, measure_curve, recognise
 
 _TEMPERATURE = 0.1
-_MAX_RANKED = 2000  # MAP@R ranks this many enrolled windows for each query.
-_RESAMPLED_SCORES = 200_000
-_FEWEST_RESAMPLED_PEOPLE = 8
+_REFERENCE_WINDOWS = 4000
+_FEWEST_REFERENCE_WINDOWS_EACH = 16
 
 
 @dataclass(frozen=True)
@@ -41,15 +35,16 @@ class IdentityTarget(Target):
         return "equal_error_rate"
 
     def encode(self, windows: Corpus, training: Corpus, validation: Corpus) -> Array:
-        people = np.union1d(training.labels(self.label), validation.labels(self.label))
-        return np.searchsorted(people, windows.labels(self.label))
+        names, numbers = windows.numbered(self.label)
+        known = np.union1d(training.distinct(self.label), validation.distinct(self.label))
+        return np.asarray(np.searchsorted(np.union1d(known, names), names)[numbers])
 
     def split_training(self, training: Corpus) -> list[Fold]:
         """Hold out people, at least two at a time so that there is an impostor."""
         if not self._people_are_unseen(training):
             return []  # Everyone is in validation, which is then evidence enough.
-        people = training.labels(self.label)
-        enrolment = plan_enrolment(training, people, self.enrol_by)
+        people = self.strata(training)
+        enrolment = plan_enrolment(training, self.label, self.enrol_by)
         masks = [
             (~held_out, held_out & enrolment.queries, held_out & enrolment.enrolled)
             for held_out in hold_out_groups(people, people, groups_per_fold=2)
@@ -83,23 +78,17 @@ class IdentityTarget(Target):
 
     def score_test(
         self, scored: WindowVectors, training: WindowVectors, decision: Decision
-    ) -> "Recognition":
-        queries, enrolled = self._find_sides(scored, training)
-        true, people = queries.windows.labels(self.label), enrolled.windows.labels(self.label)
-        ranked = slice(None, None, math.ceil(len(people) / _MAX_RANKED))
-        precisions = metrics.precisions_at_r(
-            queries.vectors, true, enrolled.vectors[ranked], people[ranked]
-        )
-        cosines = self._compare_sides(queries, enrolled).scores
-        return Recognition(
-            queries.windows, np.unique(people), true, cosines, precisions, decision.threshold
-        )
+    ) -> Recognition:
+        return recognise(*self._find_sides(scored, training), self.label, decision.threshold)
 
     def columns(self) -> dict[str, str]:
         return super().columns() | {"embedder.enrol_by": self.enrol_by}
 
     def reference_windows(self, training: Corpus, scored: Corpus) -> Corpus:
-        return training.subset(np.arange(0)) if self._people_are_unseen(scored) else training
+        if self._people_are_unseen(scored):
+            return training.subset(np.arange(0))
+        needed = _FEWEST_REFERENCE_WINDOWS_EACH * len(training.distinct(self.label))
+        return training.at_most(max(_REFERENCE_WINDOWS, needed), keeping=self.label)
 
     def describe(self, test: Corpus) -> dict[str, Any]:
         if not self._people_are_unseen(test):
@@ -119,7 +108,7 @@ class IdentityTarget(Target):
                 f"{windows.folder.name} has a value in such a column. "
                 f"{suggest_spelling(self.enrol_by, known)}"
             )
-        enrolment = plan_enrolment(windows, windows.labels(self.label), self.enrol_by)
+        enrolment = plan_enrolment(windows, self.label, self.enrol_by)
         if not enrolment.queries.any():
             raise EegloomError(
                 f"Each person in {windows.folder.name} has one window, which leaves none to "
@@ -138,7 +127,7 @@ class IdentityTarget(Target):
         if self._people_are_unseen(windows):
             enrolment = self.enrol(windows)
             return scored.subset(enrolment.queries), scored.subset(enrolment.enrolled)
-        if not np.isin(windows.labels(self.label), training.windows.labels(self.label)).any():
+        if not np.isin(windows.distinct(self.label), training.windows.distinct(self.label)).any():
             raise EegloomError(
                 f"With split.by '{windows.held_out}', people are enrolled from training, but "
                 f"nobody in {windows.folder.name} is there. Set split.by to {self.label}, and "
@@ -147,123 +136,10 @@ class IdentityTarget(Target):
         return scored, training
 
 
-@dataclass(frozen=True)
-class Recognition(LabelScores):
-    """The scores of some queries, which are its windows, against the enrolled people."""
-
-    people: Array
-    """The enrolled people."""
-    true: Array
-    """Whose each query is."""
-    cosines: Array
-    """The (query, person) scores."""
-    precisions: Array
-    """Each query's share of MAP@R."""
-    threshold: float
-
-    @cached_property
-    def comparisons(self) -> Comparisons:
-        return Comparisons(self.cosines, self.true[:, None] == self.people)
-
-    def measure(self, weights: Array) -> dict[str, float]:
-        return self._measure_against(self.comparisons, np.arange(len(self.people)), weights)
-
-    def measure_resample(self, weights: Array) -> dict[str, float]:
-        """Among many people, keep every query and its own person, but only some impostors."""
-        return self._measure_against(*self._sampled_comparisons, weights)
-
-    def measure_chance(self, weights: Array) -> dict[str, float]:
-        return {"equal_error_rate": 0.5}
-
-    def subset(self, which: Array) -> Self:
-        return replace(
-            self,
-            windows=self.windows.subset(which),
-            true=self.true[which],
-            cosines=self.cosines[which],
-            precisions=self.precisions[which],
-        )
-
-    def group(self, which: Array) -> Self:
-        """In a group of several people, only they are each other's impostors."""
-        group = self.subset(which)
-        present = np.isin(self.people, group.true)
-        if present.sum() < 2:
-            return group
-        return replace(group, people=self.people[present], cosines=group.cosines[:, present])
-
-    def answers(self) -> dict[str, Array]:
-        predicted = self.people[self.cosines.argmax(1)]
-        return {"true": self.true, "predicted": predicted, "cosine": self.cosines.max(1)}
-
-    def draw_scores(self) -> "Figure":
-        from eegloom.plots import add_legend, new_figure  # Matplotlib is slow to import.
-
-        figure, axes = new_figure(
-            "Scores of test windows", "Cosine with an enrolled person", "Density"
-        )
-        genuine, limits = self.comparisons.genuine, (self.cosines.min(), self.cosines.max())
-        for name, which in (("The same person", genuine), ("Another person", ~genuine)):
-            if which.any():
-                axes.hist(
-                    self.cosines[which], 50, range=limits, density=True, alpha=0.6, label=name
-                )
-        axes.axvline(self.threshold, color="black", linestyle="--", label="Validated threshold")
-        add_legend(axes)
-        return figure
-
-    @cached_property
-    def _own_people(self) -> Array:
-        """Each query's position in `people`, or -1 if its person is not enrolled."""
-        genuine = self.comparisons.genuine
-        return np.where(genuine.any(1), genuine.argmax(1), -1)
-
-    @cached_property
-    def _hits(self) -> Array:
-        return metrics.top1_hits(self.comparisons)
-
-    @cached_property
-    def _sampled_comparisons(self) -> tuple[Comparisons, Array]:
-        """Return some of each query's comparisons, and the (query, comparison) enrolled people."""
-        queries, people = self.cosines.shape
-        count = max(_FEWEST_RESAMPLED_PEOPLE, _RESAMPLED_SCORES // max(queries, 1))
-        if people <= count:
-            return self.comparisons, np.arange(people)
-        steps = np.random.default_rng(0).integers(1, people, (queries, count))
-        steps[:, 0] = 0
-        enrolled, rows = (self._own_people[:, None] + steps) % people, np.arange(queries)[:, None]
-        genuine = self.comparisons.genuine[rows, enrolled]
-        return Comparisons(self.cosines[rows, enrolled], genuine), enrolled
-
-    def _measure_against(
-        self, comparisons: Comparisons, enrolled: Array, weights: Array
-    ) -> dict[str, float]:
-        """Count an impostor comparison as often as its query times its `enrolled` person."""
-        own = self._own_people
-        person_weights = np.where(np.isin(np.arange(len(self.people)), own), 0.0, 1.0)
-        np.maximum.at(person_weights, own[own >= 0], weights[own >= 0])
-        accepted, genuine = comparisons.scores >= self.threshold, comparisons.genuine
-        counts = weights[:, None] * np.where(genuine, 1, person_weights[enrolled])
-        return _measure_curve(metrics.error_curve(comparisons, counts)) | {
-            "top1": metrics.weighted_mean(self._hits, weights),
-            "map_at_r": metrics.weighted_mean(self.precisions, weights),
-            "false_accepts": metrics.weighted_mean(accepted, counts * ~genuine),
-            "false_rejects": metrics.weighted_mean(~accepted, counts * genuine),
-        }
-
-
 def measure_recognition(comparisons: Comparisons) -> dict[str, float]:
     """Compute the metrics of recognition that validation reports."""
     top1 = float(metrics.top1_hits(comparisons).mean())
-    return _measure_curve(metrics.error_curve(comparisons)) | {"top1": top1}
-
-
-def _measure_curve(curve: metrics.ErrorCurve) -> dict[str, float]:
-    return {
-        "equal_error_rate": metrics.equal_error_rate(curve),
-        "auroc": metrics.auroc(curve),
-        "false_rejects_at_1_percent": metrics.false_rejects_at(curve, 0.01),
-    }
+    return measure_curve(metrics.error_curve(comparisons)) | {"top1": top1}
 
 
 def _cross_entropy(comparisons: Comparisons) -> Array:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
-from eegloom.core.arrays import Array
+from eegloom.core.arrays import Array, positions_by_number
 from eegloom.metrics import Comparisons, equal_error_rate, error_curve
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ class ScoredWindows(Protocol):
     def __len__(self) -> int: ...
 
     def labels(self, column: str) -> Array: ...
+
+    def numbered(self, column: str) -> tuple[Array, Array]: ...
 
     def subset(self, which: Array) -> Self: ...
 
@@ -64,10 +66,6 @@ class Outcome(ABC):
     def draw_errors(cls, systems: Mapping[str, Self]) -> "Figure":
         """Draw a curve for each system, by its title. The first is the model."""
 
-    def measure_resample(self, weights: Array) -> dict[str, float]:
-        """Do as `measure` does, or nearly so if that is too slow to repeat for an interval."""
-        return self.measure(weights)
-
     def group(self, which: Array) -> Self:
         """Keep the windows of one group, to be scored as a study of its own."""
         return self.subset(which)
@@ -82,10 +80,9 @@ class Outcome(ABC):
 
     def _mean_by_person(self, values: Array) -> tuple[Array, Array]:
         """Return the position of each person's first window, and the mean of their `values`."""
-        _, firsts, ids = np.unique(
-            self.windows.labels("subject"), return_index=True, return_inverse=True
-        )
-        return firsts, np.stack([values[ids == number].mean(0) for number in range(len(firsts))])
+        by_person = positions_by_number(self.windows.numbered("subject")[1])
+        firsts = np.array([positions[0] for positions in by_person])
+        return firsts, np.stack([values[positions].mean(0) for positions in by_person])
 
 
 @dataclass(frozen=True)

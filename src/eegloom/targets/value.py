@@ -40,12 +40,12 @@ class ValueTarget(PredictedTarget):
             windows.values(self.label), return_inverse=True, return_counts=True
         )
         middles = (counts.cumsum() - counts / 2) / counts.sum()
-        return np.asarray((middles * _STRATA).astype(int)[ids].astype(str))
+        return np.asarray((middles * _STRATA).astype(int)[ids])
 
     def name_strata(self, windows: Corpus) -> Array:
         strata, values = self.strata(windows), windows.values(self.label)
         spans = {name: values[strata == name] for name in np.unique(strata)}
-        names = {name: f"Q{int(name) + 1}: {v.min():g} to {v.max():g}" for name, v in spans.items()}
+        names = {name: f"Q{name + 1}: {v.min():g} to {v.max():g}" for name, v in spans.items()}
         return np.array([names[name] for name in strata])
 
     def encode(self, windows: Corpus, training: Corpus, validation: Corpus) -> Array:

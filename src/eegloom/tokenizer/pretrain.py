@@ -17,6 +17,7 @@ from eegloom.tokenizer.reconstruction import compute_losses, reconstruct, usage_
 from eegloom.tokenizer.sampling import MontageBatches, require_whole_seconds
 from eegloom.tokenizer.settings import TokenizerSettings
 from eegloom.tokenizer.start import adapt_tokenizer, new_tokenizer, rebuild_tokenizer
+from eegloom.training.hardware import choose_device
 from eegloom.training.loop import Job, train
 from eegloom.training.task import Batch, Metrics, State, Task, Trainable
 from eegloom.training.weights import weights_hash
@@ -43,6 +44,7 @@ def pretrain_tokenizer(
     start = adapt_tokenizer(earlier, training) if earlier else new_tokenizer(training, settings)
     settings = _fill_batches(settings, training, start.config.shape.codes)
     task = Pretraining(start, training, validation, settings, job.seed)
+    task.to(device := choose_device(job.runtime.device))
     if earlier is None:
         task.initialise_codebook()
     else:
@@ -55,7 +57,8 @@ def pretrain_tokenizer(
         provenance = provenance.model_copy(update={"trained_on": ()})
     provenance |= start.config.provenance
     tokenizer = rebuild_tokenizer(start.cpu(), levels=settings.levels, provenance=provenance)
-    fit_waveform(tokenizer, training.usable().at_most_per_person(settings.windows_per_person))
+    usable = training.usable().at_most_per_person(settings.windows_per_person)
+    fit_waveform(tokenizer, usable, device)
     return tokenizer, state
 
 
@@ -74,17 +77,19 @@ def _fill_batches(settings: TokenizerSettings, training: Corpus, codes: int) -> 
 
 
 @torch.no_grad()
-def fit_waveform(tokenizer: Tokenizer, corpus: Corpus) -> None:
+def fit_waveform(tokenizer: Tokenizer, corpus: Corpus, device: torch.device | str = "cpu") -> None:
     """Fit the levels after the first, if there are any, on an even sample of the corpus."""
     if tokenizer.waveform is None:
         return
     corpus = corpus.at_most_patches(_WAVEFORM_PATCHES)
+    tokenizer.to(device)
     batches = []
     for channels, windows in corpus.by_montage().items():
         electrodes = tokenizer.config.electrode_rows(channels)
         for signals in map(torch.from_numpy, windows.batches(channels)):
-            first_level = tokenizer.first_level(signals, electrodes)
+            first_level = tokenizer.first_level(signals.to(device), electrodes.to(device))
             batches.append(tokenizer.split_into_seconds(signals, first_level, electrodes))
+    tokenizer.cpu()
     tokenizer.waveform.fit(batches)
 
 
@@ -155,7 +160,10 @@ class Pretraining(Objective, Task):
         """Run k-means on several batches, since one may hold fewer patches than there are codes."""
         latents: list[Tensor] = []
         while sum(map(len, latents)) < _KMEANS_LATENTS_PER_CODE * len(self.counts):
-            latents.append(all_gather(self.tokenizer.latents(**self.batch(len(latents)))))
+            batch = {
+                name: own.to(self.counts.device) for name, own in self.batch(len(latents)).items()
+            }
+            latents.append(all_gather(self.tokenizer.latents(**batch)))
         self.tokenizer.codebook.initialise(torch.cat(latents))
 
     def batch(self, index: int) -> Batch:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from eegloom.core.arrays import Array
+from eegloom.core.console import Advance
 from eegloom.corpus.store import Corpus
 from eegloom.metrics import perplexity
 from eegloom.nn.distributed import all_reduce_sum
@@ -77,10 +78,13 @@ def compute_losses(
 
 
 @torch.no_grad()
-def reconstruct(tokenizer: Tokenizer, corpus: Corpus) -> Reconstruction:
+def reconstruct(
+    tokenizer: Tokenizer, corpus: Corpus, advance: Advance | None = None
+) -> Reconstruction:
     """Run the tokenizer on every window of a corpus, sharing the work between processes.
 
-    Nothing here is random, and a window's losses depend on no other window.
+    Nothing here is random, and a window's losses depend on no other window. `advance` is called
+    after each batch.
     """
     device, shape = device_of(tokenizer), tokenizer.config.shape
     counts = torch.zeros(shape.levels, shape.codes, dtype=torch.long)
@@ -95,6 +99,8 @@ def reconstruct(tokenizer: Tokenizer, corpus: Corpus) -> Reconstruction:
             tokens = tokenizer.add_further_levels(first_level, signals, electrodes)
             for level, codes in enumerate(tokens.flatten(0, 2).T.cpu()):
                 counts[level] += codes.bincount(minlength=shape.codes)
+            if advance:
+                advance()
     return Reconstruction(
         counts=all_reduce_sum(counts).numpy(),
         window_losses=dict(zip(_TERMS, all_reduce_sum(losses).numpy(), strict=True)),

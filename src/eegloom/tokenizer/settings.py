@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from eegloom.core.section import Section
-from eegloom.training.settings import MAX_BATCH_SIZE, Size, TrainingSettings
+from eegloom.training.settings import MAX_BATCH_SIZE, Optimizer, Size, TrainingSettings
 
 
 class TokenizerShape(Section):
@@ -41,8 +41,9 @@ class TokenizerShape(Section):
 class TokenizerSettings(TrainingSettings, TokenizerShape):
     """The tokenizer learns, without labels, to turn each second of each channel into a code."""
 
-    steps: int = Field(7000, ge=0)
+    steps: int = Field(2500, ge=0)
     batch_size: int = Field(8, ge=2, le=MAX_BATCH_SIZE)
+    optimizer: Optimizer = "muon"
     learning_rate: PositiveFloat = 3e-3
     log_every: PositiveInt = 50
     validate_every: PositiveInt = 500

@@ -13,7 +13,8 @@ SYSTEM_PREFIX = "system/"
 class MachineMonitor:
     """MLflow's own monitors, without its thread, which would send past the outbox."""
 
-    def __init__(self) -> None:
+    def __init__(self, stage_pid: int) -> None:
+        self._stage_pid = stage_pid
         self._monitors: list[BaseMetricsMonitor] = [CPUMonitor()]
         with suppress(ImportError, RuntimeError):  # It needs nvidia-ml-py, and a GPU.
             self._monitors.append(GPUMonitor())
@@ -21,7 +22,10 @@ class MachineMonitor:
 
     def measure(self) -> dict[str, float]:
         """Return the present use of processors and memory."""
-        values = {"stage_memory_megabytes": psutil.Process().memory_info().rss / 1e6}
+        values = {}
+        with suppress(psutil.NoSuchProcess):
+            stage = psutil.Process(self._stage_pid)
+            values["stage_memory_megabytes"] = stage.memory_info().rss / 1e6
         for monitor in self._monitors:
             monitor.collect_metrics()
             values |= monitor.aggregate_metrics()

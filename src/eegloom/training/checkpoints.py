@@ -2,8 +2,9 @@
 
 import hashlib
 import io
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 
@@ -15,14 +16,31 @@ VERSION = 1
 _CHECKPOINTS_KEPT = 2
 
 
-def save_checkpoint(folder: Path, step: int, content: dict[str, Any]) -> None:
-    """Write a checkpoint into `folder`, and delete all but the latest two."""
-    buffer = io.BytesIO()
-    torch.save(content, buffer)
-    with atomic_write(folder / f"step-{step:09d}{_checksum_suffix(buffer.getvalue())}") as draft:
-        draft.write_bytes(buffer.getbuffer())
-    for old in list_checkpoints(folder)[_CHECKPOINTS_KEPT:]:
-        old.unlink()
+class CheckpointWriter:
+    """It copies a checkpoint at once, and hashes and writes it while training goes on."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._thread = folder, ThreadPoolExecutor(1)
+        self._latest: Future[None] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._thread:
+            self.wait()
+
+    def save(self, step: int, content: dict[str, Any]) -> None:
+        self.wait()
+        buffer = io.BytesIO()
+        torch.save(content, buffer)
+        self._latest = self._thread.submit(_write, self._folder, step, buffer.getvalue())
+
+    def wait(self) -> None:
+        """Return when the latest checkpoint is whole, or raise the error that writing it met."""
+        latest, self._latest = self._latest, None
+        if latest:
+            latest.result()
 
 
 def load_checkpoint(folder: Path) -> dict[str, Any] | None:
@@ -36,6 +54,18 @@ def load_checkpoint(folder: Path) -> dict[str, Any] | None:
 def list_checkpoints(folder: Path) -> list[Path]:
     """Return the checkpoints in `folder`, latest first."""
     return sorted(folder.glob("step-*.pt"), reverse=True)
+
+
+def _write(folder: Path, step: int, content: bytes) -> None:
+    """Write a checkpoint in place of any of the same step, and delete all but the latest two."""
+    prefix = f"step-{step:09d}"
+    path = folder / f"{prefix}{_checksum_suffix(content)}"
+    with atomic_write(path) as draft:
+        draft.write_bytes(content)
+    for replaced in set(folder.glob(f"{prefix}-*.pt")) - {path}:
+        replaced.unlink()
+    for old in list_checkpoints(folder)[_CHECKPOINTS_KEPT:]:
+        old.unlink()
 
 
 def _read_latest_undamaged(folder: Path) -> bytes:

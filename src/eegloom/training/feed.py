@@ -1,37 +1,46 @@
-"""Background threads that read batches ahead of the step that needs them."""
+"""Background threads that read batches ahead of the work that needs them."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing
 from itertools import count
+from typing import TypeVar
 
 import torch
 
 from eegloom.training.task import Batch
 
+Key = TypeVar("Key")
+Result = TypeVar("Result")
 
-@contextmanager
+
+def read_ahead(
+    read: Callable[[Key], Result], keys: Iterable[Key], ahead: int = 2
+) -> Generator[Result, None, None]:
+    """Yield `read(key)` for each key in turn, while half of `ahead` threads read the next ones."""
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(max(1, ahead // 2)) as pool:
+        for key in keys:
+            pending.append(pool.submit(read, key))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
 def prefetch_batches(
     read: Callable[[int], Batch], first: int, device: torch.device, ahead: int = 2
-) -> Iterator[Iterator[Batch]]:
-    """Yield an endless iterator of `read(first)`, `read(first + 1)` and so on."""
+) -> AbstractContextManager[Iterator[Batch]]:
+    """Open an endless iterator of `read(first)`, `read(first + 1)` and so on."""
 
     def read_and_pin(index: int) -> Batch:
         batch = read(index)
         if device.type != "cuda":
             return batch
+        # A new thread would otherwise pin memory through GPU 0, which may be another job's.
+        torch.cuda.set_device(device)
         # From pinned memory, the copy to the GPU overlaps with the step before.
         return {name: tensor.pin_memory() for name, tensor in batch.items()}
 
-    def batches() -> Iterator[Batch]:
-        pending = deque(pool.submit(read_and_pin, first + offset) for offset in range(ahead))
-        for index in count(first + ahead):
-            pending.append(pool.submit(read_and_pin, index))
-            yield pending.popleft().result()
-
-    # A new thread would otherwise pin memory through GPU 0, which may be another job's.
-    choose_gpu = partial(torch.cuda.set_device, device) if device.type == "cuda" else None
-    with ThreadPoolExecutor(max(1, ahead // 2), initializer=choose_gpu) as pool:
-        yield batches()
+    return closing(read_ahead(read_and_pin, count(first), ahead))

@@ -1,19 +1,23 @@
 """The device and the precision, chosen by fixed rules so that runs repeat."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 
 import torch
 
 from eegloom.core.errors import EegloomError, suggest_spelling
+from eegloom.nn.distributed import world_size
 from eegloom.training.settings import Precision, TrainingSettings
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """Return the named device. `auto` takes CUDA, else Apple's MPS, else the CPU."""
+    """Return the named device. `auto` takes CUDA, else Apple's MPS, else the CPU.
+
+    Several processes cannot share MPS, which has no collectives.
+    """
     available = {
         "cuda": torch.cuda.is_available(),
-        "mps": torch.backends.mps.is_available(),
+        "mps": torch.backends.mps.is_available() and world_size() == 1,
         "cpu": True,
     }
     if name == "auto":
@@ -42,11 +46,34 @@ def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
     return {"bfloat16": torch.bfloat16, "float16": torch.float16}.get(precision, torch.float32)
 
 
-def in_float32(device: torch.device) -> AbstractContextManager[object]:
-    """Return a context that turns mixed precision off."""
-    if torch.amp.is_autocast_available(device.type):
-        return torch.autocast(device.type, enabled=False)
-    return nullcontext()
+def fitting_device(device: torch.device) -> torch.device:
+    """Return where to solve closed forms. They need float64, which Apple's GPUs lack."""
+    return torch.device("cpu") if device.type == "mps" else device
+
+
+@contextmanager
+def tensor_float_32(device: torch.device, *, enabled: bool) -> Iterator[None]:
+    """Say whether a CUDA card may round float32 to 10 bits as it multiplies matrices."""
+    products = torch.backends.cuda.matmul
+    if device.type != "cuda" or (products.fp32_precision == "tf32") == enabled:
+        yield
+        return
+    products.allow_tf32 = enabled  # This sets both of torch's switches, which must agree.
+    try:
+        yield
+    finally:
+        products.allow_tf32 = not enabled
+
+
+@contextmanager
+def in_float32(device: torch.device) -> Iterator[None]:
+    """Turn mixed precision and TF32 off in the block."""
+    can_mix = torch.amp.is_autocast_available(device.type)
+    with (
+        torch.autocast(device.type, enabled=False) if can_mix else nullcontext(),
+        tensor_float_32(device, enabled=False),
+    ):
+        yield
 
 
 @contextmanager

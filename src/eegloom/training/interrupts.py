@@ -8,14 +8,39 @@ from contextlib import contextmanager
 from eegloom.core.processes import STOP_SIGNALS
 
 
+class Interrupt(threading.Event):
+    """It is set once one of those signals has come."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._is_deferred = True
+
+    def handle(self, *_: object) -> None:
+        self.set()
+        if not self._is_deferred:
+            self._is_deferred = True  # A second signal must not cut the clean-up short.
+            raise KeyboardInterrupt
+
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        """Let a signal interrupt the block, which has nothing to save."""
+        self._is_deferred = False
+        try:
+            if self.is_set():
+                self.handle()
+            yield
+        finally:
+            self._is_deferred = True
+
+
 @contextmanager
-def defer_interrupts() -> Iterator[threading.Event]:
-    """Yield an event that those signals set. If it is set when the block ends, interrupt then."""
-    interrupt = threading.Event()
+def defer_interrupts() -> Iterator[Interrupt]:
+    """Only note those signals in the block. If one has come when it ends, interrupt then."""
+    interrupt = Interrupt()
     previous_handlers = {}
     if threading.current_thread() is threading.main_thread():  # No other thread may set handlers.
         for number in (signal.SIGINT, *STOP_SIGNALS):
-            previous_handlers[number] = signal.signal(number, lambda *_: interrupt.set())
+            previous_handlers[number] = signal.signal(number, interrupt.handle)
     try:
         yield interrupt
     finally:

@@ -1,9 +1,12 @@
 """The training loop that every model uses.
 
 Each step runs in this order: the optimizer, step hooks, then (when due) logging and its hooks,
-validation and its hooks, and a checkpoint. Validation also runs before the first step.
+validation and its hooks, and a checkpoint. Validation also runs before the first step. A long one
+has a checkpoint before it, so that a job which is told to end need not wait for it.
 """
 
+import json
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,18 +19,19 @@ from torch import Tensor
 
 from eegloom.core.console import log, progress
 from eegloom.core.errors import EegloomError
-from eegloom.nn.distributed import all_gather, any_rank, rank, world_size
-from eegloom.training.checkpoints import list_checkpoints, load_checkpoint, save_checkpoint
+from eegloom.nn.distributed import all_gather, any_rank, broadcast_bytes, rank, world_size
+from eegloom.training.checkpoints import CheckpointWriter, list_checkpoints, load_checkpoint
 from eegloom.training.curves import check_columns, group_means
 from eegloom.training.feed import prefetch_batches
 from eegloom.training.hardware import choose_device
-from eegloom.training.interrupts import defer_interrupts
+from eegloom.training.interrupts import Interrupt, defer_interrupts
 from eegloom.training.settings import RuntimeSettings, TrainingSettings
 from eegloom.training.stepper import Stepper
 from eegloom.training.task import Hook, Metrics, State, Task
 from eegloom.training.weights import save_tensors
 
 _MAX_GROUPS_FOR_HOOKS = 50  # The stored history has every group.
+_LONG_VALIDATION_S = 5  # Schedulers allow about half a minute after SIGTERM.
 
 
 @dataclass(frozen=True)
@@ -55,12 +59,15 @@ def train(
     the training.
     """
     run = _Run(task, settings, job)
-    if not run.resume():
-        run.validate()
+    run.resume()
     state = run.state
+    was_validated = bool(state.validation) and state.validation[-1]["step"] == state.step
+    if state.is_due(settings.validate_every) and not was_validated:
+        run.validate()
     first_batch = state.step * settings.accumulate
     with (
         defer_interrupts() as interrupt,
+        run.checkpoints,
         prefetch_batches(task.batch, first_batch, run.device, job.runtime.prefetch) as batches,
         progress(title, state.steps, state.step) as advance,
     ):
@@ -74,8 +81,8 @@ def train(
             if state.is_due(settings.log_every):
                 run.log()
             if state.is_due(settings.validate_every):
-                run.validate()
-            run.save_if_due(interrupted=interrupt.is_set(), force=save_last and state.finished)
+                run.validate_unless_interrupted(interrupt)
+            run.save_if_due(interrupt, force=save_last and state.finished)
     if state.best_weights:
         task.load_state_dict(state.best_weights)
     task.eval()
@@ -88,7 +95,9 @@ class _Run:
     def __init__(self, task: Task, settings: TrainingSettings, job: Job) -> None:
         self.task, self.settings, self.job = task, settings, job
         self.device = choose_device(job.runtime.device)
-        self.stepper = Stepper(task.to(self.device).train(), settings, self.device)
+        task.to(self.device).train()
+        self.stepper = Stepper(task, settings, self.device, compiled=job.runtime.compile)
+        self.checkpoints = CheckpointWriter(job.folder)
         self.state = State(
             steps=settings.total_steps(task.batches_per_pass),
             steps_per_epoch=settings.epoch_steps(task.batches_per_pass),
@@ -98,17 +107,17 @@ class _Run:
             check_columns(settings.validation_groups, self.state.window_labels, "validation_groups")
         self._saved_at = self._logged_at = time.monotonic()
         self._logged_step = 0
+        self._validation_s = math.inf
 
-    def resume(self) -> bool:
-        """Load the latest checkpoint, and return whether there was one."""
+    def resume(self) -> None:
+        """Load the latest checkpoint, if there is one."""
         saved = load_checkpoint(self.job.folder)
         if saved is None:
-            return False
+            return
         self.stepper.load_state_dict(saved["stepper"])
         self.state = State(**saved["state"] | {"window_labels": self.state.window_labels})
         self._logged_step, self._logged_at = self.state.step, time.monotonic()
         log.info("Resuming from step %d of %d.", self.state.step, self.state.steps)
-        return True
 
     def log(self) -> None:
         self._check_finite()
@@ -127,6 +136,7 @@ class _Run:
 
     def validate(self) -> None:
         self._check_finite()
+        started_at = time.monotonic()
         with torch.no_grad():
             task_metrics, losses = self.task.eval().validate()
         self.task.train()
@@ -136,18 +146,30 @@ class _Run:
             "windows": len(losses),
             **task_metrics,
         }
+        # Hooks and schedules decide by them, and two GPUs need not round alike.
+        metrics = json.loads(broadcast_bytes(json.dumps(metrics, default=float).encode()))
         self.state.validation.append(metrics)
         self.state.window_losses.append(losses.cpu())
         group_losses = self._group_losses(losses)
         for hook in self.job.hooks:
             hook.after_validation(self.task, self.state, metrics | group_losses)
+        self._validation_s = time.monotonic() - started_at
 
-    def save_if_due(self, *, interrupted: bool, force: bool) -> None:
+    def validate_unless_interrupted(self, interrupt: Interrupt) -> None:
+        """Save before a long validation, so that an interrupt can end it at once."""
+        if any_rank(self._validation_s > _LONG_VALIDATION_S):
+            self.save_if_due(interrupt, force=True)
+            with interrupt.at_once():
+                self.validate()
+        else:
+            self.validate()
+
+    def save_if_due(self, interrupt: Interrupt, *, force: bool) -> None:
         """Write a checkpoint if it is time for one. After an interrupt, write one and stop."""
         # Processes must agree on when to save. Agreeing makes them wait, so they do it as they log.
-        if world_size() > 1 and not self.state.is_due(self.settings.log_every):
+        if world_size() > 1 and not force and not self.state.is_due(self.settings.log_every):
             return
-        interrupted = any_rank(interrupted)
+        interrupted = any_rank(interrupt.is_set())
         due = force or time.monotonic() - self._saved_at >= self.job.runtime.checkpoint_every_s
         if not interrupted and not any_rank(due):
             return
@@ -157,9 +179,11 @@ class _Run:
                 "stepper": self.stepper.state_dict(),
                 "state": vars(self.state) | {"window_labels": {}},
             }
-            save_checkpoint(self.job.folder, self.state.step, content)
+            self.checkpoints.save(self.state.step, content)
         self._saved_at = time.monotonic()
-        if any_rank(interrupted):  # Asking again keeps every process here until the file is whole.
+        if interrupted:
+            self.checkpoints.wait()
+            any_rank(interrupted)  # Asking again keeps every process here until the file is whole.
             log.info("Saved step %d. The next run resumes there.", self.state.step)
             raise KeyboardInterrupt
 
@@ -190,6 +214,7 @@ class _Run:
             save_tensors(diagnosis / "batch.safetensors", batch)
 
         step = index // self.settings.accumulate + 1
+        self.checkpoints.wait()
         checkpoints = list_checkpoints(self.job.folder)
         last_good = f" The last good checkpoint is {checkpoints[0]}." if checkpoints else ""
         raise EegloomError(

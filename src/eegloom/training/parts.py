@@ -9,6 +9,7 @@ from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from eegloom.core.errors import EegloomError, suggest_spelling
+from eegloom.training.muon import Muon
 from eegloom.training.settings import Optimizer, PartSettings, Schedule, TrainingSettings
 from eegloom.training.task import Pace, Trainable
 
@@ -64,7 +65,10 @@ def plan_training(task: Trainable, settings: TrainingSettings) -> TrainingPlan:
             pace = paces.get(weight, Pace())
             rate_scale = part.rate_scale * pace.rate_scale
             options = _GroupOptions(rate_scale, decay_scale, part.schedule, pace.start_share)
-            groups[part.optimizer or settings.optimizer][options].append(weight)
+            kind = part.optimizer or settings.optimizer
+            if kind == "muon" and not (isinstance(module, nn.Linear) and weight.ndim == 2):
+                kind = "adamw"
+            groups[kind][options].append(weight)
             if part.clip_norm:
                 clip_groups[name, part.clip_norm].append(weight)
             else:
@@ -98,10 +102,12 @@ def _part_names_by_module(task: Trainable, settings: TrainingSettings) -> dict[n
 
 
 def _make_optimizer(kind: Optimizer, groups: _Groups) -> torch.optim.Optimizer:
-    """Make a fused optimizer, since only those can skip a step without waiting for the device."""
+    """Of torch's optimizers, only fused ones can skip a step without waiting for the device."""
     parameter_groups = [
         {"params": weights, **options._asdict()} for options, weights in groups.items()
     ]
+    if kind == "muon":
+        return Muon(parameter_groups)
     if kind != "sgd":
         adam = torch.optim.AdamW if kind == "adamw" else torch.optim.Adam
         return adam(parameter_groups, betas=(0.9, 0.99), fused=True)

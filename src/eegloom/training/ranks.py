@@ -9,8 +9,9 @@ from torch import Tensor
 from eegloom.core.errors import EegloomError
 from eegloom.corpus.store import Corpus
 from eegloom.nn.distributed import rank, world_size
+from eegloom.training.feed import read_ahead
 
-_EVALUATION_BATCH = 64
+EVALUATION_BATCH = 64
 
 
 def rank_slice(batch_size: int) -> slice:
@@ -30,6 +31,10 @@ def rank_batches(corpus: Corpus, channels: Sequence[str]) -> Iterator[tuple[slic
     Processes take whole batches in turn, so each window is read once, and in the same batch as it
     would be by a single process.
     """
-    for start in range(rank() * _EVALUATION_BATCH, len(corpus), world_size() * _EVALUATION_BATCH):
-        stop = min(start + _EVALUATION_BATCH, len(corpus))
-        yield slice(start, stop), torch.from_numpy(corpus.read(np.arange(start, stop), channels))
+
+    def read(start: int) -> tuple[slice, Tensor]:
+        stop = min(start + EVALUATION_BATCH, len(corpus))
+        return slice(start, stop), torch.from_numpy(corpus.read(np.arange(start, stop), channels))
+
+    starts = range(0, len(corpus), EVALUATION_BATCH)
+    return read_ahead(read, starts[rank() :: world_size()])

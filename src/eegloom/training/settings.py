@@ -1,15 +1,15 @@
 """Settings that every trained model shares, and those of the machine that trains it."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from eegloom.core.section import Section
 
 Device = Literal["auto", "cuda", "mps", "cpu"]
-Precision = Literal["auto", "float32", "bfloat16", "float16"]
-Optimizer = Literal["adamw", "adam", "sgd"]
+Precision = Literal["auto", "float32", "tf32", "bfloat16", "float16"]
+Optimizer = Literal["adamw", "adam", "sgd", "muon"]
 Schedule = Literal["cosine", "constant", "epoch", "plateau"]
 
 MAX_BATCH_SIZE = 16_384
@@ -51,7 +51,8 @@ class TrainingSettings(Section):
     """Each step averages the gradients of this many batches, which makes a larger batch without
     using more memory."""
     optimizer: Optimizer = "adamw"
-    """The optimizer is adamw, adam or sgd (with a momentum of 0.9)."""
+    """The optimizer is adamw, adam, sgd (with a momentum of 0.9) or muon. That one trains the
+    linear layers' matrices, and leaves all other weights to adamw."""
     learning_rate: PositiveFloat = 2e-3
     """The learning rate reaches this peak at the end of the warm-up."""
     schedule: Schedule = "cosine"
@@ -82,7 +83,8 @@ class TrainingSettings(Section):
     """With true, no batch norm's statistics, gain or bias change in training."""
     precision: Precision = "auto"
     """Training computes in float32, bfloat16 or float16. With auto, it is bfloat16 where the
-    hardware has it, float16 on other CUDA cards, and float32 elsewhere."""
+    hardware has it, float16 on other CUDA cards, and float32 elsewhere. tf32 is float32 with
+    quicker and coarser matrix products, on the CUDA cards that have them."""
     log_every: PositiveInt = 20
     """The training curves get a point every so many steps."""
     validate_every: PositiveInt = 200
@@ -116,9 +118,25 @@ class RuntimeSettings(Section):
     """This many hosts train together. In a SLURM job, srun starts them."""
     rendezvous: str | None = Field(None, pattern=r"^[\w.-]+:\d+$")
     """Outside SLURM, several hosts meet at this address of the first one, such as node1:29500."""
+    compile: bool = False
+    """If true, torch.compile speeds up the transformers' training steps. That takes about a
+    minute at first, and a C++ compiler."""
     prefetch: Size = 2
     """This many batches are read ahead of training, by half as many threads."""
     workers: Size | None = None
     """This many threads read recordings. With null, there is one for each core, up to 8."""
     checkpoint_every_s: NonNegativeFloat = 60.0
     """Training saves a checkpoint to resume from every so many seconds."""
+
+    @property
+    def evaluates_on_cuda(self) -> bool:
+        """Whether the audit and the validation want a card. With auto, they follow training."""
+        return (
+            self.device if self.evaluation_device == "auto" else self.evaluation_device
+        ) == "cuda"
+
+    @model_validator(mode="after")
+    def _check_mps(self) -> Self:
+        if self.device == "mps" and (self.processes not in (1, "all") or self.hosts > 1):
+            raise ValueError("mps trains in one process. Set processes and hosts to 1, or use cpu")
+        return self

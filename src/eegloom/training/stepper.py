@@ -11,7 +11,8 @@ from torch.nn.parallel import DistributedDataParallel
 
 from eegloom.nn.distributed import all_gather, all_reduce_sum, world_size
 from eegloom.training import schedule
-from eegloom.training.hardware import choose_dtype
+from eegloom.training.compilation import CompiledBlocks
+from eegloom.training.hardware import choose_dtype, tensor_float_32
 from eegloom.training.parts import plan_training
 from eegloom.training.settings import TrainingSettings
 from eegloom.training.task import Batch, Metrics, State, Trainable
@@ -26,11 +27,19 @@ class Stepper:
     so that the failure can be studied.
     """
 
-    def __init__(self, task: Trainable, settings: TrainingSettings, device: torch.device) -> None:
+    def __init__(
+        self,
+        task: Trainable,
+        settings: TrainingSettings,
+        device: torch.device,
+        *,
+        compiled: bool = False,
+    ) -> None:
         self.task, self.settings, self.device = task, settings, device
         self.dtype = choose_dtype(settings.precision, device)
         self.plan = plan_training(task, settings)
         self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
+        self._compilation = CompiledBlocks(task).in_use if compiled else nullcontext
         self._model: nn.Module = task
         if world_size() > 1 and self.plan.optimizers:
             # broadcast_buffers is deprecated, but torch 2.11 lacks its replacement.
@@ -48,7 +57,9 @@ class Stepper:
         for batch_norm in self.plan.frozen_batch_norms:
             batch_norm.eval()
         first_index = state.step * len(batches)
-        self._accumulate_gradients(batches, first_index)
+        in_tf32 = self.settings.precision == "tf32"
+        with self._compilation(), tensor_float_32(self.device, enabled=in_tf32):
+            self._accumulate_gradients(batches, first_index)
 
         norm = self._clip_gradients()
         overflow = ~norm.isfinite()
@@ -135,7 +146,9 @@ class Stepper:
                 self._add_to_sum(name, term / len(batches))
 
     def _forward(self, batch: Batch) -> dict[str, Tensor]:
-        batch = {name: value.to(self.device, non_blocking=True) for name, value in batch.items()}
+        # Only CUDA's batches are pinned. On MPS, a copy that does not wait can read freed memory.
+        is_cuda = self.device.type == "cuda"
+        batch = {name: value.to(self.device, non_blocking=is_cuda) for name, value in batch.items()}
         if self.dtype == torch.float32:
             return dict(self._model(batch))
         with torch.autocast(self.device.type, self.dtype):

@@ -121,4 +121,4 @@ class Hook:
         """Act on the metrics of training, which are means over the steps since the last log."""
 
     def after_validation(self, task: Task, state: State, metrics: Metrics) -> None:
-        """Act on the metrics of a validation, before any checkpoint of that step is written."""
+        """Act on the metrics of a validation. If a run ends just after one, the next repeats it."""

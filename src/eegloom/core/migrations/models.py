@@ -48,6 +48,7 @@ def migrate_embedder_1(config: dict[str, Any], folder: Path) -> dict[str, Any]:
     if "spectrum" in named and len(config["channels"]) == 1:
         names.remove("correlation")
     trunks = sizes | {"names": names, "custom": config["own_trunks"], "outputs": config["classes"]}
+    trunks["max_channels"] = None
     if "tokenizer" in named:
         trunks["tokenizer"] = {"tokenizer": tokenizer, "recorded_names": config["spelt"]}
     limits = ("whitening_windows", "validation_windows", "windows_per_person")

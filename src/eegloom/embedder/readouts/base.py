@@ -1,7 +1,7 @@
 """What every readout is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Self
 
 import torch
@@ -15,6 +15,9 @@ Features = Mapping[str, Array]
 
 A trunk that is fitted to the labels anew in each fold has (fold, window, feature).
 """
+
+Pieces = Iterable[tuple[Array, Mapping[str, Tensor]]]
+"""The features of more windows than memory holds: some windows' positions, and theirs by trunk."""
 
 
 class Readout(nn.Module, ABC):
@@ -63,6 +66,14 @@ class Readout(nn.Module, ABC):
         """Fit on the windows at the positions `fitted`, with the choices that `fit` made."""
         raise NotImplementedError(f"{type(self).__name__} keeps the fits of its last fold.")
 
+    def refit_on_pieces(self, pieces: Pieces, labels: Array) -> None:
+        """Fit on many more windows, with the choices and the scales of the latest fit.
+
+        A piece has all the windows of its labels or, of one with many, an even sample. Processes
+        share the pieces out between them.
+        """
+        raise NotImplementedError(f"{type(self).__name__} keeps the fits of its last fold.")
+
     def discount(self, vectors: Tensor, guessed: Mapping[str, Tensor]) -> Tensor:
         """Take out of its vectors, if it can, the guessed rows of each trunk's features."""
         return vectors
@@ -70,9 +81,9 @@ class Readout(nn.Module, ABC):
     @torch.no_grad()
     def predict(self, features: Features) -> Array:
         """Return the (window, dimension) unit vectors."""
-        return self.forward({name: in_fold(f, -1) for name, f in features.items()}).numpy()
+        return self.forward({n: self._in_fold(f, -1) for n, f in features.items()}).cpu().numpy()
 
-
-def in_fold(features: Array, number: int) -> Tensor:
-    """Return one trunk's (window, feature) tensor as it is in a fold."""
-    return torch.from_numpy(features[number] if features.ndim == 3 else features)
+    def _in_fold(self, features: Array, number: int) -> Tensor:
+        """Return one trunk's (window, feature) tensor as it is in a fold, on this device."""
+        of_fold = features[number] if features.ndim == 3 else features
+        return torch.from_numpy(of_fold).to(self.shares.device)

@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from eegloom.core.arrays import Array
-from eegloom.embedder.readouts.base import Features, Readout, in_fold
+from eegloom.embedder.readouts.base import Features, Pieces, Readout
 from eegloom.embedder.readouts.shares import Evidence, fit_shares, update_shares
 from eegloom.metrics import Comparisons, compare_by_cosine, equal_error_rate, error_curve
-from eegloom.nn.whitening import Whitening
+from eegloom.nn.whitening import Scatter, Whitening
 from eegloom.targets.folds import Fold
 
 # A few traits tell the training people apart best, and would drown those that new people need.
@@ -52,13 +52,25 @@ class CosineReadout(Readout):
         for name, values in features.items():
             numbers = [-1] if name in trained else range(len(folds))
             self._held_out[name] = [
-                self._fit_and_score(name, in_fold(values, number), labels, folds[number])
+                self._fit_and_score(name, self._in_fold(values, number), labels, folds[number])
                 for number in numbers
             ]
             rates = [equal_error_rate(error_curve(fold)) for fold in self._held_out[name]]
             self.held_out_metrics[f"{name}_equal_error_rate"] = float(np.mean(rates))
         self.shares.copy_(torch.from_numpy(self._choose_shares(labels, groups, folds, trained)))
         return self
+
+    @torch.no_grad()
+    def refit_on_pieces(self, pieces: Pieces, labels: Array) -> None:
+        whitenings = cast(Mapping[str, Whitening], self.whitenings)
+        scatters = {name: Scatter(whitening.centre) for name, whitening in whitenings.items()}
+        for positions, features in pieces:
+            for name, whitening in whitenings.items():
+                squashed = whitening.squash(features[name].to(self.shares.device))
+                scatters[name].add(squashed, labels[positions])
+        for name, whitening in whitenings.items():
+            scatters[name].sum_over_processes()
+            whitening.fit_scatter(scatters.pop(name), between=_BETWEEN_PEOPLE)
 
     @torch.no_grad()
     def discount(self, vectors: Tensor, guessed: Mapping[str, Tensor]) -> Tensor:
@@ -85,8 +97,8 @@ class CosineReadout(Readout):
         """Whiten one trunk on a fold, and return its scores of the held-out windows."""
         whitening = cast(Whitening, self.whitenings[name])
         whitening.fit(features[fold.fitted], labels[fold.fitted], between=_BETWEEN_PEOPLE)
-        queries = whitening(features[fold.scored]).numpy()
-        enrolled = whitening(features[fold.enrolled]).numpy()
+        queries = whitening(features[fold.scored]).cpu().numpy()
+        enrolled = whitening(features[fold.enrolled]).cpu().numpy()
         return compare_by_cosine(queries, labels[fold.scored], enrolled, labels[fold.enrolled])
 
     def _choose_shares(

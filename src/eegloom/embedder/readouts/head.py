@@ -6,7 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from eegloom.core.arrays import Array
 from eegloom.embedder.readouts.problem import Problem
+from eegloom.nn.distributed import all_reduce_sum
 from eegloom.nn.matrices import principal_axes
 
 _KRONECKER_SHARE = 0.8
@@ -24,6 +26,16 @@ _CANDIDATES = [
     for is_weighted in (False, True)
     for ridge in (0.01, 0.1, 0.3, 1, 3, 10, 30, 100)
 ]
+
+
+class Statistics(NamedTuple):
+    """All that a head needs to know of its windows. Each is a weighted sum over them."""
+
+    centre: Tensor
+    effects: Tensor
+    """The (feature, output) offsets of the classes' means, or the slopes by the value."""
+    noise: Tensor
+    """The (feature, feature) covariance of what those leave unexplained."""
 
 
 class Head(nn.Module):
@@ -51,11 +63,13 @@ class Head(nn.Module):
 
     def score_candidates(self, features: Tensor, problem: Problem, held_out: Tensor) -> Tensor:
         """Fit every candidate, and return their (candidate, window, output) held-out scores."""
-        weights, biases = self._fit_candidates(features, problem, _CANDIDATES)
+        weights, biases = self._solve(self._measure(features, problem), problem, _CANDIDATES)
         return self._squash(held_out) @ weights + biases[:, None]
 
     def fit(self, features: Tensor, problem: Problem, candidate: int) -> None:
-        weights, biases = self._fit_candidates(features, problem, [_CANDIDATES[candidate]])
+        statistics = self._measure(features, problem)
+        self._centre, self._effects = statistics.centre, statistics.effects
+        weights, biases = self._solve(statistics, problem, [_CANDIDATES[candidate]])
         squashed = self._squash(features)
         centre = squashed.mean(0)
         centred = (squashed - centre) * self.spread
@@ -65,29 +79,56 @@ class Head(nn.Module):
         self.linear.weight.copy_(torch.cat([weights[0], axes], dim=1).T)
         self.linear.bias.copy_(torch.cat([biases[0], -centre @ axes]))
 
+    def start_totals(self) -> Statistics:
+        """Return zeros for `add_to_totals`, which follows a `fit` on a sample of the windows."""
+        width, zeros = len(self.median), self.median.new_zeros
+        return Statistics(zeros(width), zeros(width, self.outputs), zeros(width, width))
+
+    def add_to_totals(
+        self, totals: Statistics, features: Tensor, problem: Problem, positions: Array
+    ) -> None:
+        """Add some of the problem's windows. The means of all are not yet known, so the noise is
+        taken around those of the sample."""
+        shares, contrasts, truth = _load_labels(problem, features.device, positions)
+        values = self._squash(features) * self.spread
+        residuals = values - self._centre - truth @ self._effects.T
+        totals.centre.add_(shares @ values)
+        totals.effects.addmm_(values.T, contrasts)
+        totals.noise.addmm_(residuals.T * shares, residuals)
+
+    def fit_totals(self, totals: Statistics, problem: Problem, candidate: int) -> None:
+        """Fit the scores to the totals of all processes. The components stay as they are."""
+        statistics = Statistics(*map(all_reduce_sum, totals))
+        weights, biases = self._solve(statistics, problem, [_CANDIDATES[candidate]])
+        self.linear.weight[: self.outputs] = weights[0].T
+        self.linear.bias[: self.outputs] = biases[0]
+
     def _squash(self, features: Tensor) -> Tensor:
         """Rein in outliers, so that one loose electrode decides less."""
         return ((features - self.median) / self.spread).asinh()
 
-    def _fit_candidates(
-        self, features: Tensor, problem: Problem, candidates: Sequence[_Candidate]
-    ) -> tuple[Tensor, Tensor]:
-        """Return (candidate, feature, output) weights of the squashed features, and biases."""
+    def _measure(self, features: Tensor, problem: Problem) -> Statistics:
+        """Set the squashing, and return the statistics of the squashed features."""
         self.median.copy_(features.median(0).values)
         self.spread.copy_(features.std(0, correction=0) + 1e-6)
-        shares = torch.from_numpy(problem.weights).float()
+        shares, contrasts, truth = _load_labels(problem, features.device)
         values = self._squash(features) * self.spread
         centre = shares @ values
-        # The (feature, output) offsets of the classes' means, or the slopes by the value.
-        effects = (values - centre).T @ torch.from_numpy(problem.contrasts)
-        residuals = values - centre - torch.from_numpy(problem.centred).float() @ effects.T
-        noise = self._shrink_to_kronecker((residuals.T * shares) @ residuals)
+        effects = (values - centre).T @ contrasts
+        residuals = values - centre - truth @ effects.T
+        return Statistics(centre, effects, (residuals.T * shares) @ residuals)
 
+    def _solve(
+        self, statistics: Statistics, problem: Problem, candidates: Sequence[_Candidate]
+    ) -> tuple[Tensor, Tensor]:
+        """Return (candidate, feature, output) weights of the squashed features, and biases."""
+        centre, effects = statistics.centre, statistics.effects
+        noise = self._shrink_to_kronecker(statistics.noise)
         explained = effects.square().mean(1)
         correlations = (explained / (explained + noise.diagonal() + 1e-12)).sqrt()
         noise, solutions = noise.double(), []
         for is_weighted, ridge in candidates:
-            scale = correlations[:, None] if is_weighted else torch.ones(len(noise), 1)
+            scale = correlations[:, None] if is_weighted else noise.new_ones(len(noise), 1)
             solutions.append(_solve_ridge(noise, effects, scale.double(), ridge))
         weights = torch.stack(solutions)
         separation = (weights * effects).sum(1)
@@ -107,6 +148,14 @@ class Head(nn.Module):
         of_columns = torch.einsum("kikj->ij", table).contiguous()
         product = torch.kron(of_rows, of_columns) / covariance.trace().clamp(min=1e-12)
         return covariance.lerp(product, _KRONECKER_SHARE)
+
+
+def _load_labels(
+    problem: Problem, device: torch.device, positions: Array | slice = slice(None)
+) -> list[Tensor]:
+    """Return some windows' weights, contrasts and centred truth."""
+    arrays = problem.weights, problem.contrasts, problem.centred
+    return [torch.from_numpy(values[positions]).float().to(device) for values in arrays]
 
 
 def _solve_ridge(covariance: Tensor, effects: Tensor, scale: Tensor, ridge: float) -> Tensor:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from eegloom.core.arrays import Array
-from eegloom.embedder.readouts.base import Features, Readout, in_fold
+from eegloom.embedder.readouts.base import Features, Pieces, Readout
 from eegloom.embedder.readouts.head import Head
 from eegloom.embedder.readouts.problem import Classes, Problem, Value
 from eegloom.embedder.readouts.stacking import correlate, fit_weights
@@ -66,7 +66,18 @@ class PredictiveReadout(Readout):
     def refit(self, features: Features, labels: Array, fitted: Array) -> None:
         problem = self.new_problem(labels[fitted], self.outputs)
         for name, values in features.items():
-            self._head(name).fit(in_fold(values, -1)[fitted], problem, self._candidates[name])
+            self._head(name).fit(self._in_fold(values, -1)[fitted], problem, self._candidates[name])
+
+    @torch.no_grad()
+    def refit_on_pieces(self, pieces: Pieces, labels: Array) -> None:
+        problem = self.new_problem(labels, self.outputs)
+        totals = {name: self._head(name).start_totals() for name in self.heads}
+        for positions, features in pieces:
+            for name, total in totals.items():
+                values = features[name].to(self.shares.device)
+                self._head(name).add_to_totals(total, values, problem, positions)
+        for name, total in totals.items():
+            self._head(name).fit_totals(total, problem, self._candidates[name])
 
     @staticmethod
     @abstractmethod
@@ -86,10 +97,10 @@ class PredictiveReadout(Readout):
         """Keep the candidate whose out-of-fold scores follow the truth best, and those scores."""
         by_fold = []
         for number, fold in enumerate(folds, start=-len(folds)):
-            features = in_fold(values, number)
+            features = self._in_fold(values, number)
             fitted = features[fold.fitted], self.new_problem(labels[fold.fitted], self.outputs)
             by_fold.append(self._head(name).score_candidates(*fitted, features[fold.scored]))
-        scores = torch.cat(by_fold, dim=1).double().numpy()
+        scores = torch.cat(by_fold, dim=1).cpu().double().numpy()
         problem = self.new_problem(labels[_scored(folds)], self.outputs)
         if problem.are_classes:  # What all classes' scores share says nothing.
             scores -= scores.mean(2, keepdims=True)
@@ -105,7 +116,7 @@ class PredictiveReadout(Readout):
         self.spreads.copy_(torch.tensor([_spread(self._held_out[name]) for name in self.heads]))
         votes = [
             self._vote(torch.from_numpy(self._held_out[name])[..., None] / spread)[..., 0].numpy()
-            for name, spread in zip(self.heads, self.spreads, strict=True)
+            for name, spread in zip(self.heads, self.spreads.cpu(), strict=True)
         ]
         is_trained = np.array([name in trained for name in self.heads])
         weights = np.zeros(len(self.heads))

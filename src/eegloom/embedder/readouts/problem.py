@@ -1,6 +1,7 @@
 """The labels that a readout is to predict, as arrays: classes, or a value."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -22,11 +23,11 @@ class Problem(ABC):
     @abstractmethod
     def __init__(self, labels: Array, outputs: int) -> None: ...
 
-    @property
+    @cached_property
     def centred(self) -> Array:
         return np.asarray(self.coded - self.weights @ self.coded)
 
-    @property
+    @cached_property
     def contrasts(self) -> Array:
         """The (window, output) weights that `SupervisedTrunk.fit_contrasts` takes."""
         return np.asarray(self.centred * self.weights[:, None] * self.coded.shape[1], np.float32)

@@ -57,20 +57,22 @@ class TrunkConfig(TrunkSizes):
 
 TRUNKS: dict[str, Callable[[SignalInfo, TrunkConfig], Trunk]] = {
     "time": lambda signal, config: ConvolutionEnergy(signal, config.time_filters),
-    "dynamics": lambda signal, config: Dynamics(signal, config.highest_hz),
+    "dynamics": lambda signal, config: Dynamics(signal, config.highest_hz, config.max_channels),
     "spectrum": lambda signal, config: SpatialFilters(
         signal, config.spatial_filters, config.bands, config.highest_hz
     ),
-    "amplitude": lambda signal, config: Amplitude(signal, config.bands, config.highest_hz),
-    "covariance": lambda signal, config: Covariance(signal, config.highest_hz),
+    "amplitude": lambda signal, config: Amplitude(
+        signal, config.bands, config.highest_hz, config.max_channels
+    ),
+    "covariance": lambda signal, config: Covariance(signal, config.highest_hz, config.max_channels),
     "phase": lambda signal, config: PhaseLocking(
         signal, config.spatial_filters, config.bands, config.highest_hz
     ),
     "correlation": lambda signal, config: Correlation(
-        signal, config.correlation_bands, config.highest_hz
+        signal, config.correlation_bands, config.highest_hz, config.max_channels
     ),
     "tokenizer": lambda signal, config: TokenizerEncoder(
-        signal, config.tokenizer, config.tokenizer_outputs
+        signal, config.tokenizer, config.tokenizer_outputs, config.max_channels
     ),
     "encoder": lambda signal, config: EncoderTrunk(
         signal, config.encoder, time_locked=config.time_locked
@@ -79,7 +81,7 @@ TRUNKS: dict[str, Callable[[SignalInfo, TrunkConfig], Trunk]] = {
     "evoked": lambda signal, config: EvokedCovariance(signal),
     "canonical": lambda signal, config: CanonicalCorrelation(signal, config.highest_hz),
     "narrow_band": lambda signal, config: NarrowBand(signal, config.highest_hz),
-    "filter_bank": lambda signal, config: FilterBank(signal),
+    "filter_bank": lambda signal, config: FilterBank(signal, config.max_channels),
     "csp": lambda signal, config: CommonSpatialPatterns(signal),
     "partial_correlation": lambda signal, config: PartialCorrelation(signal),
     "compact": lambda signal, config: Compact(

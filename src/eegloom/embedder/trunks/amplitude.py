@@ -5,6 +5,7 @@ from torch import Tensor
 
 from eegloom.embedder.trunks.bands import AMPLITUDE_FLOOR, Bands, channel_pairs
 from eegloom.embedder.trunks.base import SeparableTrunk
+from eegloom.embedder.trunks.spread import SpreadChannels
 from eegloom.nn.signal import SignalInfo
 from eegloom.nn.spectra import magnitude
 
@@ -16,18 +17,23 @@ class Amplitude(SeparableTrunk):
 
     pairs: Tensor
 
-    def __init__(self, signal: SignalInfo, bands: int, highest_hz: int) -> None:
+    def __init__(
+        self, signal: SignalInfo, bands: int, highest_hz: int, max_channels: int | None = None
+    ) -> None:
         super().__init__(signal)
-        channels = len(signal.channels)
+        self.spread = SpreadChannels(signal, max_channels)
+        channels = self.spread.count
         self.bands = Bands.widening(signal, bands, highest_hz)
         pairs = channel_pairs(channels, at_most=_MAX_DERIVATIONS - channels)
         self.register_buffer("pairs", pairs, persistent=False)
         self.rows = channels + pairs.shape[1]
 
     def features_of(self, channels: Tensor) -> Tensor:
+        channels = self.spread.select(channels)
         return torch.cat([channels, channels[self.pairs.cpu()].any(0)])
 
     def forward(self, signals: Tensor) -> Tensor:
+        signals = self.spread(signals)
         if self.pairs.shape[1]:
             differences = signals[:, self.pairs[0]] - signals[:, self.pairs[1]]
             signals = torch.cat([signals, differences], dim=1)

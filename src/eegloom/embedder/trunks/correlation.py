@@ -5,6 +5,7 @@ from torch import Tensor
 
 from eegloom.embedder.trunks.bands import Bands, channel_pairs
 from eegloom.embedder.trunks.base import SeparableTrunk
+from eegloom.embedder.trunks.spread import SpreadChannels
 from eegloom.nn.signal import SignalInfo
 
 _MAX_PAIRS = 256  # A dense cap has more pairs than a covariance could be estimated for.
@@ -15,18 +16,21 @@ class Correlation(SeparableTrunk):
 
     pairs: Tensor
 
-    def __init__(self, signal: SignalInfo, bands: int, highest_hz: int) -> None:
+    def __init__(
+        self, signal: SignalInfo, bands: int, highest_hz: int, max_channels: int | None = None
+    ) -> None:
         super().__init__(signal)
         self.bands = Bands.widening(signal, bands, highest_hz)
-        pairs = channel_pairs(len(signal.channels), at_most=_MAX_PAIRS)
+        self.spread = SpreadChannels(signal, max_channels)
+        pairs = channel_pairs(self.spread.count, at_most=_MAX_PAIRS)
         self.register_buffer("pairs", pairs, persistent=False)
 
     def features_of(self, channels: Tensor) -> Tensor:
-        return channels[self.pairs.cpu()].any(0)
+        return self.spread.select(channels)[self.pairs.cpu()].any(0)
 
     def forward(self, signals: Tensor) -> Tensor:
         # (window, hertz, channel, segment x real or imaginary)
-        parts = self.bands.spectra(signals).permute(0, 3, 1, 2, 4).flatten(3)
+        parts = self.bands.spectra(self.spread(signals)).permute(0, 3, 1, 2, 4).flatten(3)
         power = parts.square().mean(-1)
         first, second = self.pairs[0], self.pairs[1]
         products = (parts @ parts.mT).flatten(2)

@@ -8,6 +8,7 @@ from torch import Tensor
 from eegloom.embedder.trunks.bands import RHYTHM_EDGES_HZ, Bands
 from eegloom.embedder.trunks.base import Trunk
 from eegloom.embedder.trunks.components import MAX_COMPONENTS, MAX_FEATURES
+from eegloom.embedder.trunks.spread import SpreadChannels
 from eegloom.nn.matrices import LEAST_RIDGE, add_ridge, matrix_logarithm, tangent_vectors
 from eegloom.nn.signal import SignalInfo
 
@@ -21,9 +22,12 @@ class _BandTangentSpace(Trunk):
     mixing: Tensor
     """The (band, component, channel) matrices that whiten the training mean."""
 
-    def __init__(self, signal: SignalInfo, bands: Bands, ridge: float) -> None:
+    def __init__(
+        self, signal: SignalInfo, bands: Bands, ridge: float, max_channels: int | None = None
+    ) -> None:
         super().__init__(signal)
-        channels = len(signal.channels)
+        self.spread = SpreadChannels(signal, max_channels)
+        channels = self.spread.count
         self.bands, self.ridge, self.rows = bands, ridge, len(bands)
         mixing = torch.eye(min(channels, MAX_COMPONENTS), channels)
         self.register_buffer("mixing", mixing.repeat(len(bands), 1, 1))
@@ -45,21 +49,24 @@ class _BandTangentSpace(Trunk):
         return tangent_vectors(whitened).flatten(1)
 
     def _band_covariances(self, signals: Tensor) -> Tensor:
-        return add_ridge(self.bands.covariances(signals), self.ridge)
+        return add_ridge(self.bands.covariances(self.spread(signals)), self.ridge)
 
 
 class Covariance(_BandTangentSpace):
     """Even weak sources count. Few channels get many bands."""
 
-    def __init__(self, signal: SignalInfo, highest_hz: int) -> None:
+    def __init__(
+        self, signal: SignalInfo, highest_hz: int, max_channels: int | None = None
+    ) -> None:
         size = min(len(signal.channels), MAX_COMPONENTS)
         count = min(MAX_FEATURES // (size * (size + 1) // 2), _MAX_BANDS)
-        super().__init__(signal, Bands.widening(signal, count, highest_hz), LEAST_RIDGE)
+        bands = Bands.widening(signal, count, highest_hz)
+        super().__init__(signal, bands, LEAST_RIDGE, max_channels)
 
 
 class FilterBank(_BandTangentSpace):
     """The classical rhythms, without the weak sources, which mostly tell people apart."""
 
-    def __init__(self, signal: SignalInfo) -> None:
+    def __init__(self, signal: SignalInfo, max_channels: int | None = None) -> None:
         ridge = max(_STRONG_RIDGE / len(signal.channels), LEAST_RIDGE)
-        super().__init__(signal, Bands(signal, RHYTHM_EDGES_HZ), ridge)
+        super().__init__(signal, Bands(signal, RHYTHM_EDGES_HZ), ridge, max_channels)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from eegloom.embedder.trunks.bands import AMPLITUDE_FLOOR, Bands
 from eegloom.embedder.trunks.base import SeparableTrunk
+from eegloom.embedder.trunks.spread import SpreadChannels
 from eegloom.nn.signal import SignalInfo
 from eegloom.nn.spectra import magnitude
 
@@ -14,15 +15,19 @@ _ENVELOPE_BANDS = 8
 class Dynamics(SeparableTrunk):
     """How each channel's bands wax and wane, and the skew and kurtosis of its wave and slope."""
 
-    def __init__(self, signal: SignalInfo, highest_hz: int) -> None:
+    def __init__(
+        self, signal: SignalInfo, highest_hz: int, max_channels: int | None = None
+    ) -> None:
         super().__init__(signal)
-        self.rows = len(signal.channels)
+        self.spread = SpreadChannels(signal, max_channels)
+        self.rows = self.spread.count
         self.bands = Bands.widening(signal, _ENVELOPE_BANDS, highest_hz)
 
     def features_of(self, channels: Tensor) -> Tensor:
-        return channels
+        return self.spread.select(channels)
 
     def forward(self, signals: Tensor) -> Tensor:
+        signals = self.spread(signals)
         amplitudes = magnitude(self.bands.spectra(signals)) @ self.bands.pooling
         envelopes = (amplitudes + AMPLITUDE_FLOOR).log().mT
         features = [3 * _centre(envelopes).square().mean(-1).sqrt()]

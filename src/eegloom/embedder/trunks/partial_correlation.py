@@ -5,8 +5,8 @@ from torch import Tensor
 from eegloom.embedder.trunks.bands import RHYTHM_EDGES_HZ, Bands, channel_pairs
 from eegloom.embedder.trunks.base import Trunk
 from eegloom.embedder.trunks.components import MAX_COMPONENTS
+from eegloom.embedder.trunks.spread import SpreadChannels
 from eegloom.nn.matrices import add_ridge, diagonal, inverse_square_root
-from eegloom.nn.places import channel_places, spread_over_scalp
 from eegloom.nn.signal import SignalInfo
 
 
@@ -20,17 +20,16 @@ class PartialCorrelation(Trunk):
 
     def __init__(self, signal: SignalInfo) -> None:
         super().__init__(signal)
-        places = channel_places(signal.channels, signal.positions)
-        self.picked = spread_over_scalp(places, MAX_COMPONENTS)
+        self.spread = SpreadChannels(signal, MAX_COMPONENTS)
         self.bands = Bands(signal, RHYTHM_EDGES_HZ)
         self.rows = len(self.bands)
-        pairs = channel_pairs(len(self.picked), at_most=MAX_COMPONENTS**2)
+        pairs = channel_pairs(self.spread.count, at_most=MAX_COMPONENTS**2)
         self.register_buffer("pairs", pairs, persistent=False)
 
     def forward(self, signals: Tensor) -> Tensor:
-        root = inverse_square_root(add_ridge(self.bands.covariances(signals[:, self.picked])))
+        root = inverse_square_root(add_ridge(self.bands.covariances(self.spread(signals))))
         precision = root @ root
         scale = diagonal(precision).rsqrt()
         correlations = -precision * scale[..., None] * scale[..., None, :]
-        entries = self.pairs[0] * len(self.picked) + self.pairs[1]
+        entries = self.pairs[0] * self.spread.count + self.pairs[1]
         return correlations.flatten(2)[..., entries].flatten(1)

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from eegloom.core.errors import EegloomError
 from eegloom.core.section import Section
 from eegloom.embedder.trunks.base import Trunk
+from eegloom.embedder.trunks.spread import SpreadChannels
 from eegloom.nn.signal import SignalInfo
 from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.tokenizer.network import new_encoder
@@ -26,7 +27,11 @@ class TokenizerEncoder(Trunk):
     electrodes: Tensor
 
     def __init__(
-        self, signal: SignalInfo, config: TokenizerTrunkConfig | None, outputs: int
+        self,
+        signal: SignalInfo,
+        config: TokenizerTrunkConfig | None,
+        outputs: int,
+        max_channels: int | None = None,
     ) -> None:
         super().__init__(signal)
         if config is None:
@@ -35,11 +40,12 @@ class TokenizerEncoder(Trunk):
             )
         self.encoder = new_encoder(config.tokenizer)
         self.narrow = nn.Linear(config.tokenizer.shape.width, outputs)
-        electrodes = config.tokenizer.electrode_rows(config.recorded_names)
+        self.spread = SpreadChannels(signal, max_channels)
+        electrodes = self.spread.select(config.tokenizer.electrode_rows(config.recorded_names))
         self.register_buffer("electrodes", electrodes, persistent=False)
 
     def forward(self, signals: Tensor) -> Tensor:
         if missing := -self.signal.samples % self.signal.rate_hz:  # A patch lasts a whole second.
             signals = F.pad(signals, (0, missing))
-        encoded = self.encoder(signals, self.electrodes)
+        encoded = self.encoder(self.spread(signals), self.electrodes)
         return torch.flatten(self.narrow(encoded.mean(2)).float(), 1)

@@ -1,0 +1,79 @@
+"""Emptying the outbox: a running stage's record as it grows, and those that had to wait."""
+
+import shutil
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import Timeout
+
+from eegloom.core.console import log
+from eegloom.core.errors import EegloomError
+from eegloom.tracking.client import mlflow_answers
+from eegloom.tracking.delivery import Delivery
+from eegloom.tracking.machine import MachineMonitor
+from eegloom.tracking.record import Point, Record, append_point
+from eegloom.tracking.recorder import now_ms, outbox
+from eegloom.tracking.registry import ChampionRule
+from eegloom.tracking.settings import study_lock
+
+_SEND_EVERY_S = 5
+
+
+def follow_stage(
+    folder: Path, stage_pid: int, stage_ended: threading.Event, beats_champion: ChampionRule
+) -> None:
+    """Send a stage's curves and the machine's load until it ends, and then all that waits.
+
+    `beats_champion` decides on every model that is registered on the way.
+    """
+    delivery, machine = Delivery(folder, beats_champion), MachineMonitor(stage_pid)
+    while not stage_ended.is_set():
+        with suppress(Exception):  # The last delivery tries again, and reports a failure.
+            delivery.send()
+        stage_ended.wait(_SEND_EVERY_S)
+        with suppress(OSError):  # A full disk is for the stage to report.
+            # With the clock as the step, resumed and later stages continue the curve.
+            point = Point(step=int(time.time()), time_ms=now_ms(), figures=machine.measure())
+            append_point(folder, point)
+    was_killed = Record.load(folder).status == "RUNNING"  # Its next run continues the record.
+    if not was_killed and _deliver_and_remove(folder, delivery):
+        deliver_waiting(beats_champion)
+
+
+def deliver_waiting(beats_champion: ChampionRule) -> int:
+    """Deliver the records that earlier stages left, oldest first. Return how many still wait."""
+    files = sorted(outbox().glob("*/record.json"), key=lambda file: file.stat().st_mtime)
+    folders = [file.parent for file in files]
+    waiting = 0
+    for position, folder in enumerate(folders):
+        # A locked record is being delivered by another process.
+        with suppress(Timeout), study_lock(folder.name).acquire(blocking=False):
+            if not folder.exists():
+                continue
+            with suppress(EegloomError):  # Its delivery reports a damaged record.
+                record = Record.load(folder)
+                if record.status == "RUNNING":  # Its lock was free, so its stage has died.
+                    record.model_copy(update={"status": "KILLED"}).save(folder)
+            if not _deliver_and_remove(folder, Delivery(folder, beats_champion)):
+                if not mlflow_answers():
+                    return waiting + len(folders) - position
+                waiting += 1  # The fault is this record's, so those behind it may still arrive.
+    return waiting
+
+
+def _deliver_and_remove(folder: Path, delivery: Delivery) -> bool:
+    """Return whether MLflow took the record. If it did not, the folder stays for a later try."""
+    try:
+        delivery.send()
+    except Exception as error:  # No failure of MLflow or its stores may fail the stage.
+        log.warning(
+            "MLflow did not take a record (%.200s). It waits in %s; the next stage or "
+            "`eegloom sync` delivers it.",
+            error,
+            folder,
+        )
+        return False
+    shutil.rmtree(folder)
+    return True
