@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.cluster import KMeans
+from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
@@ -56,9 +56,12 @@ def fit_baselines(
     spectra = np.concatenate(
         [config.amplitude(signals).flatten(0, 2) for signals, _, _ in read_batches(sample)]
     )
-    kmeans = KMeans(min(config.shape.codes, len(spectra)), max_iter=_KMEANS_ROUNDS, random_state=0)
+    weighted, count = spectra * _bin_scales(config.bins), min(config.shape.codes, len(spectra))
+    # Given float32, scikit-learn would convert the patches anew for each centre that it places.
+    start, _ = kmeans_plusplus(weighted.astype(float), count, random_state=0)
+    kmeans = KMeans(count, init=start, max_iter=_KMEANS_ROUNDS, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Of equal patches.
-        return Baselines(spectra.mean(0), kmeans.fit(spectra * _bin_scales(config.bins)))
+        return Baselines(spectra.mean(0), kmeans.fit(weighted))
 
 
 @torch.no_grad()

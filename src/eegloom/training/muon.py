@@ -51,7 +51,7 @@ def _gradient(weight: Tensor) -> Tensor:
 def orthogonalise(matrices: Tensor) -> Tensor:
     """Bring the singular values of (matrix, row, column) near 1, by Newton and Schulz's method."""
     if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalise(matrices.mT).mT
+        return orthogonalise(matrices.mT.contiguous()).mT
     linear, cubic, quintic = _QUINTIC
     matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
     for _ in range(_ITERATIONS):

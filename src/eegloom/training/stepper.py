@@ -130,9 +130,8 @@ class Stepper:
         decay = schedule.weight_decay(self.settings, state.step, state.steps)
         for group in self._parameter_groups():
             rate = schedule.learning_rate(self.settings, state, group["schedule"])
-            has_started = state.progress >= group.get(
-                "start_share", 0
-            )  # Older checkpoints lack it.
+            start_share = group.get("start_share", 0)  # Older checkpoints lack it.
+            has_started = state.progress >= start_share
             group["lr"] = rate * group["rate_scale"] if has_started else 0.0
             group["weight_decay"] = decay * group["decay_scale"]
 
