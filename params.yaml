@@ -101,7 +101,7 @@ split:
 # The tokenizer learns, without labels, to turn each second of each channel into a code.
 tokenizer:
   # (common) Training takes this many optimizer steps, unless epochs is set.
-  steps: 500
+  steps: 300
   # (common) Training starts from this saved tokenizer or model, such as ../first/outputs/model, and
   # keeps the shape of its network. With steps set to 0, it is reused as it is.
   from: null
@@ -128,7 +128,7 @@ tokenizer:
   # An epoch lasts this many steps. With null, it is one pass over the training windows.
   steps_per_epoch: null
   # A batch holds this many windows. Several processes share one batch between them.
-  batch_size: 8
+  batch_size: 12
   # Training uses at most this many windows of each person, evenly spread. With null, it uses them
   # all.
   windows_per_person: null
@@ -140,9 +140,10 @@ tokenizer:
   optimizer: muon
   # The learning rate reaches this peak at the end of the warm-up.
   learning_rate: 0.003
-  # After the warm-up, the learning rate falls smoothly (cosine), stays as it is (constant), or is
-  # cut after each epoch (epoch) or when the validation loss stalls (plateau).
-  schedule: cosine
+  # After the warm-up, the learning rate falls smoothly (cosine), falls in a straight line over the
+  # last 60% of the steps (trapezoid), stays as it is (constant), or is cut after each epoch (epoch)
+  # or when the validation loss stalls (plateau).
+  schedule: trapezoid
   # The learning rate rises to its peak over this share of the steps.
   warmup_share: 0.05
   # The learning rate never decays below this share of its peak. The cosine schedule ends there.
@@ -170,7 +171,7 @@ tokenizer:
   # The training curves get a point every so many steps.
   log_every: 50
   # The model is validated every so many steps, and also before and after training.
-  validate_every: 250
+  validate_every: 150
   # Each validation uses at most this many windows, evenly spread.
   validation_windows: 500
   # The validation loss gets a curve for each value in these columns of recordings.csv.
@@ -179,11 +180,15 @@ tokenizer:
     - subject
   # The loss on the predicted phase has this weight. The loss on amplitude has a weight of 1.
   phase_weight: 0.02
-  # The commitment loss, which pulls the encoder's output towards its code, has this weight.
-  commitment_weight: 2.0
+  # The commitment loss, which pulls the encoder's output towards its code, has this weight. Above
+  # about a tenth of code_width, it keeps the encoder from learning.
+  commitment_weight: 4.0
   # Each code is a moving average that keeps this share of its past at each batch. Lower values let
   # the codes move faster.
-  codebook_decay: 0.97
+  codebook_decay: 0.95
+  # Over the second half of training the decay moves to this value, so that the codes settle. With
+  # null, it stays as it is.
+  final_codebook_decay: 0.995
   # A code whose use falls below this share of the mean is moved onto a patch of the current batch.
   # With 0, unused codes stay where they are.
   revive_below: 0.2
@@ -231,8 +236,9 @@ encoder:
   optimizer: adamw
   # The learning rate reaches this peak at the end of the warm-up.
   learning_rate: 0.002
-  # After the warm-up, the learning rate falls smoothly (cosine), stays as it is (constant), or is
-  # cut after each epoch (epoch) or when the validation loss stalls (plateau).
+  # After the warm-up, the learning rate falls smoothly (cosine), falls in a straight line over the
+  # last 60% of the steps (trapezoid), stays as it is (constant), or is cut after each epoch (epoch)
+  # or when the validation loss stalls (plateau).
   schedule: cosine
   # The learning rate rises to its peak over this share of the steps.
   warmup_share: 0.05
@@ -316,8 +322,9 @@ embedder:
   optimizer: adamw
   # The learning rate reaches this peak at the end of the warm-up.
   learning_rate: 0.005
-  # After the warm-up, the learning rate falls smoothly (cosine), stays as it is (constant), or is
-  # cut after each epoch (epoch) or when the validation loss stalls (plateau).
+  # After the warm-up, the learning rate falls smoothly (cosine), falls in a straight line over the
+  # last 60% of the steps (trapezoid), stays as it is (constant), or is cut after each epoch (epoch)
+  # or when the validation loss stalls (plateau).
   schedule: cosine
   # The learning rate rises to its peak over this share of the steps.
   warmup_share: 0.05

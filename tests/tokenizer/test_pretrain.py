@@ -1,3 +1,4 @@
+from copy import deepcopy
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +14,7 @@ from eegloom.tokenizer.sampling import MontageBatches
 from eegloom.tokenizer.spectra import amplitude_error, patch_spectra, standardise
 from eegloom.tokenizer.start import new_tokenizer
 from eegloom.training.loop import Job
+from eegloom.training.task import State
 from tests.support import corpora_of, noise, tiny_settings, write_edf
 from tests.training.toy import same_weights
 
@@ -52,6 +54,20 @@ def test_a_flat_batch_gives_finite_losses_and_gradients(corpora):
     batch = task.batch(0)
     task(batch | {"signals": batch["signals"] * 0})["loss"].backward()
     assert all(weight.grad.isfinite().all() for weight in task.parameters())
+
+
+@pytest.mark.parametrize(("final", "slowing"), [(0.99, 10), ("null", 1)])
+def test_the_codes_settle_towards_the_end(corpora, final, slowing):
+    decays = "tokenizer.codebook_decay=0.9", f"tokenizer.final_codebook_decay={final}"
+    settings, corpus = tiny_settings(*decays).tokenizer, corpora["train"]
+    start, moves = new_tokenizer(corpus, settings), []
+    start.codebook.updates += 1000
+    for step in (50, 100):
+        task = Pretraining(deepcopy(start), corpus, corpus, settings, seed=0)
+        task.before_step(State(steps=100, steps_per_epoch=100, step=step))
+        task(task.batch(0))
+        moves.append((task.tokenizer.codebook.use - 1).abs().max().item())
+    assert moves[0] / moves[1] == pytest.approx(slowing, rel=1e-3)
 
 
 def test_counts_are_exact_and_taking_them_changes_nothing(model, corpora):

@@ -71,6 +71,7 @@ def test_a_part_has_its_own_optimizer_rate_and_clipping():
     ("kind", "shares"),
     [
         ("constant", [1, 1, 1, 1, 1, 1]),
+        ("trapezoid", [1, 1, 1, 5 / 6, 5 / 9, 5 / 18]),
         ("epoch", [1, 1, 0.5, 0.5, 0.25, 0.25]),
         ("plateau", [1, 1, 1, 0.5, 0.5, 0.5]),
     ],

@@ -29,6 +29,7 @@ _BANDS_HZ = {
 }
 _KMEANS_PATCHES = 50_000
 _KMEANS_ROUNDS = 30
+_CANDIDATES_PER_CENTRE = 16
 _NOISE_SHARE = 0.01
 
 
@@ -57,8 +58,9 @@ def fit_baselines(
         [config.amplitude(signals).flatten(0, 2) for signals, _, _ in read_batches(sample)]
     )
     weighted, count = spectra * _bin_scales(config.bins), min(config.shape.codes, len(spectra))
-    # Given float32, scikit-learn would convert the patches anew for each centre that it places.
-    start, _ = kmeans_plusplus(weighted.astype(float), count, random_state=0)
+    candidates = weighted[:: max(1, len(weighted) // (_CANDIDATES_PER_CENTRE * count))]
+    # Given float32, scikit-learn would convert them anew for each centre that it places.
+    start, _ = kmeans_plusplus(candidates.astype(float), count, random_state=0)
     kmeans = KMeans(count, init=start, max_iter=_KMEANS_ROUNDS, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Of equal patches.
         return Baselines(spectra.mean(0), kmeans.fit(weighted))

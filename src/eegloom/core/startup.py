@@ -11,15 +11,17 @@ _SHORT_WAITS = {
     "KMP_BLOCKTIME": "1",  # torch on macOS and Windows.
     "OPENBLAS_THREAD_TIMEOUT": "18",  # NumPy and SciPy, as a power of two of processor cycles.
 }
+_LARGEST_REUSED_BYTES = 32_000_000
 
 
 def tune_process() -> None:
-    """Let threads sleep soon and garbage be collected seldom. Call it before importing torch.
-
-    Importing torch or MLflow makes a million objects, and scanning them takes seconds.
-    """
+    """Make threads, garbage collection and memory suit training. Call it before importing torch."""
     if "OMP_WAIT_POLICY" not in os.environ:
         for name, value in _SHORT_WAITS.items():
             os.environ.setdefault(name, value)
+    # Importing torch or MLflow makes a million objects, and scanning them takes seconds.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    # Once glibc has freed a block of this size, it keeps smaller ones for reuse. Otherwise each
+    # training step would return its tensors' memory to the system, and fault it in again.
+    bytes(_LARGEST_REUSED_BYTES)

@@ -7,7 +7,7 @@ from eegloom.study.pipeline import pipeline_folder
 from eegloom.study.settings import Settings
 from eegloom.tokenizer.settings import TokenizerSettings
 
-_SHORT_TOKENIZER_STEPS = 300
+_SHORT_TOKENIZER_STEPS = 200
 
 _LARGE_ENCODER = {
     "steps": 40_000,
@@ -32,6 +32,8 @@ _GPU = {
         "steps": 40_000,
         "optimizer": "adamw",
         "learning_rate": 5e-4,
+        "schedule": "cosine",
+        "commitment_weight": 2,
         "codebook_decay": 0.99,
         "log_every": 50,
         "validate_every": 2000,
@@ -71,6 +73,7 @@ _LABRAM = {
         "accumulate": 32,
         "optimizer": "adamw",
         "learning_rate": 4e-4,
+        "schedule": "cosine",
         "warmup_share": 0.1,
         "final_rate_share": 0.025,
         "weight_decay": 1e-4,
@@ -78,6 +81,7 @@ _LABRAM = {
         "phase_weight": 1,
         "commitment_weight": 1,
         "codebook_decay": 0.99,
+        "final_codebook_decay": None,
         "log_every": 5,
         "validate_every": 50,
     },

@@ -102,10 +102,13 @@ class Objective(Trainable):
     def __init__(self, tokenizer: Tokenizer, settings: TokenizerSettings) -> None:
         super().__init__()
         self.tokenizer, self.settings = tokenizer.train(), settings
+        self._decay = settings.codebook_decay
         self.register_buffer("counts", torch.zeros(tokenizer.config.shape.codes, dtype=torch.long))
 
     def before_step(self, state: State) -> None:
-        """Let batch norm follow the encoder closely at first, or a short run looks collapsed."""
+        first, final = self.settings.codebook_decay, self.settings.final_codebook_decay
+        self._decay = float(np.interp(state.progress, (0.5, 1), (first, final or first)))
+        # Batch norm follows the encoder closely at first, or a short run looks collapsed.
         for module in self.modules():
             if isinstance(module, nn.BatchNorm1d):
                 module.momentum = max(0.1, 1 / (1 + state.step / 10))
@@ -116,7 +119,7 @@ class Objective(Trainable):
         # Every process makes the same update, from the whole batch.
         latents, tokens = all_gather(latents.detach()), all_gather(tokens)
         self.tokenizer.codebook.update(
-            latents, tokens, decay=settings.codebook_decay, revive_below=settings.revive_below
+            latents, tokens, decay=self._decay, revive_below=settings.revive_below
         )
         self.counts.index_add_(0, tokens, torch.ones_like(tokens))
         terms = {"loss": self._total_loss(terms), **terms}

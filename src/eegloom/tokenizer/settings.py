@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from eegloom.core.section import Section
-from eegloom.training.settings import MAX_BATCH_SIZE, Optimizer, Size, TrainingSettings
+from eegloom.training.settings import MAX_BATCH_SIZE, Optimizer, Schedule, Size, TrainingSettings
 
 
 class TokenizerShape(Section):
@@ -41,10 +41,11 @@ class TokenizerShape(Section):
 class TokenizerSettings(TrainingSettings, TokenizerShape):
     """The tokenizer learns, without labels, to turn each second of each channel into a code."""
 
-    steps: int = Field(2500, ge=0)
-    batch_size: int = Field(8, ge=2, le=MAX_BATCH_SIZE)
+    steps: int = Field(1300, ge=0)
+    batch_size: int = Field(12, ge=2, le=MAX_BATCH_SIZE)
     optimizer: Optimizer = "muon"
     learning_rate: PositiveFloat = 3e-3
+    schedule: Schedule = "trapezoid"
     log_every: PositiveInt = 50
     validate_every: PositiveInt = 500
     validation_windows: PositiveInt = 500
@@ -53,11 +54,15 @@ class TokenizerSettings(TrainingSettings, TokenizerShape):
     the shape of its network. With steps set to 0, it is reused as it is."""
     phase_weight: NonNegativeFloat = 0.02
     """The loss on the predicted phase has this weight. The loss on amplitude has a weight of 1."""
-    commitment_weight: NonNegativeFloat = 2.0
-    """The commitment loss, which pulls the encoder's output towards its code, has this weight."""
-    codebook_decay: float = Field(0.97, gt=0, lt=1)
+    commitment_weight: NonNegativeFloat = 4.0
+    """The commitment loss, which pulls the encoder's output towards its code, has this weight.
+    Above about a tenth of code_width, it keeps the encoder from learning."""
+    codebook_decay: float = Field(0.95, gt=0, lt=1)
     """Each code is a moving average that keeps this share of its past at each batch. Lower values
     let the codes move faster."""
+    final_codebook_decay: float | None = Field(0.995, gt=0, lt=1)
+    """Over the second half of training the decay moves to this value, so that the codes settle.
+    With null, it stays as it is."""
     revive_below: float = Field(0.2, ge=0, lt=1)
     """A code whose use falls below this share of the mean is moved onto a patch of the current
     batch. With 0, unused codes stay where they are."""

@@ -5,6 +5,8 @@ import math
 from eegloom.training.settings import Schedule, TrainingSettings
 from eegloom.training.task import State
 
+_TRAPEZOID_FALL = 0.6
+
 
 def learning_rate(settings: TrainingSettings, state: State, kind: Schedule | None = None) -> float:
     """Return the learning rate for this step. `kind` overrides the schedule in the settings.
@@ -17,6 +19,8 @@ def learning_rate(settings: TrainingSettings, state: State, kind: Schedule | Non
     match kind or settings.schedule:
         case "cosine":
             share = _cosine(1, settings.final_rate_share, state.step - warmup, state.steps - warmup)
+        case "trapezoid":
+            share = min(1, (1 - state.progress) / _TRAPEZOID_FALL)
         case "constant":
             share = 1.0
         case "epoch":

@@ -10,7 +10,7 @@ from eegloom.core.section import Section
 Device = Literal["auto", "cuda", "mps", "cpu"]
 Precision = Literal["auto", "float32", "tf32", "bfloat16", "float16"]
 Optimizer = Literal["adamw", "adam", "sgd", "muon"]
-Schedule = Literal["cosine", "constant", "epoch", "plateau"]
+Schedule = Literal["cosine", "trapezoid", "constant", "epoch", "plateau"]
 
 MAX_BATCH_SIZE = 16_384
 Size = Annotated[int, Field(ge=1, le=4096)]
@@ -56,8 +56,9 @@ class TrainingSettings(Section):
     learning_rate: PositiveFloat = 2e-3
     """The learning rate reaches this peak at the end of the warm-up."""
     schedule: Schedule = "cosine"
-    """After the warm-up, the learning rate falls smoothly (cosine), stays as it is (constant), or
-    is cut after each epoch (epoch) or when the validation loss stalls (plateau)."""
+    """After the warm-up, the learning rate falls smoothly (cosine), falls in a straight line
+    over the last 60% of the steps (trapezoid), stays as it is (constant), or is cut after each
+    epoch (epoch) or when the validation loss stalls (plateau)."""
     warmup_share: float = Field(0.05, ge=0, le=1)
     """The learning rate rises to its peak over this share of the steps."""
     final_rate_share: float = Field(0.01, ge=0, le=1)
