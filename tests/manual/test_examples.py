@@ -9,6 +9,7 @@ import re
 import shlex
 import shutil
 import sys
+from itertools import pairwise
 
 import httpx
 import numpy as np
@@ -18,6 +19,9 @@ from typer.main import get_command
 import eegloom
 from eegloom.cli import app
 from eegloom.corpus.store import Corpus
+from eegloom.datasets.experiments import EXPERIMENTS
+from eegloom.study.params import apply_overrides
+from eegloom.study.settings import Settings
 from tests.cluster.servers import answers, started
 from tests.support import ROOT, TINY, code_blocks, free_port, noise, run, set_flags, wait_for
 
@@ -92,3 +96,14 @@ def test_cross_validation_tests_everyone_once_and_a_rerun_trains_nothing(study):
     result = json.loads((study / "crossvalidation/crossvalidation.json").read_text())
     each = [fold["model"]["top1"] for fold in result["folds"]]
     assert result["mean"]["model"]["top1"] == pytest.approx(np.mean(each))
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_a_worked_example_describes_the_experiment_that_it_simulates(name):
+    blocks = code_blocks(ROOT / "docs/examples.md", "console")
+    (code,) = (code for _, code in blocks if f"--experiment {name}" in code)
+    assignments = [word for flag, word in pairwise(shlex.split(code)) if flag == "--set"]
+    ours, right = (
+        apply_overrides(Settings(), own) for own in (assignments, EXPERIMENTS[name].settings)
+    )
+    assert (ours.preprocess, ours.embedder.label) == (right.preprocess, right.embedder.label)

@@ -31,7 +31,7 @@ from eegloom.cli.options import (
     TrustCode,
 )
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, format_count
+from eegloom.core.errors import EegloomError, format_count, format_list
 
 if TYPE_CHECKING:
     from eegloom.model import Gallery, Identity, Model
@@ -79,7 +79,7 @@ def enroll(
             enrolled.save(gallery)
             _log_label_changes(labels_before, enrolled.labels_by_recording)
             labels = enrolled.labels
-            listing = f": {', '.join(labels):.300}" if labels else ""
+            listing = f": {format_list(labels)}" if labels else ""
             log.info("%s has %s%s.", gallery, format_count(len(labels), "label"), listing)
     note_if_simulated(enrolled.simulated)
     raise_if_files_failed(problems)

@@ -42,3 +42,10 @@ def format_count(count: int, one: str, several: str = "") -> str:
     if count == 1:
         return f"{count} {one}"
     return f"{count} {several or one + 's'}"
+
+
+def format_list(names: Iterable[str], at_most: int = 32) -> str:
+    """Return names for a message, as in "C3, Cz and 62 more"."""
+    every = list(names)
+    listed = ", ".join(every[:at_most])
+    return f"{listed} and {len(every) - at_most} more" if len(every) > at_most else listed

@@ -10,7 +10,7 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.core.console import log, progress
-from eegloom.core.errors import EegloomError, prefix_errors
+from eegloom.core.errors import EegloomError, format_list, prefix_errors
 from eegloom.core.temporary import temporary_folder
 from eegloom.corpus.checks import recording_warnings, window_warnings
 from eegloom.corpus.other_caps import ChannelMap, map_channels
@@ -111,13 +111,13 @@ def _cut_at_times(
 ) -> Windows:
     windows, _ = windows_at(signal, settings, [time_s for time_s in times_s if np.isfinite(time_s)])
     if not len(windows) or len(windows) < len(times_s):
-        spans = ", ".join(f"{s.start_s:g} to {s.stop_s:g} s" for s in signal.segments)
+        spans = format_list(f"{s.start_s:g} to {s.stop_s:g} s" for s in signal.segments)
         times = [f"{time_s:g}" for time_s in times_s]
         if len(times) > 7:
             times = [*times[:3], "...", times[-1]]
         raise EegloomError(
             f"windows of {settings.window_s} s at {', '.join(times)} s do not all lie within its "
-            f"signal, which runs from {spans:.200}"
+            f"signal, which runs from {spans}"
         )
     return windows
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError
+from eegloom.core.errors import EegloomError, format_list
 from eegloom.corpus.repair import MAX_INTERPOLATED_SHARE
 from eegloom.corpus.windows import channel_indices
 from eegloom.recordings.channels import Montage, electrode, electrodes_of
@@ -127,7 +127,7 @@ def _is_only_a_socket(
 
 
 def _check_missing(name: str, wanted: Sequence[str], lacking: Sequence[str]) -> None:
-    listed, read = f"{', '.join(lacking):.300}", len(wanted) - len(lacking)
+    listed, read = format_list(lacking), len(wanted) - len(lacking)
     if read < LEAST_READ_SHARE * len(wanted):
         raise EegloomError(
             f"it lacks {listed}, or they are flat. That leaves {read} of the embedder's "

@@ -8,7 +8,7 @@ import numpy as np
 from eegloom import plots
 from eegloom.core.arrays import Array
 from eegloom.core.console import log
-from eegloom.core.errors import format_count
+from eegloom.core.errors import format_count, format_list
 from eegloom.core.findings import Findings
 from eegloom.corpus.build import Build
 from eegloom.corpus.provenance import data_provenance
@@ -101,10 +101,7 @@ def _log_losses(lost: dict[str, Any]) -> None:
         if dropped:
             log.info("Channels left out of %s: %.400s", dataset or "the data", "; ".join(dropped))
     for warning, paths in lost["warnings"].items():
-        files = ", ".join(paths[:_LISTED_FILES])
-        if len(paths) > _LISTED_FILES:
-            files += f" and {len(paths) - _LISTED_FILES} more"
-        log.warning("%s: %s.", files, warning)
+        log.warning("%s: %s.", format_list(paths, _LISTED_FILES), warning)
     for column, classes in lost["classes"].items():
         shares = {name: 1 - counts["usable"] / counts["found"] for name, counts in classes.items()}
         if max(shares.values()) > _NOTABLE_LOSS:

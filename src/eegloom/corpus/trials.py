@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from eegloom.core.errors import format_list
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.corpus.signal import Timeline
 from eegloom.corpus.windows import Windows, windows_at
@@ -72,7 +73,7 @@ def event_warnings(
     } - settings.events.keys()
     if doubtful:
         warnings.append(
-            f"its events {', '.join(sorted(doubtful)):.200} are taken for conditions. If they mark "
+            f"its events {format_list(sorted(doubtful))} are taken for conditions. If they mark "
             "artefacts, begin their names with BAD_"
         )
     too_short = {
@@ -82,7 +83,7 @@ def event_warnings(
     }
     if too_short:
         warnings.append(
-            f"some of its events of {', '.join(sorted(too_short)):.200} end before their first "
+            f"some of its events of {format_list(sorted(too_short))} end before their first "
             "window does, and give no trial (preprocess.event_windows is interval)"
         )
     return warnings
@@ -93,7 +94,7 @@ def describe_absent_events(absent: Sequence[str], sources: EventSources) -> str:
     message = f"it has none of the events {', '.join(absent)} (preprocess.events)"
     codes = sorted({event.label for event in find_events(sources, {})})
     if codes:
-        message += f", but {', '.join(codes):.200}"
+        message += f", but {format_list(codes)}"
     else:
         message += f". {EVENTS_COLUMN_ADVICE}"
     return message

@@ -6,7 +6,7 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError, suggest_spelling
+from eegloom.core.errors import EegloomError, format_list, suggest_spelling
 from eegloom.core.section import Section
 from eegloom.corpus.repair import MAX_INTERPOLATED_SHARE
 from eegloom.corpus.store import EVENT, Corpus
@@ -45,7 +45,7 @@ class WindowSelector:
         if count < fewest_labels:
             raise EegloomError(
                 f"The {corpus.folder.name} recordings that have the channels "
-                f"{', '.join(self.channels):.200} hold {count} value of '{self.label}' "
+                f"{format_list(self.channels)} hold {count} value of '{self.label}' "
                 "(embedder.label), but telling them apart takes 2. Add recordings, state splits "
                 "in recordings.csv, or choose another column."
             )

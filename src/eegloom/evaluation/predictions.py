@@ -6,7 +6,7 @@ import numpy as np
 
 from eegloom import metrics
 from eegloom.core.arrays import Array
-from eegloom.core.errors import format_count
+from eegloom.core.errors import format_count, format_list
 from eegloom.corpus.label_types import parse_number
 from eegloom.evaluation.wording import format_metric, within_sentence
 from eegloom.model import Predictions
@@ -16,11 +16,11 @@ def describe_answers(answers: Predictions) -> str:
     """Say how often each class was predicted, or the mean value, and score any labels."""
     if answers.classes:
         counts = (f"{name} {np.sum(answers.predicted == name)}" for name in answers.classes)
-        told = ", ".join(counts)
+        told = format_list(counts)
     else:
         told = f"mean {answers.predicted.mean():.4g}"
     windows = format_count(len(answers.predicted), "window")
-    return f"{windows}: {told:.200}. {describe_score([answers])}".strip()
+    return f"{windows}: {told}. {describe_score([answers])}".strip()
 
 
 def describe_score(results: Sequence[Predictions]) -> str:

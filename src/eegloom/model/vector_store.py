@@ -1,4 +1,4 @@
-"""A gallery's vectors, which take about 17 MB an hour, in blocks that may stay on disk."""
+"""A gallery's vectors, which take about 13 MB an hour, in blocks that may stay on disk."""
 
 import os
 import struct

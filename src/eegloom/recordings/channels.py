@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from eegloom.core.errors import EegloomError
+from eegloom.core.errors import EegloomError, format_list
 
 # The rows of the 10-05 system, front to back.
 _ROW_NAMES = (
@@ -182,9 +182,9 @@ def choose_montage(
 
     dropped = {labels[row]: reasons[row] for row in sorted(reasons)}
     if not kept:
-        listing = ", ".join(f"{label} ({reason})" for label, reason in dropped.items())
+        listing = format_list(f"{label} ({reason})" for label, reason in dropped.items())
         raise EegloomError(
-            f"it has no EEG channel among: {listing:.500}. preprocess.rename can name one"
+            f"it has no EEG channel among: {listing}. preprocess.rename can name one"
         )
     channels = tuple(sorted(kept))
     rows = tuple(kept[name] for name in channels)

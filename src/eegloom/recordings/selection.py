@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from eegloom.core.errors import EegloomError
+from eegloom.core.errors import EegloomError, format_list
 from eegloom.recordings.caps import cap_electrodes, socket_positions
 from eegloom.recordings.channels import (
     Montage,
@@ -74,7 +74,7 @@ def select_channels(montage: Montage, options: ReadingOptions) -> Montage:
     wanted = set(map(standard_name, options.channels))
     if wanted.isdisjoint(montage.channels):
         raise EegloomError(
-            f"it has none of preprocess.channels, but {', '.join(montage.channels):.300}"
+            f"it has none of preprocess.channels, but {format_list(montage.channels)}"
         )
     return montage.select(
         wanted | set(map(standard_name, references)), "not in preprocess.channels"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eegloom.core.console import log, progress
-from eegloom.core.errors import EegloomError, bullet_list
+from eegloom.core.errors import EegloomError, bullet_list, format_list
 from eegloom.core.storage import atomic_write
 from eegloom.recordings.bids import DESCRIPTION, merge_json
 from eegloom.recordings.companions import recording_files
@@ -101,7 +101,7 @@ def _question_same_people(
     Every BIDS tree has a sub-01, so there a shared name is no evidence.
     """
     known = {row.subject for row in old_rows if row.dataset == dataset}
-    shared = ", ".join(sorted(known & {row.subject for row in new_rows if not row.dataset}))
+    shared = format_list(sorted(known & {row.subject for row in new_rows if not row.dataset}))
     if not shared:
         return
     names = {_read_bids_name(file) for file in data.glob(f"**/{DESCRIPTION}")}
@@ -112,11 +112,11 @@ def _question_same_people(
     ):
         raise EegloomError(
             f"{folder} is another BIDS dataset, with subjects that {dataset!r} has too: "
-            f"{shared:.200}. If they are the same people, add --dataset {shlex.quote(dataset)}. "
+            f"{shared}. If they are the same people, add --dataset {shlex.quote(dataset)}. "
             "If not, name a new dataset."
         )
     log.warning(
-        "These subjects are taken for the same people as in dataset %r: %.200s. If they are not, "
+        "These subjects are taken for the same people as in dataset %r: %s. If they are not, "
         "give their rows another dataset in %s. --dataset states it beforehand.",
         dataset,
         shared,

@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
 from eegloom.core.arrays import Array
-from eegloom.core.errors import EegloomError
+from eegloom.core.errors import EegloomError, format_list
 from eegloom.corpus.label_types import parse_number
 from eegloom.targets.decision import Classifier, Correction, Decision, Regressor
 
@@ -69,7 +69,7 @@ def _learn_from_labels(classifier: Classifier, vectors: Array, labels: Array) ->
     if not counts.all():
         raise EegloomError(
             f"Calibration needs a labelled window of every class, but there is none of: "
-            f"{', '.join(classifier.classes[counts == 0]):.200}. Add recordings of those. A label "
+            f"{format_list(classifier.classes[counts == 0])}. Add recordings of those. A label "
             "that belongs to a person, such as a diagnosis, cannot be calibrated."
         )
     vectors = vectors[is_known].astype(float)

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from eegloom.core.console import log
-from eegloom.core.errors import EegloomError
+from eegloom.core.errors import EegloomError, format_list
 from eegloom.embedder.foreign.build import BRAINDECODE_FACTS
 from eegloom.embedder.foreign.files import CONFIG, find_weights
 from eegloom.embedder.foreign.settings import NetworkSettings
@@ -50,7 +50,7 @@ def load_foreign_weights(network: nn.Module, source: str) -> None:
     for name, own in weights.items():
         if name not in saved or not _copy_if_it_fits(name, saved[name], own):
             missing.append(name)
-    listed = ", ".join(missing[:_NAMED_WEIGHTS]) + (" and more" if missing[_NAMED_WEIGHTS:] else "")
+    listed = format_list(missing, _NAMED_WEIGHTS)
     lacking = sum(weights[name].numel() for name in missing)
     if lacking > _MAX_MISSING_SHARE * sum(values.numel() for values in weights.values()):
         raise EegloomError(

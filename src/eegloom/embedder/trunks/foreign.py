@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from eegloom.core.errors import EegloomError
+from eegloom.core.errors import EegloomError, format_list
 from eegloom.embedder.foreign.build import build_network
 from eegloom.embedder.foreign.settings import NetworkSettings
 from eegloom.embedder.trunks.backbone import Backbone
@@ -37,7 +37,7 @@ class ForeignNetwork(Backbone):
         if lacking := [channel for channel in self.channels if channel not in signal.channels]:
             raise EegloomError(
                 f"The network '{name}' is to read {', '.join(lacking)}, but the embedder has only "
-                f"{', '.join(signal.channels):.300}."
+                f"{format_list(signal.channels)}."
             )
         self.picked = [signal.channels.index(channel) for channel in self.channels]
         self.gain, rate_hz = signal.scale_uv / settings.scale_uv, settings.rate_hz or signal.rate_hz

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from eegloom.core.arrays import Array
-from eegloom.core.errors import EegloomError, suggest_spelling
+from eegloom.core.errors import EegloomError, format_list, suggest_spelling
 from eegloom.recordings.formats.explain import explain_errors
 from eegloom.recordings.options import ReadingOptions
 from eegloom.recordings.source import Channel, Segment, Source, check_size
@@ -71,9 +71,9 @@ def _choose_variable(arrays: dict[str, Array], name: object) -> Array:
             raise EegloomError(f"it has no array '{name}' (preprocess.reader_options). {advice}")
         return arrays[str(name)]
     if len(arrays) > 1:
-        listing = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+        listing = format_list(f"{name} {array.shape}" for name, array in arrays.items())
         raise EegloomError(
-            f"it holds several arrays: {listing:.300}. Choose one by preprocess.reader_options, "
+            f"it holds several arrays: {listing}. Choose one by preprocess.reader_options, "
             f"as in {{variable: {next(iter(arrays))}}}"
         )
     return next(iter(arrays.values()))

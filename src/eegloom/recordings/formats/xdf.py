@@ -10,7 +10,7 @@ import numpy as np
 import pyxdf
 
 from eegloom.core.arrays import Array
-from eegloom.core.errors import EegloomError
+from eegloom.core.errors import EegloomError, format_list
 from eegloom.recordings.channels import are_standard_labels
 from eegloom.recordings.events import plain_code
 from eegloom.recordings.formats.clock import convert_to_clock, fit_clock
@@ -112,7 +112,7 @@ def _choose_eeg(streams: list[_Stream], name: object) -> _Stream:
         raise EegloomError("it has no stream of samples")
     if len(chosen) != 1:
         raise EegloomError(
-            f"its streams are {', '.join(stream.name for stream in signals):.300}. Choose one by "
+            f"its streams are {format_list(stream.name for stream in signals)}. Choose one by "
             f"preprocess.reader_options, as in {{stream: {signals[0].name}}}"
         )
     return chosen[0]
