@@ -21,7 +21,7 @@ from benchmarks.peak_memory import Cost, measure
 from benchmarks.studies import init
 from benchmarks.timing import machine
 from eegloom.datasets.simulator import simulate_cohort
-from eegloom.recordings.manifest import Row, write_manifest
+from eegloom.recordings.manifest import Row, read_manifest, write_manifest
 
 STAGES = [
     "preprocess",
@@ -35,15 +35,15 @@ SHORT = ["tokenizer.steps=30", "embedder.steps=20", "embedder.allow_collapsed_co
 CAP = [f"{row}{n}" for row in ("AF", "F", "FC", "C", "CP", "P", "PO", "FFC") for n in range(1, 9)]
 
 
-def measure_stages(folder: Path, *assignments: str) -> dict[str, Cost]:
-    init(folder / "study", folder / "data", [*SHORT, *assignments])
+def measure_stages(folder: Path) -> dict[str, Cost]:
+    init(folder / "study", folder / "data", SHORT)
     return {stage: measure(folder / "study", "dvc", "repro", stage) for stage in STAGES}
 
 
-def measure_cohort(folder: Path, people: int, seconds: int, *assignments: str) -> dict[str, Cost]:
+def measure_cohort(folder: Path, people: int, seconds: int) -> dict[str, Cost]:
     """Each person has four recordings of `seconds`."""
     simulate_cohort(folder / "data", people=people, seconds=seconds)
-    return measure_stages(folder, *assignments)
+    return measure_stages(folder)
 
 
 def compare(small: dict[str, Cost], large: dict[str, Cost]) -> None:
@@ -57,10 +57,16 @@ def hours(scratch: Path) -> None:
 
 def people(scratch: Path) -> None:
     studies = []
-    for tested in (40, 400):  # Beside them, 30 people train and 10 validate.
-        people = tested + 40
-        shares = f"split.test={tested / people}", f"split.validation={10 / people}"
-        studies.append(measure_cohort(scratch / str(tested), people, 60, *shares))
+    for tested in (40, 400):
+        folder, splits = scratch / str(tested), ["train"] * 30 + ["validation"] * 10
+        simulate_cohort(data := folder / "data", people=len(splits) + tested, seconds=60)
+        rows = read_manifest(data)
+        split_of = dict(zip(sorted({row.subject for row in rows}), splits, strict=False))
+        write_manifest(
+            data,
+            [row.model_copy(update={"split": split_of.get(row.subject, "test")}) for row in rows],
+        )
+        studies.append(measure_stages(folder))
     compare(*studies)
 
 
