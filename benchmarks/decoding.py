@@ -7,6 +7,7 @@ Each study gets only a description of its experiment, and any settings that are 
 
 import re
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
@@ -109,7 +110,9 @@ def main(public: PublicSet, source: Path, scratch: Path, assignments: list[str])
             ]
             write_manifest(data, rows)
             init(study, data, [*public.description, *assignments])
+        started = time.perf_counter()
         run(study, "dvc", "repro")
+        print(f"Fold {fold} took {time.perf_counter() - started:.0f} s.", flush=True)
         results.append(read_metrics(study, "validate"))
 
     metric = results[0]["headline"]
