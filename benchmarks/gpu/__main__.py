@@ -61,7 +61,9 @@ def describe(speed: Speed, settings: TrainingSettings, peak_rate: float) -> list
     return lines
 
 
-def main(device: torch.device, shrink: int, steps: int, folder: Path, *, small: bool) -> bool:
+def main(
+    device: torch.device, models: list[str], shrink: int, steps: int, folder: Path, *, small: bool
+) -> bool:
     """Print each model's figures, and return whether every check passed."""
     settings, peak_rate = choose_settings(device, shrink, small=small), measure_peak_rate(device)
     name = torch.cuda.get_device_name() if device.type == "cuda" else "the CPU"
@@ -79,7 +81,8 @@ def main(device: torch.device, shrink: int, steps: int, folder: Path, *, small: 
         simulate("validation", settings.tokenizer.validation_windows),
     )
     passed = True
-    for title, (section, label) in MODELS.items():
+    for title in models:
+        section, label = MODELS[title]
         print(title.capitalize(), flush=True)
         labelled = override_settings(settings, {"embedder.label": label})
         training = Training(section, labelled, *corpora)
@@ -96,6 +99,7 @@ def main(device: torch.device, shrink: int, steps: int, folder: Path, *, small: 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Check and time the gpu preset's models.")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--model", choices=MODELS, action="append", help="train only this one")
     parser.add_argument("--shrink", type=int, default=1, help="divide batches and samples by this")
     parser.add_argument("--steps", type=int, help="the steps to time: 60 on a card, and else 6")
     parser.add_argument("--small", action="store_true", help="use tiny networks and batches")
@@ -103,6 +107,7 @@ if __name__ == "__main__":
     with user_console(), warnings_only(), tempfile.TemporaryDirectory() as scratch:
         passed = main(
             choose_device(options.device),
+            options.model or list(MODELS),
             SMALL_SHRINK if options.small else options.shrink,
             options.steps or (60 if options.device == "cuda" else 6),
             Path(scratch),

@@ -14,6 +14,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.gpu.models import Training
 from eegloom.nn.transformer import Block
+from eegloom.training.hardware import choose_dtype
 from eegloom.training.stepper import Stepper
 from eegloom.training.task import Batch, Hook, Metrics, State, Task
 
@@ -100,9 +101,9 @@ def measure_speed(training: Training, device: torch.device, steps: int) -> Speed
 
 
 def measure_peak_rate(device: torch.device) -> float:
-    """Return the operations a second of one large product, which on a card is in bfloat16."""
-    size, dtype = (8192, torch.bfloat16) if device.type == "cuda" else (1024, torch.float32)
-    matrix = torch.randn(size, size, device=device, dtype=dtype)
+    """Return the operations a second of one large product, in bfloat16 if the device has it."""
+    size = 8192 if device.type == "cuda" else 2048
+    matrix = torch.randn(size, size, device=device, dtype=choose_dtype("auto", device))
     return 2 * size**3 / _time(lambda: matrix @ matrix, 10)
 
 

@@ -36,7 +36,12 @@ class System(NamedTuple):
 
 
 def list_systems(
-    embedder: Embedder, data: ReadoutData, training: Corpus, settings: EvaluationSettings
+    embedder: Embedder,
+    data: ReadoutData,
+    training: Corpus,
+    settings: EvaluationSettings,
+    *,
+    with_untrained: bool = True,
 ) -> Iterator[tuple[str, System]]:
     """Yield each system with its name. Baselines are fitted in turn, so that one is in memory."""
     decision, signal = embedder.decision, embedder.config.signal
@@ -66,7 +71,7 @@ def list_systems(
         ):
             vectors = (WindowVectors.compute(eegnet, c, data.channels) for c in data.splits)
             yield "eegnet", with_context(System(eegnet, data.target.fit_decision(*vectors)))
-    if embedder.trunks.trained:
+    if with_untrained and embedder.trunks.trained:
         yield "untrained", with_context(fit_untrained_twin(embedder, data))
     if decision.regressor:
         yield "training_mean", System(_predict_the_mean, decision)

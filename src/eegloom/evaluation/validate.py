@@ -36,9 +36,9 @@ def validate(
 ) -> Findings:
     """Score the model and its baselines on all test windows, noisy ones too, and fit on none.
 
-    With `scores_only`, as for one fold of many, nothing is explained or drawn, and the test windows
-    may all have one label. The model's twin and `settings.rivals` are trained by its `recipe`, and
-    left out without one.
+    With `scores_only`, as for one fold of many, nothing is explained or drawn, no untrained network
+    is fitted, and the test windows may all have one label. The model's twin and `settings.rivals`
+    are trained by its `recipe`, and left out without one.
     """
     target, selector = model.embedder.config.target, window_selector(model.embedder)
     selector.warn_of_missing_channels(test)
@@ -48,7 +48,7 @@ def validate(
 
     data = ReadoutData.select(target, selector, training, validation)
     outcomes = {}
-    systems = list_systems(model.embedder, data, training, settings)
+    systems = list_systems(model.embedder, data, training, settings, with_untrained=not scores_only)
     rivals = train_rivals(model.embedder, training, validation, recipe, settings) if recipe else ()
     for name, system in chain(systems, rivals):
         log.info("Scoring: %s.", title_systems([name])[name])
