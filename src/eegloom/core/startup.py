@@ -7,7 +7,7 @@ import os
 # By default an idle thread spins for milliseconds before it sleeps. On a busy machine it thus takes
 # the core from the thread that it waits for, and training stalls.
 _SHORT_WAITS = {
-    "GOMP_SPINCOUNT": "3000",  # torch on Linux.
+    "GOMP_SPINCOUNT": "1000",  # torch on Linux.
     "KMP_BLOCKTIME": "1",  # torch on macOS and Windows.
     "OPENBLAS_THREAD_TIMEOUT": "18",  # NumPy and SciPy, as a power of two of processor cycles.
 }
