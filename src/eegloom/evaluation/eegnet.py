@@ -83,7 +83,8 @@ class _EegNetLearning(Task):
         _, channels, points = self._prepare(training.read(np.arange(1), signal.channels)).shape
         outputs = data.target.count_outputs(data.training)
         self.network = new_network(n_chans=channels, n_outputs=outputs, n_times=points)
-        self.network.to(memory_format=torch.channels_last)  # Its convolutions are faster so.
+        # Its convolutions are faster in this layout.
+        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def batch(self, index: int) -> Batch:
         random, boundary = np.random.default_rng(index), len(self.splits[0])
