@@ -138,7 +138,7 @@ if os.environ.get("RANK") == "1":
     with started(study, "dvc", "repro", TRAINING[0], TEST_MARK=str(study)) as dvc:
         wait_for(lambda: dvc.poll(), "the stage to fail")
     assert "ZeroDivisionError" in (study.parent / "lab.log").read_text()
-    assert not processes_with("TEST_MARK", str(study))
+    wait_for(lambda: not processes_with("TEST_MARK", str(study)), "every process to end")
 
 
 @pytest.mark.parametrize("hosts", [1, 2])
