@@ -35,8 +35,9 @@ class Muon(torch.optim.Optimizer):
             for shape, weights in by_shape.items():
                 gradients = torch.stack([_gradient(own) for own in weights]).where(goes_on, 0)
                 state = self.state[weights[0]]  # The first of a shape keeps the momentum of all.
-                momentum = state.setdefault("momentum", torch.zeros_like(gradients))
-                momentum.lerp_(gradients, goes_on * (1 - _MOMENTUM))
+                if not state:
+                    state["momentum"] = torch.zeros_like(gradients)
+                momentum = state["momentum"].lerp_(gradients, goes_on * (1 - _MOMENTUM))
                 updates = orthogonalise(gradients.lerp_(momentum, _MOMENTUM))
                 updates *= _UPDATE_SIZE * max(shape) ** 0.5
                 for weight, update in zip(weights, updates, strict=True):
