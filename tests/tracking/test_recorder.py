@@ -110,6 +110,13 @@ def test_the_next_stage_decides_a_record_that_waited(client, tmp_path):
     assert champion_version(client) == 2
 
 
+def test_a_stage_that_ends_before_its_sender_has_started_still_has_its_memory_measured(client):
+    with record_stage(new_record("quick"), sending):
+        pass
+    runs = client.search_runs(["1"])
+    assert [run.data.metrics["system/stage_memory_megabytes"] > 0 for run in runs] == [True, True]
+
+
 def test_a_stage_starts_without_torch_or_mlflow(tmp_path):
     program = "import sys, eegloom.orchestration.stage; print(*sys.modules)"
     assert not {"torch", "mlflow"} & set(run(tmp_path, "python", "-c", program).split())

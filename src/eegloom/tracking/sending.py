@@ -32,11 +32,9 @@ def follow_stage(
     while not stage_ended.is_set():
         with suppress(Exception):  # The last delivery tries again, and reports a failure.
             delivery.send()
-        stage_ended.wait(_SEND_EVERY_S)
-        with suppress(OSError):  # A full disk is for the stage to report.
-            # With the clock as the step, resumed and later stages continue the curve.
-            point = Point(step=int(time.time()), time_ms=now_ms(), figures=machine.measure())
-            append_point(folder, point)
+        if not stage_ended.wait(_SEND_EVERY_S):
+            _record_load(folder, machine)
+    _record_load(folder, machine)
     was_killed = Record.load(folder).status == "RUNNING"  # Its next run continues the record.
     if not was_killed and _deliver_and_remove(folder, delivery):
         deliver_waiting(beats_champion)
@@ -61,6 +59,13 @@ def deliver_waiting(beats_champion: ChampionRule) -> int:
                     return waiting + len(folders) - position
                 waiting += 1  # The fault is this record's, so those behind it may still arrive.
     return waiting
+
+
+def _record_load(folder: Path, machine: MachineMonitor) -> None:
+    """With the clock as the step, resumed and later stages continue the curve."""
+    point = Point(step=int(time.time()), time_ms=now_ms(), figures=machine.measure())
+    with suppress(OSError):  # A full disk is for the stage to report.
+        append_point(folder, point)
 
 
 def _deliver_and_remove(folder: Path, delivery: Delivery) -> bool:
