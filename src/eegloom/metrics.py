@@ -80,18 +80,31 @@ def normalise(vectors: Array) -> Array:
     return np.asarray(vectors / np.maximum(length, 1e-12))
 
 
-def templates(vectors: Array, labels: Array) -> tuple[Array, Array]:
-    """Return the distinct labels, and the direction of the mean of each one's unit vectors."""
-    names, numbers = np.unique(labels, return_inverse=True)
-    means = [normalise(vectors[rows]).mean(0) for rows in positions_by_number(numbers)]
-    return names, normalise(np.stack(means))
+class Templates:
+    """Each label's template, the direction of its mean unit vector, built up a batch at a time."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str | int, Array] = {}
+
+    def add(self, vectors: Array, labels: Array) -> None:
+        """Count (window, dimension) vectors towards the templates of their labels."""
+        names, numbers = np.unique(labels, return_inverse=True)
+        for name, rows in zip(names.tolist(), positions_by_number(numbers), strict=True):
+            self._sums[name] = self._sums.get(name, 0) + normalise(vectors[rows]).sum(0)
+
+    def stack(self) -> tuple[Array, Array]:
+        """Return the labels in sorted order, and their (label, dimension) templates."""
+        names = sorted(self._sums)
+        return np.array(names), normalise(np.stack([self._sums[name] for name in names]))
 
 
 def compare_by_cosine(
     queries: Array, query_labels: Array, enrolled: Array, enrolled_labels: Array
 ) -> Comparisons:
     """Score each (query, dimension) vector against the template of each enrolled label."""
-    names, directions = templates(enrolled, enrolled_labels)
+    templates = Templates()
+    templates.add(enrolled, enrolled_labels)
+    names, directions = templates.stack()
     lengths = np.sqrt(np.einsum("ij,ij->i", queries, queries)).clip(min=1e-12)
     return Comparisons(queries @ directions.T / lengths[:, None], query_labels[:, None] == names)
 

@@ -12,7 +12,7 @@ import numpy as np
 from eegloom.core.arrays import Array, open_arrays, save_arrays
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
-from eegloom.metrics import normalise
+from eegloom.metrics import Templates, normalise
 from eegloom.model.bundle import Model
 from eegloom.model.fingerprint import weights_of
 from eegloom.model.results import Embeddings
@@ -296,16 +296,15 @@ class Gallery:
 
     def _make_templates(self) -> tuple[list[str], Array]:
         """Return the labels, and the (label, dimension) direction of each one's mean vector."""
-        sums: dict[str, Array] = {}
+        if not self.labels:
+            raise EegloomError("The gallery has no labelled recording. Enroll some, with --name.")
+        templates = Templates()
         for windows in self._recordings.values():
             for rows, vectors in windows.blocks() if any(windows.labels) else ():
-                labels = windows.labels[rows]
-                for label in set(labels.tolist()) - {""}:
-                    sums[label] = sums.get(label, 0) + normalise(vectors[labels == label]).sum(0)
-        if not sums:
-            raise EegloomError("The gallery has no labelled recording. Enroll some, with --name.")
-        names = sorted(sums)
-        return names, normalise(np.stack([sums.pop(name) for name in names]))
+                is_labelled = windows.labels[rows] != ""
+                templates.add(vectors[is_labelled], windows.labels[rows][is_labelled])
+        labels, directions = templates.stack()
+        return labels.tolist(), directions
 
 
 def classify(embedded: Embeddings, threshold: float = 0) -> Identity:

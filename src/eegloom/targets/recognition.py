@@ -189,14 +189,11 @@ def measure_curve(curve: metrics.ErrorCurve) -> dict[str, float]:
 
 def _make_templates(enrolled: WindowVectors, owners: Array, is_kept: Array) -> tuple[Array, Array]:
     """Return the (person, dimension) directions of the mean unit vectors, and the kept vectors."""
-    sums, kept = np.zeros((0, 0), np.float32), list[Array]()
+    templates, kept = metrics.Templates(), []
     for rows, vectors in enrolled.batches():
-        if not kept:
-            sums = np.zeros((owners.max() + 1, vectors.shape[1]), np.float32)
-        for owner, vector in zip(owners[rows], metrics.normalise(vectors), strict=True):
-            sums[owner] += vector
+        templates.add(vectors, owners[rows])
         kept.append(vectors[is_kept[rows]])
-    return metrics.normalise(sums), np.concatenate(kept)
+    return templates.stack()[1], np.concatenate(kept)
 
 
 def _find_people(true: Array, people: Array) -> Array:
