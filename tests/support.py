@@ -2,7 +2,6 @@
 
 import os
 import re
-import socket
 import subprocess
 import sys
 import time
@@ -202,12 +201,6 @@ def processes_with(variable, value):
     return [
         p for p in found if (p.info["environ"] or {}).get(variable) == value and p.info["cmdline"]
     ]
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def wait_for(condition, what, timeout_s=180, every_s=0.1):

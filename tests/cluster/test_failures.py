@@ -12,8 +12,9 @@ import mlflow
 import pytest
 
 from eegloom.core.digest import digest
+from eegloom.orchestration.network import free_port
 from tests.cluster.servers import mlflow_server, started, training_under_way
-from tests.support import environment, free_port, processes_with, run, set_params, wait_for
+from tests.support import environment, processes_with, run, set_params, wait_for
 
 TRAINING = ["pretrain_tokenizer", "train_embedder"]
 

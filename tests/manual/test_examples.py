@@ -20,10 +20,11 @@ import eegloom
 from eegloom.cli import app
 from eegloom.corpus.store import Corpus
 from eegloom.datasets.experiments import EXPERIMENTS
+from eegloom.orchestration.network import free_port
 from eegloom.study.params import apply_overrides
 from eegloom.study.settings import Settings
 from tests.cluster.servers import answers, started
-from tests.support import ROOT, TINY, code_blocks, free_port, noise, run, set_flags, wait_for
+from tests.support import ROOT, TINY, code_blocks, noise, run, set_flags, wait_for
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SMALL = f"""\

@@ -19,6 +19,7 @@ from eegloom.corpus.store import Corpus
 from eegloom.datasets.simulator import simulate_cohort
 from eegloom.evaluation.summary import read_json
 from eegloom.evaluation.wording import give_verdict
+from eegloom.orchestration.network import free_port
 from eegloom.recordings.manifest import read_manifest, write_manifest
 from tests.support import (
     BUSY_STAGES,
@@ -27,7 +28,6 @@ from tests.support import (
     TINY,
     code_blocks,
     commit_all,
-    free_port,
     noise,
     run,
     set_flags,

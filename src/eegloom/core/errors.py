@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
+_LONGEST_NAME = 300
+
 
 class EegloomError(Exception):
     """A mistake in a file or a setting. The message names it, its value and the remedy."""
@@ -45,7 +47,7 @@ def format_count(count: int, one: str, several: str = "") -> str:
 
 
 def format_list(names: Iterable[str], at_most: int = 32) -> str:
-    """Return names for a message, as in "C3, Cz and 62 more"."""
+    """Return names for a message, as in "C3, Cz and 62 more". Endless names are cut."""
     every = list(names)
-    listed = ", ".join(every[:at_most])
+    listed = ", ".join(name[:_LONGEST_NAME] for name in every[:at_most])
     return f"{listed} and {len(every) - at_most} more" if len(every) > at_most else listed

@@ -59,7 +59,8 @@ def estimate_by_group(outcome: Outcome, column: str, resamples: int) -> dict[str
 
 def resampling_unit(windows: ScoredWindows) -> str:
     """Return "people" or, if they are too few, "windows", whose intervals are too narrow."""
-    return "people" if len(windows.numbered("subject")[0]) >= _FEWEST_PEOPLE else "windows"
+    people, _ = windows.numbered("subject")
+    return "people" if len(people) >= _FEWEST_PEOPLE else "windows"
 
 
 def _subtract(first: Measure, second: Measure, metric: str) -> Measure:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from eegloom.core.arrays import Array, Network
 from eegloom.corpus.store import Corpus
@@ -19,6 +20,7 @@ from eegloom.embedder.fitting import (
     window_selector,
 )
 from eegloom.embedder.network import Embedder
+from eegloom.embedder.pieces import Extractor
 from eegloom.embedder.readouts import READOUTS, Features, Readout
 from eegloom.evaluation.eegnet import train_eegnet
 from eegloom.evaluation.settings import EvaluationSettings
@@ -104,15 +106,15 @@ def fit_baseline(baseline: Baseline, data: ReadoutData) -> System:
     widths, rows = {"features": features.shape[-1]}, {"features": baseline.rows}
     readout = READOUTS[data.target.readout](widths, rows, data.target.count_outputs(data.training))
 
-    def refit() -> None:
-        if data.target.is_refitted:
-            refitted = extract(data.refitted) if baseline.uses_labels else features
-            readout.refit({"features": refitted}, data.labels, data.refitted)
-        data.refit_on_further(
-            readout, lambda signals, _: {"features": torch.from_numpy(transform(signals.numpy()))}
-        )
+    def extract_batch(signals: Tensor, folds: Tensor) -> dict[str, Tensor]:
+        return {"features": torch.from_numpy(transform(signals.numpy()))}
 
-    decision = _fit_and_decide(readout, {"features": features}, data, refit)
+    def refit_on_validation() -> None:
+        refitted = extract(data.refitted) if baseline.uses_labels else features
+        readout.refit({"features": refitted}, data.labels, data.refitted)
+
+    data.fit(readout, {"features": features})
+    decision = _finish(readout, {"features": features}, data, extract_batch, refit_on_validation)
     return System(lambda signals: readout.predict({"features": transform(signals)}), decision)
 
 
@@ -128,26 +130,27 @@ def fit_untrained_twin(embedder: Embedder, data: ReadoutData) -> System:
     trunks.update({name: copy.deepcopy(embedder.trunks[name]) for name in fixed})
     features = data.extract(trunks.to(device), trunks.keys(), device)
     readout = twin.readout.to(fitting_device(device))
-
-    def refit() -> None:
-        if data.target.is_refitted:
-            data.refit(readout, trunks, features, device)
-        data.refit_on_further(readout, extractor(trunks, trunks.keys(), device))
-
-    decision = _fit_and_decide(readout, features, data, refit)
+    data.fit(readout, features)
+    extract_batch = extractor(trunks, trunks.keys(), device)
+    refit_on_validation = partial(data.refit, readout, trunks, features, device)
+    decision = _finish(readout, features, data, extract_batch, refit_on_validation)
     return System(twin.to(device).embed, decision)
 
 
-def _fit_and_decide(
-    readout: Readout, features: Features, data: ReadoutData, refit: Callable[[], None]
+def _finish(
+    readout: Readout,
+    features: Features,
+    data: ReadoutData,
+    extract_batch: Extractor,
+    refit_on_validation: Callable[[], None],
 ) -> Decision:
-    """The decision comes from the last readout that has not seen the validation windows."""
-    data.fit(readout, features)
+    """Give a readout its last fits. The decision comes from one that is blind to validation."""
     if not data.target.is_refitted:
-        refit()
+        data.refit_on_further(readout, extract_batch)
+        return data.target.fit_decision(*data.predict(readout, features))
     decision = data.target.fit_decision(*data.predict(readout, features))
-    if data.target.is_refitted:
-        refit()
+    refit_on_validation()
+    data.refit_on_further(readout, extract_batch)
     return decision
 
 

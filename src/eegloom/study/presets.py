@@ -35,6 +35,7 @@ _GPU = {
         "schedule": "cosine",
         "commitment_weight": 2,
         "codebook_decay": 0.99,
+        "final_codebook_decay": None,
         "log_every": 50,
         "validate_every": 2000,
         "validation_windows": 4000,
