@@ -220,11 +220,11 @@ def test_settings_that_windows_saved_are_read_and_edited(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("assignments", "steps"),
     [
-        ([], 1300),
+        ([], 1200),
         (["embedder.label=state"], 200),
         (["embedder.trunks=[encoder]", "encoder.steps=10"], 200),
-        (["embedder.label=state", "embedder.trunks=[auto, tokenizer]"], 1300),
-        (["embedder.label=state", "tokenizer.levels=8"], 1300),
+        (["embedder.label=state", "embedder.trunks=[auto, tokenizer]"], 1200),
+        (["embedder.label=state", "tokenizer.levels=8"], 1200),
     ],
 )
 def test_a_tokenizer_that_nothing_uses_and_nobody_has_set_is_short(assignments, steps):

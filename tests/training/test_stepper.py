@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from eegloom import EegloomError
-from eegloom.training.muon import Muon
+from eegloom.training.muon import Muon, orthogonalise
 from eegloom.training.settings import TrainingSettings
 from eegloom.training.stepper import Stepper
 from eegloom.training.task import State
@@ -92,14 +92,26 @@ def test_a_frozen_batch_norm_keeps_its_statistics_and_its_gain(tmp_path, frozen)
     assert same_weights(task.middle.state_dict(), Toy().middle.state_dict()) == frozen
 
 
-def test_muon_takes_the_steps_of_torchs_own():
+@pytest.mark.parametrize("shape", [(8, 20), (20, 8)])
+def test_muon_keeps_a_gradients_directions_and_evens_out_their_strengths(shape):
+    torch.manual_seed(0)
+    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    gradient = left * torch.logspace(3, 0.5, 8) @ right
+    in_own_directions = left.T @ orthogonalise(gradient[None])[0] @ right.T
+    strengths = in_own_directions.diagonal()
+    torch.testing.assert_close(in_own_directions, strengths.diag(), atol=1e-3, rtol=0)
+    assert 0.4 < strengths.min() <= strengths.max() < 1.6
+
+
+def test_with_torchs_constants_muon_takes_the_steps_of_torchs_own(monkeypatch):
+    monkeypatch.setattr("eegloom.training.muon._QUINTICS", [(3.4445, -4.775, 2.0315)] * 5)
+    monkeypatch.setattr("eegloom.training.muon._UPDATE_SIZE", 0.2)
     torch.manual_seed(0)
     ours = [torch.randn(shape, requires_grad=True) for shape in [(6, 9), (6, 9), (20, 4)]]
     start, theirs = copy.deepcopy(ours), copy.deepcopy(ours)
     muon = Muon([{"params": ours, "lr": 0.01, "weight_decay": 0.1}])
     muon.found_inf = torch.zeros(())
-    # torch's updates are half the size.
-    reference = torch.optim.Muon(theirs, 0.02, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
+    reference = torch.optim.Muon(theirs, 0.01, weight_decay=0.1, adjust_lr_fn="match_rms_adamw")
     for _ in range(3):
         for weight, twin in zip(ours, theirs, strict=True):
             twin.grad = weight.grad = torch.randn_like(weight)

@@ -11,6 +11,7 @@ from eegloom.core.provenance import Provenance
 from eegloom.core.storage import Stored
 from eegloom.corpus.settings import PreprocessSettings
 from eegloom.nn.positions import UNKNOWN_ELECTRODE
+from eegloom.nn.spectra import magnitude
 from eegloom.recordings.channels import modern_name
 from eegloom.tokenizer.settings import TokenizerShape
 from eegloom.tokenizer.spectra import patch_spectra, standardise
@@ -42,7 +43,7 @@ class TokenizerConfig(Stored):
 
     def amplitude(self, signals: Tensor) -> Tensor:
         """Return the standardised (window, channel, patch, bin) that the decoder should predict."""
-        return standardise(self.spectra(signals).abs())
+        return standardise(magnitude(torch.view_as_real(self.spectra(signals))))
 
     def check_signals(self, preprocess: PreprocessSettings) -> None:
         """Refuse signals of another band, rate, reference or scale than those of training."""

@@ -41,7 +41,7 @@ class TokenizerShape(Section):
 class TokenizerSettings(TrainingSettings, TokenizerShape):
     """The tokenizer learns, without labels, to turn each second of each channel into a code."""
 
-    steps: int = Field(1300, ge=0)
+    steps: int = Field(1200, ge=0)
     batch_size: int = Field(12, ge=2, le=MAX_BATCH_SIZE)
     optimizer: Optimizer = "muon"
     learning_rate: PositiveFloat = 3e-3

@@ -11,9 +11,15 @@ import torch
 from torch import Tensor
 
 _MOMENTUM = 0.95
-_UPDATE_SIZE = 0.4  # The root mean square of an update, as a share of the learning rate.
-_ITERATIONS = 5
-_QUINTIC = 3.4445, -4.775, 2.0315
+_UPDATE_SIZE = 0.26  # The root mean square of an update, as a share of the learning rate.
+# The terms in x, x³ and x⁵ of each iteration, after Polar Express (Amsel and others, 2025). Four
+# that start steeply do as much as five of Jordan's.
+_QUINTICS = (
+    (8.157, -22.483, 15.879),
+    (4.043, -2.809, 0.500),
+    (3.892, -2.772, 0.506),
+    (3.286, -2.368, 0.464),
+)
 
 
 class Muon(torch.optim.Optimizer):
@@ -53,9 +59,8 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     """Bring the singular values of (matrix, row, column) near 1, by Newton and Schulz's method."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT.contiguous()).mT
-    linear, cubic, quintic = _QUINTIC
     matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
-    for _ in range(_ITERATIONS):
+    for linear, cubic, quintic in _QUINTICS:
         square = matrices @ matrices.mT
         factor = torch.baddbmm(square, square, square, beta=cubic, alpha=quintic)
         matrices = torch.baddbmm(matrices, factor, matrices, beta=linear)
