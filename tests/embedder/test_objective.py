@@ -63,3 +63,13 @@ def test_the_masked_loss_is_the_librarys():
     torch.testing.assert_close(
         MaskedSupConLoss(0.2)(VECTORS, LABELS), losses.SupConLoss(0.2)(VECTORS, LABELS)
     )
+
+
+def test_a_quoted_number_among_the_arguments_is_that_number():
+    def loss_with(margin, triplets):
+        arguments = {"margin": margin, "triplets_per_anchor": triplets}
+        return objective(losses={"TripletMarginLoss": {"arguments": arguments}})
+
+    quoted = loss_with("0.3", "all")(VECTORS, LABELS, 0)["loss"]
+    assert quoted == loss_with(0.3, "all")(VECTORS, LABELS, 0)["loss"]
+    assert loss_with(0.3, "2").losses["TripletMarginLoss"].triplets_per_anchor == 2

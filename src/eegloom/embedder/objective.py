@@ -6,9 +6,10 @@ need but new people do, so the readout takes the trunks' own features.
 
 import inspect
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import torch
+from pydantic import Field, TypeAdapter
 from pytorch_metric_learning import distances, losses, miners, reducers, regularizers
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -28,6 +29,7 @@ _LIBRARY_MODULES = {
 """Where the library keeps the classes that an argument of this name takes."""
 
 _CUSTOM = "custom"
+_NUMBER_OR_TEXT = TypeAdapter[Any](Annotated[int | float | str, Field(union_mode="left_to_right")])
 
 
 class Head(nn.Module):
@@ -132,6 +134,8 @@ def _build(kind: str, name: str, arguments: Mapping[str, Any], sizes: Mapping[st
                 nested = {value: {}} if isinstance(value, str) else value
                 ((nested_name, nested_arguments),) = nested.items()
                 value = _build(key, nested_name, nested_arguments, sizes)
+            elif isinstance(value, str):  # As in other settings, a number may be quoted.
+                value = _NUMBER_OR_TEXT.validate_python(value)
             values[key] = value
         return chosen(**values)
     except (TypeError, ValueError, AssertionError, AttributeError) as error:
