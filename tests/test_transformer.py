@@ -41,3 +41,12 @@ def test_it_names_its_features_and_refuses_a_flat_array(model, windows):
     assert step.fit_transform(windows[0]).shape == (len(windows[0]), model.dimensions)
     with pytest.raises(EegloomError, match=r"not \(window, channel, sample\)"):
         step.transform(windows[0][0])
+
+
+def test_only_several_windows_that_are_all_noisy_get_a_warning(model, windows, caplog):
+    spiky, transformer = windows[0][:2].copy(), EmbeddingTransformer(model).fit(None)
+    spiky[:, 0, 400:420] += 3000
+    transformer.transform(spiky[:1])
+    assert "every window" not in caplog.text
+    transformer.transform(spiky)
+    assert "every window" in caplog.text

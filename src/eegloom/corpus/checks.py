@@ -44,7 +44,10 @@ def recording_warnings(
 
 
 def window_warnings(flagged: Array) -> list[str]:
-    """Check the flags of a recording's windows, which are (window, channel)."""
-    if len(flagged) and flagged.any(axis=1).all():
+    """Check the flags of a recording's windows, which are (window, channel).
+
+    One noisy window is no sign of a fault, and scikit-learn hands Epochs over one at a time.
+    """
+    if len(flagged) > 1 and flagged.any(axis=1).all():
         return ["every window has a flat, missing, clipped or too large channel"]
     return []
