@@ -113,8 +113,7 @@ def fit_baseline(baseline: Baseline, data: ReadoutData) -> System:
         refitted = extract(data.refitted) if baseline.uses_labels else features
         readout.refit({"features": refitted}, data.labels, data.refitted)
 
-    data.fit(readout, {"features": features})
-    decision = _finish(readout, {"features": features}, data, extract_batch, refit_on_validation)
+    decision = _fit(readout, {"features": features}, data, extract_batch, refit_on_validation)
     return System(lambda signals: readout.predict({"features": transform(signals)}), decision)
 
 
@@ -130,21 +129,21 @@ def fit_untrained_twin(embedder: Embedder, data: ReadoutData) -> System:
     trunks.update({name: copy.deepcopy(embedder.trunks[name]) for name in fixed})
     features = data.extract(trunks.to(device), trunks.keys(), device)
     readout = twin.readout.to(fitting_device(device))
-    data.fit(readout, features)
     extract_batch = extractor(trunks, trunks.keys(), device)
     refit_on_validation = partial(data.refit, readout, trunks, features, device)
-    decision = _finish(readout, features, data, extract_batch, refit_on_validation)
+    decision = _fit(readout, features, data, extract_batch, refit_on_validation)
     return System(twin.to(device).embed, decision)
 
 
-def _finish(
+def _fit(
     readout: Readout,
     features: Features,
     data: ReadoutData,
     extract_batch: Extractor,
     refit_on_validation: Callable[[], None],
 ) -> Decision:
-    """Give a readout its last fits. The decision comes from one that is blind to validation."""
+    """Fit a readout, and return the decision from its last fit that is blind to validation."""
+    data.fit(readout, features)
     if not data.target.is_refitted:
         data.refit_on_further(readout, extract_batch)
         return data.target.fit_decision(*data.predict(readout, features))
