@@ -63,8 +63,8 @@ def deliver_waiting(beats_champion: ChampionRule) -> int:
 
 def _record_load(folder: Path, machine: MachineMonitor) -> None:
     """With the clock as the step, resumed and later stages continue the curve."""
-    point = Point(step=int(time.time()), time_ms=now_ms(), figures=machine.measure())
     with suppress(OSError):  # A full disk is for the stage to report.
+        point = Point(step=int(time.time()), time_ms=now_ms(), figures=machine.measure())
         append_point(folder, point)
 
 
