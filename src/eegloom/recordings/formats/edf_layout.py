@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -159,5 +160,6 @@ def parse_number(field: bytes) -> float:
     return number
 
 
+@lru_cache(maxsize=1024)  # Units, labels and the names of events repeat, and decoding is slow.
 def parse_text(field: bytes) -> str:
     return decode_text(field.strip(b" \x00"))
