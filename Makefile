@@ -4,9 +4,10 @@ VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 BIN := $(VENV)/bin
-LONG_TESTS := tests/cluster tests/journeys tests/manual tests/stored tests/orchestration/test_study.py \
+LONG_TESTS := tests/cluster tests/continuous tests/journeys tests/manual tests/stored tests/orchestration/test_study.py \
 	tests/orchestration/crossvalidation/test_run.py tests/training/test_devices.py \
-	tests/training/test_ranks.py tests/test_gpu_benchmark.py
+	tests/training/test_ranks.py tests/test_gpu_benchmark.py tests/embedder/export/test_int8.py \
+	tests/evaluation/test_without_suspects.py
 
 .PHONY: run test test-long lint install
 
@@ -20,10 +21,11 @@ test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(LONG_TESTS:%=--ignore=%)
 
 # Whole studies and cross-validations, real servers, workers, ranks and kills on loopback, other
-# devices, installs, public recordings, and the manual.
+# devices, int8, installs, public recordings, and the manual.
+# Several wait on servers, so three share two cores.
 # xdist would leave the files with the fewest tests for last, and those take longest.
 test-long: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(LONG_TESTS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(LONG_TESTS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -198,9 +198,11 @@ stages:
       - src/eegloom/embedder
       - src/eegloom/model
       - src/eegloom/evaluation
+      - src/eegloom/study/plan_folds.py
+      - src/eegloom/orchestration/crossvalidation
       - src/eegloom/orchestration/stage/frame.py
-    # The rivals and the twin are trained as the embedder was.
-    params: [evaluation, seed, embedder, sources.yaml: [rivals]]
+    # The rivals, the twin and a small study's folds are trained as the embedder was.
+    params: [evaluation, seed, embedder, split, tuning, sources.yaml: [rivals]]
     outs:
       - outputs/model
       - outputs/report.html

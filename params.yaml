@@ -58,15 +58,25 @@ preprocess:
   standard_places_only: false
   # Map labels in the files to electrodes, such as {Right AUX: POz}. This overrules montage.
   rename: {}
+  # The model also reads these channels that are not EEG, such as [EOG horizontal, EMG chin] for
+  # sleep staging. They are filtered as the EEG is, and keep their own reference.
+  extra_channels: []
+  # Name the EOG channels, such as [HEOG, VEOG], by which preprocess.clean removes eye movements.
+  # They serve for nothing else. By default, the electrodes beside the eyes stand in for them.
+  eye_channels: []
   # Choose recorded, average, or channels whose mean is subtracted, such as [M1, M2].
   reference: recorded
-  # A new window starts every so many seconds. With null, windows run back to back.
+  # A new window starts every so many seconds. With null, windows run back to back, unless they
+  # slide over events, whose length then sets the step.
   stride_s: null
   # Every recording is resampled to this rate.
   rate_hz: 200
   # These frequencies are notched out, such as [50]. With auto, they are those that the training
   # recordings state or show.
   mains_hz: auto
+  # The model corrects each window for these artefacts: eyes subtracts blinks and gaze, and bursts
+  # removes short, loud ones. Scores often fall, and then owe more to the brain.
+  clean: []
   # With robust, each channel of each recording is first scaled to a typical amplitude of 20 uV.
   # With fixed, amplitudes stay as they were recorded.
   scaling: fixed
@@ -81,13 +91,19 @@ preprocess:
   # Time that none of those events covers gets this class, such as bckg between seizures. With null,
   # it gives no trials.
   background: null
+  # Events with these codes mark time that nobody scored, which is then no background.
+  unscored: []
   # Baseline correction subtracts the mean of each window's first baseline_s seconds. For the 0.2 s
   # before an event, write 0.2 here and -0.2 in event_offset_s.
   baseline_s: null
   # With onset, each event gives one trial. With interval, an event that has a duration, such as a
   # sleep stage, gives a trial for every window inside it. With auto, only events of 10 s or more
-  # do.
+  # do. With sliding, which a target of events implies, windows cover all the time, and have the
+  # class at their centre.
   event_windows: auto
+  # Each event begins a trial of this many seconds, which holds several windows. A stream then gives
+  # the trial's command as soon as they are evidence enough.
+  trial_s: null
   # Samples are stored as this type. With float16, the corpus takes half the disk space.
   store_as: float32
   # This gives a dataset other values of these settings, such as {clinic: {unit: mV}}.
@@ -295,8 +311,9 @@ encoder:
 embedder:
   # (common) The model predicts this column of recordings.csv. For trials, write event.
   label: subject
-  # (common) Training takes this many optimizer steps, unless epochs is set.
-  steps: 400
+  # (common) Training takes this many optimizer steps, unless epochs is set. With null, it takes
+  # 400. If effort is best, it then takes enough for 100 epochs, from 400 to 1200.
+  steps: null
   # Trunks that read spectra do so from 1 Hz up to this frequency.
   highest_hz: 75
   # Spectra are pooled into this many bands, narrow at first and then ever wider.
@@ -389,13 +406,14 @@ embedder:
     - dataset
     - subject
   # Is the label an identity (which new people enrol for), classes, or a value? With auto, subject
-  # is an identity, numbers such as ages are a value, and anything else is classes.
+  # is an identity, numbers such as ages are a value, and anything else is classes. With events, the
+  # model detects preprocess.events in continuous recordings.
   target: auto
   # For classes and values, quick fits fewer trunks than standard, and best also trains a network.
   # For an identity, quick takes no gradient steps.
   effort: standard
-  # If true, neighbouring windows inform each other's classes. That suits classes that last, such as
-  # sleep stages.
+  # If true, neighbouring windows inform each other's classes, which suits classes that last. With
+  # auto, they do for sleep stages.
   neighbours: false
   # A person is enrolled by their first value in this column, and recognised in the others.
   enrol_by: session
@@ -470,11 +488,48 @@ embedder:
     # Each layer of a pretrained one has this share of the rate of the layer above.
     layer_decay: 0.75
 
+  # These apply if the target is events.
+  detection:
+    # The detector finds as many events as it can at this rate of false alarms on held-out people.
+    # With null, it aims for the best F1.
+    false_alarms_per_hour: null
+    # With szcore, events are scored as seizures are. With overlap, each detection matches at most
+    # one event. auto takes szcore for events that last 10 s or more and lie minutes apart.
+    scoring: auto
+    # With overlap, a hit needs this intersection over union.
+    least_overlap: 0.3
+
+  # These turn the classes of cued trials into the commands of a BCI.
+  commands:
+    # This class, such as rest, is no command. With null, a stream gives only probabilities.
+    idle: null
+    # Held-out people get at most this many commands in a minute of the idle class.
+    false_per_minute: 1.0
+    # No command follows another within this many seconds.
+    refractory_s: 1.0
+
 evaluation:
   # Each value in these columns of recordings.csv is also scored by itself.
   groups:
     - dataset
     - subject
+  # Each of these columns, such as [age, site], is a control and gives subgroups. With null, they
+  # are whichever of age, sex, gender and site the recordings have.
+  covariates: null
+  # If each person has one class, sensitivity and specificity are given for this one. With null, it
+  # is the other of two classes if one has a name such as control or healthy.
+  positive_class: null
+  # A person counts as positive if that class's mean probability is above this. Choose it before you
+  # see a test.
+  positive_above: 0.5
+  # The class averages are drawn at these channels, such as [Fz, Cz, Pz]. By default they are drawn
+  # at the one where the classes differ most.
+  average_channels: []
+  # The figures for a paper have this format.
+  figure_format: svg
+  # A study of classes, a value or events is also cross-validated in this many folds, if it tests
+  # fewer than 20 people and recordings.csv does not name them. With 0, it is not.
+  folds: 3
   # The 95% intervals come from this many resamples of the test people.
   resamples: 200
   # validation.json gives the gain from calibrating with this many labelled trials of each class.
@@ -497,6 +552,17 @@ evaluation:
   rivals: {}
   # Each of those that is not frozen trains for this many steps.
   rival_steps: 1000
+
+tuning:
+  # eegloom tune searches these settings of embedder and preprocess, each among its choices or in
+  # its range, such as {embedder.bands: [20, 40], preprocess.low_pass_hz: {low: 20, high: 45}}. If
+  # this is empty, it searches some that suit the target.
+  space: {}
+  # The search tries this many settings.
+  trials: 20
+  # eegloom tune --apply keeps here the values that it replaced. While there are any, each fold of a
+  # cross-validation tunes anew from them, so that its test people have chosen nothing.
+  replaced: {}
 
 # These settings describe the machine. Changing them reruns no stage.
 runtime:

@@ -6,8 +6,6 @@ python -m benchmarks.ablation STUDY    (such as that of benchmarks.repro)
 import sys
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.timing import machine
 from eegloom.core.arrays import Network
 from eegloom.corpus.store import Corpus
@@ -60,7 +58,7 @@ def score_headline(
     training = embedder.selector.for_training(open_split(study, "train"))
     test = select_test(embedder, open_split(study, "test"))
     outcome, _ = score_system(system, target, test, training)
-    return outcome.measure(np.ones(len(outcome.windows)))[target.headline]
+    return outcome.metrics[target.headline]
 
 
 def open_split(study: Path, split: str) -> Corpus:

@@ -1,6 +1,6 @@
-"""The cpu preset over three folds of an evoked, a steady-state or a clinical public set.
+"""The cpu preset over three folds of a public set.
 
-python -m benchmarks.decoding p300|ssvep|adhd FOLDER SCRATCH_FOLDER [KEY=VALUE...]
+python -m benchmarks.decoding p300|ssvep|adhd|imagery FOLDER SCRATCH_FOLDER [KEY=VALUE...]
 
 Each study gets only a description of its experiment, and any settings that are given.
 """
@@ -8,7 +8,7 @@ Each study gets only a description of its experiment, and any settings that are 
 import re
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -19,6 +19,8 @@ from scipy.io import loadmat
 from benchmarks.public import read_metrics
 from benchmarks.studies import init, run
 from benchmarks.timing import machine
+from eegloom.evaluation.report.verdict import give_verdict
+from eegloom.evaluation.results import Scorecard
 from eegloom.evaluation.systems.names import title_systems
 from eegloom.metrics import METRICS
 from eegloom.recordings.listing.manifest import Row, write_manifest
@@ -47,6 +49,12 @@ def list_p300(source: Path, converted: Path) -> Ranked:
 def list_ssvep(source: Path, converted: Path) -> Ranked:
     paths = sorted(source.rglob("*_raw.fif"))
     rows = [Row(path=str(path), subject=number_in(path.parent.name)) for path in paths]
+    return _rank(rows, [row.subject for row in rows])
+
+
+def list_imagery(source: Path, converted: Path) -> Ranked:
+    paths = sorted(source.glob("*.edf"))
+    rows = [Row(path=str(path), subject=number_in(path.stem.split("R")[0])) for path in paths]
     return _rank(rows, [row.subject for row in rows])
 
 
@@ -99,22 +107,39 @@ SETS = {
             "preprocess.gain=0.001",
         ),
     ),
+    "imagery": PublicSet(
+        list_imagery,
+        (
+            "embedder.label=event",
+            "preprocess.events={T1: left, T2: right}",
+            "preprocess.window_s=3.5",
+            "preprocess.event_offset_s=0.5",
+        ),
+    ),
     # The groups differ in mains hum, which the low-pass keeps from telling them apart.
     "adhd": PublicSet(list_adhd, ("embedder.label=group", "preprocess.low_pass_hz=38")),
 }
 
 
+def make_fold(
+    public: PublicSet, source: Path, scratch: Path, fold: int, assignments: Sequence[str] = ()
+) -> Path:
+    """Make the study of one fold, unless it is there already."""
+    data, study = scratch / f"data-{fold}", scratch / f"study-{fold}"
+    if not study.exists():
+        rows = [
+            row.model_copy(update={"split": "test" if rank % _FOLDS == fold else ""})
+            for row, rank in public.list_recordings(source, scratch / "converted")
+        ]
+        write_manifest(data, rows)
+        init(study, data, [*public.description, *assignments])
+    return study
+
+
 def main(public: PublicSet, source: Path, scratch: Path, assignments: list[str]) -> None:
-    ranked, results = public.list_recordings(source, scratch / "converted"), []
+    results = []
     for fold in range(_FOLDS):
-        data, study = scratch / f"data-{fold}", scratch / f"study-{fold}"
-        if not study.exists():
-            rows = [
-                row.model_copy(update={"split": "test" if rank % _FOLDS == fold else ""})
-                for row, rank in ranked
-            ]
-            write_manifest(data, rows)
-            init(study, data, [*public.description, *assignments])
+        study = make_fold(public, source, scratch, fold, assignments)
         started = time.perf_counter()
         run(study, "dvc", "repro")
         print(f"Fold {fold} took {time.perf_counter() - started:.0f} s.", flush=True)
@@ -126,10 +151,14 @@ def main(public: PublicSet, source: Path, scratch: Path, assignments: list[str])
     if "by_person" in results[0]:
         tables[", by person"] = [result["by_person"] for result in results]
     for suffix, folds in tables.items():
-        for system, title in title_systems(folds[0]).items():
+        in_all = [key for key in folds[0] if all(key in fold for fold in folds)]
+        for system, title in title_systems(in_all).items():
             scores = [fold[system][metric] for fold in folds]
             cells = "  ".join(METRICS[metric].format(score) for score in [fmean(scores), *scores])
             print(f"  {title + suffix:32}{cells}")
+    for fold, result in enumerate(map(Scorecard.model_validate, results)):
+        controls = {name: round(control.score, 3) for name, control in result.controls.items()}
+        print(f"Fold {fold}, with the controls {controls}: {give_verdict(result).text}")
 
 
 if __name__ == "__main__":

@@ -136,7 +136,7 @@ def main(studies: int = 200) -> None:
     print("| Label | Score with the effect |", *(f"{people} |" for people in PEOPLE))
     for name, design in DESIGNS.items():
         example = design.simulate(100, design.effect, np.random.default_rng(0))
-        score = example.measure(np.ones(len(example.windows)))[design.metric]
+        score = example.metrics[design.metric]
         cells = (f"{_format_findings(design, people, studies)} |" for people in PEOPLE)
         print(f"| {name} | {design.metric} {score:.2f} |", *cells, flush=True)
 

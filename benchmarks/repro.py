@@ -1,6 +1,8 @@
-"""`dvc repro` on fold 0 of eegmat, stage by stage, beside the code of another commit.
+"""`dvc repro` on fold 0 of a public set, stage by stage, beside the code of another commit.
 
 python -m benchmarks.repro FOLDER SCRATCH_FOLDER [COMMIT]
+
+FOLDER is that of eegmat, or is named after a set of `benchmarks.decoding`.
 """
 
 import os
@@ -10,14 +12,19 @@ import time
 from pathlib import Path
 from unittest.mock import patch
 
+from benchmarks.decoding import SETS, make_fold
 from benchmarks.public import make_study, read_metrics
 from benchmarks.studies import start
 from benchmarks.timing import machine
+from eegloom.evaluation.results import Scorecard
 
 
 def time_study(title: str, source: Path, scratch: Path) -> float:
     """Run a new study, and print each stage's time by when its metrics were written."""
-    study = make_study(source, scratch)
+    if source.name in SETS:
+        study = make_fold(SETS[source.name], source.resolve(), scratch.resolve(), 0)
+    else:
+        study = make_study(source, scratch)
     began = ended = time.time()
     if status := start(study, "dvc", "repro").wait():
         sys.exit(status)
@@ -26,9 +33,11 @@ def time_study(title: str, source: Path, scratch: Path) -> float:
     for file in sorted(study.glob("outputs/metrics/*.json"), key=os.path.getmtime):
         print(f"  {file.stem}: {file.stat().st_mtime - ended:.0f} s")
         ended = file.stat().st_mtime
-    error_rate = read_metrics(study, "validate")["model"]["equal_error_rate"]
+    test = Scorecard.model_validate(read_metrics(study, "validate"))
     amplitude_error = read_metrics(study, "audit_codebook")["amplitude_error"]
-    print(f"  equal error rate {error_rate:.2%}; audited amplitude error {amplitude_error:.4f}")
+    print(
+        f"  {test.metric.name} {test.format_score()}; audited amplitude error {amplitude_error:.4f}"
+    )
     return seconds
 
 

@@ -31,7 +31,7 @@ def main(study: Path, channels: tuple[str, ...]) -> None:
     def show(name: str, network: Network, decision: Decision, read: tuple[str, ...]) -> None:
         system = System.from_network(network, read, decision)
         outcome, _ = score_system(system, config.target, test, selector.for_training(splits[0]))
-        value = outcome.measure(np.ones(len(outcome.windows)))[config.target.headline]
+        value = outcome.metrics[config.target.headline]
         print(f"  {name:40}{METRICS[config.target.headline].format(value)}")
 
     print(f"{machine()}\n{config.target.headline}")

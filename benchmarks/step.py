@@ -7,9 +7,12 @@ nn.TransformerEncoderLayer, vector-quantize-pytorch and the default AdamW, in fl
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.profiler import ProfilerActivity, profile
 from vector_quantize_pytorch import VectorQuantize
 
 from benchmarks.timing import machine, median_seconds
@@ -20,6 +23,7 @@ from eegloom.tokenizer.pretrain import TokenizerObjective
 from eegloom.tokenizer.settings import TokenizerShape
 from eegloom.tokenizer.spectra import amplitude_error
 from eegloom.training.hardware import choose_device, choose_dtype
+from eegloom.training.settings import Precision
 from eegloom.training.stepper import Stepper
 from eegloom.training.task import State
 
@@ -73,11 +77,30 @@ def make_stock_step() -> Callable[[], object]:
     return step
 
 
+def make_products(precision: Precision) -> Callable[[], object]:
+    """Return a step's matrix products alone, with attention's, on operands that are ready."""
+    profiler = profile(activities=[ProfilerActivity.CPU], record_shapes=True)
+    with profiler, sdpa_kernel(SDPBackend.MATH):  # A fused kernel would hide its products.
+        make_our_step("float32")()
+    dtype, calls = choose_dtype(precision, DEVICE), []
+    for event in profiler.key_averages(group_by_input_shape=True):
+        if event.key in ("aten::mm", "aten::addmm", "aten::bmm"):
+            shapes = event.input_shapes[event.key == "aten::addmm" :][:2]
+            left, right = (torch.randn(shape, dtype=dtype, device=DEVICE) for shape in shapes)
+            calls += [partial(torch.matmul, left, right, out=left @ right)] * event.count
+
+    def multiply() -> object:
+        return [call() for call in calls][-1].sum().item()
+
+    return multiply
+
+
 if __name__ == "__main__":
     steps = {
         "stock": make_stock_step(),
         "float32": make_our_step("float32"),
         "auto": make_our_step("auto"),
+        "its matrix products alone": make_products("auto"),
     }
     seconds = median_seconds(steps, rounds=3, in_a_row=3)
     print(f"{machine()}, on {DEVICE}; auto is {choose_dtype('auto', DEVICE)}")

@@ -1,6 +1,5 @@
 """Recordings to a corpus for each split."""
 
-import os
 from pathlib import Path
 
 from eegloom.orchestration.stage.frame import OUTPUTS, run_stage
@@ -23,7 +22,7 @@ with run_stage("preprocess") as stage:
         folder=OUTPUTS / "corpus",
         cache=Path(".eegloom/recordings"),
         label=Label(settings.embedder.label, settings.embedder.target),
-        workers=settings.runtime.workers or min(os.cpu_count() or 1, 8),
+        workers=settings.runtime.workers,
         signal_columns=(*settings.tokenizer.validation_groups, *settings.encoder.validation_groups),
     )
     stage.report(quality.review_build(build))

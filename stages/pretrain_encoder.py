@@ -24,7 +24,7 @@ if not skip_if_no_encoder():
         else:
             if settings.token_weight:
                 verdict = Verdict.load(OUTPUTS / "audit")
-                verdict.enforce_for_encoder(allow_collapsed=settings.allow_collapsed_codebook)
+                verdict.enforce("encoder", allow_collapsed=settings.allow_collapsed_codebook)
                 tokenizer = Tokenizer.load(OUTPUTS / "tokenizer")
             training = Corpus.open_signals(OUTPUTS / "corpus/train")
             validation = Corpus.open_signals(OUTPUTS / "corpus/validation")

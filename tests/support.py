@@ -59,6 +59,7 @@ TINY = [
     "embedder.time_filters=8",
     "evaluation.resamples=20",
     "evaluation.eegnet_steps=0",
+    "evaluation.folds=0",
     "evaluation.dependence_windows=8",
     "evaluation.fewer_channels_windows=0",
     "encoder.width=16",
@@ -237,4 +238,5 @@ def summarise(answers, groups=(), resamples=20, **facts):
     """Return the content of validate.json for these answers."""
     plain = {"label": "state", "target": "classes", "held_out": "subject", "people": 1}
     facts = plain | {"windows": len(answers.model.windows)} | facts
-    return fill_scorecard(answers, estimate_details(answers, resamples, groups), facts).to_json()
+    details = estimate_details(answers, resamples, groups)
+    return fill_scorecard(answers, details, facts, resamples).to_json()

@@ -5,7 +5,7 @@ from tests.support import ROOT, run
 
 
 def test_the_gpu_benchmark_passes_its_checks_with_what_a_bare_host_has():
-    absent = ["dvc", "prefect", "mlflow", "mne", "matplotlib", "pyarrow", "edfio"]
+    absent = ["dvc", "prefect", "mlflow", "mne", "matplotlib", "pyarrow", "edfio", "timescoring"]
     program = (
         f"import runpy, sys; sys.modules.update(dict.fromkeys({absent})); "
         "runpy.run_module('benchmarks.gpu', run_name='__main__')"

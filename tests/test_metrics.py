@@ -7,6 +7,7 @@ from pytorch_metric_learning.utils.inference import CustomKNN
 from sklearn import metrics as reference
 
 from eegloom import metrics
+from eegloom.evaluation.statistics.intervals import bootstrap_intervals
 from eegloom.metrics import Comparisons
 from eegloom.targets.classes.classification import Classification
 from eegloom.targets.identity.recognition import Recognition
@@ -96,15 +97,13 @@ def test_class_metrics_are_scikit_learns():
 
 def test_the_interval_of_a_mean_is_about_two_standard_errors_each_way():
     values = np.random.default_rng(1).normal(size=400)
-    found = metrics.bootstrap_intervals(
-        lambda w: {"mean": metrics.weighted_mean(values, w)}, 400, 2000
-    )
+    found = bootstrap_intervals(lambda w: {"mean": metrics.weighted_mean(values, w)}, 400, 2000)
     half = 1.96 * values.std() / 20
     assert found["mean"] == pytest.approx((values.mean() - half, values.mean() + half), abs=0.01)
 
 
 def test_two_units_give_an_interval_on_both_sides_of_the_value():
-    found = metrics.bootstrap_intervals(lambda w: {"pooled": 0.5 if w.all() else 0.51}, 2, 50)
+    found = bootstrap_intervals(lambda w: {"pooled": 0.5 if w.all() else 0.51}, 2, 50)
     assert found["pooled"] == pytest.approx((0.41, 0.59), abs=0.01)
 
 

@@ -82,10 +82,9 @@ def main(
     )
     passed = True
     for title in models:
-        section, label = MODELS[title]
+        section, changes = MODELS[title]
         print(title.capitalize(), flush=True)
-        labelled = override_settings(settings, {"embedder.label": label})
-        training = Training(section, labelled, *corpora)
+        training = Training(section, override_settings(settings, changes), *corpora)
         speed = measure_speed(training, device, steps)
         for line in describe(speed, training.own_settings, peak_rate):
             print(f"  {line}", flush=True)

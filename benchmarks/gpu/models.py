@@ -18,13 +18,17 @@ from eegloom.training.loop import Job
 from eegloom.training.settings import TrainingSettings
 from eegloom.training.task import Hook, State
 
-MODELS = {
-    "tokenizer": ("tokenizer", "subject"),
-    "encoder": ("encoder", "subject"),
-    "embedder of people": ("embedder", "subject"),
-    "embedder of classes": ("embedder", "state"),
+_OF_TRIALS_AND_EVENTS = ["waveform", "evoked", "narrow_band", "time_course"]
+MODELS: dict[str, tuple[str, dict[str, Any]]] = {
+    "tokenizer": ("tokenizer", {}),
+    "encoder": ("encoder", {}),
+    "embedder of people": ("embedder", {}),
+    "embedder of classes": (
+        "embedder",
+        {"embedder.label": "state", "embedder.trunks": ["auto", *_OF_TRIALS_AND_EVENTS]},
+    ),
 }
-"""Each one's section of the settings, and the label."""
+"""Each one's section of the settings, and its changes to the preset, whose effort is best."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from eegloom.model import (
         Decoded,
         Embeddings,
+        Events,
         Gallery,
         Identity,
         Match,
@@ -34,6 +35,7 @@ __all__ = [
     "EegloomError",
     "EmbeddingTransformer",
     "Embeddings",
+    "Events",
     "Gallery",
     "Identity",
     "Match",

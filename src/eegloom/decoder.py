@@ -166,10 +166,11 @@ class _TrialEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _train(self, X: Any, labels: Array, groups: Array | None) -> None:
         array_info, tmin, self.channel_types_ = self._stated_info, None, {}
         if parts := list_epochs(X):
-            self.channel_types_ = choose_channels(parts)
-            array_info, tmin = describe_epochs(parts[0], self.channel_types_), parts[0].tmin
-            self._warn_of_unused_channels(array_info)
+            tmin = getattr(parts[0], "tmin", None)  # `describe_epochs` refuses a Raw.
             settings = self._build_settings(len(parts[0].times) / parts[0].info["sfreq"], tmin)
+            self.channel_types_ = choose_channels(parts, settings.preprocess.other_channels)
+            array_info = describe_epochs(parts[0], self.channel_types_)
+            self._warn_of_unused_channels(array_info)
             X = stack_epochs(parts, list(self.channel_types_), settings.preprocess)
         trials, self.array_info_ = _check_trials(X, array_info)
         with input_errors(ValueError):

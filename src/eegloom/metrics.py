@@ -1,6 +1,6 @@
 """Metrics, as pure functions of arrays. `weights` say how often each case counts in a resample."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -22,6 +22,8 @@ class Metric(NamedTuple):
     has_unit: bool = False
     """Whether it is in the label's own unit, and so may be of any size."""
     limits: tuple[float, float] = (0, 1)
+    digits: int = 4
+    """The significant digits that are shown, if it has a unit."""
 
     @property
     def name(self) -> str:
@@ -30,8 +32,13 @@ class Metric(NamedTuple):
 
     def format(self, value: float) -> str:
         if self.has_unit:
-            return f"{value:.4g}"
+            return f"{value:.{self.digits}g}"
         return f"{value:z.1%}" if self.is_percentage else f"{value:z.3f}"
+
+
+def _amount(title: str) -> Metric:
+    """Return a metric that has a unit, and is the better the smaller it is."""
+    return Metric(title, False, is_percentage=False, has_unit=True, limits=(0, np.inf))
 
 
 METRICS = {
@@ -40,13 +47,17 @@ METRICS = {
     "kappa": Metric("Kappa", is_percentage=False, limits=(-1, 1)),
     "auroc": Metric("AUROC", is_percentage=False),
     "calibration_error": Metric("Calibration error", higher_is_better=False),
-    "mean_absolute_error": Metric(
-        "Mean absolute error",
-        higher_is_better=False,
-        is_percentage=False,
-        has_unit=True,
-        limits=(0, np.inf),
-    ),
+    "event_f1": Metric("Event F1", is_percentage=False),
+    "sensitivity": Metric("Sensitivity"),
+    "precision": Metric("Precision"),
+    "false_alarms_per_hour": _amount("False alarms an hour"),
+    "onset_delay_s": _amount("Onset delay (s)")._replace(limits=(-np.inf, np.inf)),
+    "hits": Metric("Hits"),
+    "wrong_commands": Metric("Wrong commands", higher_is_better=False),
+    "false_commands_per_minute": _amount("False commands a minute")._replace(digits=2),
+    "latency_s": _amount("Latency (s)")._replace(digits=3),
+    "trial_s": _amount("Time a trial (s)"),
+    "mean_absolute_error": _amount("Mean absolute error"),
     "r2": Metric("R²", is_percentage=False, limits=(-np.inf, 1)),
     "false_rejects_at_1_percent": Metric(
         "False rejects at 1% false accepts", higher_is_better=False
@@ -186,6 +197,11 @@ def precisions_at_r(
     return np.asarray(np.where(queries.any(1), precisions, (relevant / len(enrolled)) ** 2))
 
 
+def divide(part: float | Array, whole: float | Array) -> float:
+    """Return a share or a rate, which is NaN if there is nothing to divide by."""
+    return float(part / whole) if whole else np.nan
+
+
 def weighted_mean(values: Array, weights: Array) -> float:
     """Return the weighted mean, or NaN if nothing has any weight."""
     total = weights.sum()
@@ -257,39 +273,6 @@ def r_squared(true: Array, predicted: Array, weights: Array) -> float:
         return np.nan
     variance = weighted_mean((true - weighted_mean(true, weights)) ** 2, weights)
     return 1 - weighted_mean((true - predicted) ** 2, weights) / variance
-
-
-def bootstrap_intervals(
-    measure: Callable[[Array], Mapping[str, float]], units: int, resamples: int
-) -> dict[str, tuple[float, float]]:
-    """Return each metric's 95% cluster bootstrap interval. `measure` gets the units' draw counts.
-
-    Percentile intervals are too narrow if the units are few. So they are expanded around the
-    metric's value, by as much as Student's t widens the interval of a mean.
-    """
-    from scipy.special import ndtri, stdtrit  # Slow to import.
-
-    draws = np.random.default_rng(0).multinomial(units, np.full(units, 1 / units), resamples)
-    resampled, intervals = [measure(counts) for counts in draws], {}
-    freedom = max(units - 1, 1)
-    widening = np.sqrt(units / freedom) * stdtrit(freedom, 0.975) / ndtri(0.975)
-    for name, value in measure(np.ones(units)).items():
-        values = [row[name] for row in resampled if np.isfinite(row[name])]
-        if values and np.isfinite(value):
-            below, above = widening * (np.percentile(values, [2.5, 97.5]) - value)
-            if units == 2:  # Both may score on one side of their pooled value, which is no skew.
-                above = max(-below, above)
-                below = -above
-            intervals[name] = float(value + min(below, 0)), float(value + max(above, 0))
-    return intervals
-
-
-def bound_unseen_share(units: float) -> float:
-    """Return the largest share of a population that a sample may miss entirely.
-
-    It is the upper end of Clopper and Pearson's 95% interval for 0 cases among `units`.
-    """
-    return float(1 - 0.025 ** (1 / units))
 
 
 def perplexity(counts: Array) -> float:

@@ -72,6 +72,7 @@ def draw_scalp_map(
         cmap="RdBu_r" if signed else "viridis",
         clim=(-limit if signed else 0, limit),
         edgecolor="grey",
+        label="\n".join(positions),
     )
     axes.add_collection(dots)
     axes.figure.colorbar(dots, ax=axes, shrink=0.6, format=number_format)

@@ -188,7 +188,7 @@ def test_a_scheduled_run_completes_on_both_pools_and_a_killed_stage_resumes(lab,
         ("pretrain_tokenizer", "eegloom-gpu", "Failed"),
         ("pretrain_tokenizer", "eegloom-gpu", "Completed"),
         ("audit_codebook", "eegloom-cpu", "Completed"),
-        ("pretrain_encoder", "eegloom-gpu", "Completed"),
+        ("pretrain_encoder", "eegloom-cpu", "Completed"),
         ("train_embedder", "eegloom-gpu", "Completed"),
         ("validate", "eegloom-cpu", "Completed"),
     ]

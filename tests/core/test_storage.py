@@ -4,12 +4,29 @@ from typing import ClassVar
 import pytest
 
 from eegloom import EegloomError
-from eegloom.core.storage import Stored, atomic_write
+from eegloom.core.storage import Stored, atomic_write, fill_new_folder
 
 
 class Note(Stored):
     FORMAT: ClassVar[str] = "note"
     text: str
+
+
+def test_a_new_folder_gets_all_or_nothing_and_only_once(tmp_path):
+    def fill(*names):
+        with fill_new_folder(tmp_path) as draft:
+            for name in names:
+                (draft / name).touch()
+
+    with pytest.raises(FileNotFoundError):
+        fill("first", "missing/second")
+    assert not list(tmp_path.iterdir())
+    (tmp_path / ".unfinished").mkdir()  # As a killed command leaves it.
+    (tmp_path / ".unfinished/first").touch()
+    fill("whole")
+    with pytest.raises(EegloomError, match="is not empty"):
+        fill("other")
+    assert [path.name for path in tmp_path.iterdir()] == ["whole"]
 
 
 def test_a_failed_write_keeps_the_old_file_and_leaves_nothing_else(tmp_path):

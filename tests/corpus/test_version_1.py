@@ -43,7 +43,7 @@ def test_it_has_the_same_windows_trials_and_labels_and_stays_as_it_is(
     before = {path: path.read_bytes() for path in released.rglob("*.*")}
     assert json.loads(before[released / "corpus.json"])["version"] == 1
     old, new = Corpus.open(released), corpora_of(annotated, tmp_path / "new", SETTINGS)["train"]
-    added_since = {"positions": {}, "hum": ()}
+    added_since = {"positions": {}, "hum": (), "samples_hash": ""}
     assert old.entries == [entry.model_copy(update=added_since) for entry in new.entries]
     assert old.label_type("age") == "number"
     np.testing.assert_array_equal(old.values("age"), new.values("age"))

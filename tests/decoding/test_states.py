@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import mean_absolute_error, r2_score
 
 from eegloom import EegloomError
-from eegloom.evaluation.report.wording import give_verdict
+from eegloom.evaluation.report.verdict import give_verdict
 from eegloom.recordings.listing.manifest import read_manifest, write_manifest
 from eegloom.recordings.read import read_recording
 from eegloom.training.task import Hook
@@ -105,7 +105,7 @@ def test_a_diagnosis_is_also_scored_by_person(age, tmp_path):
     result = decode(relabelled(age, tmp_path, lambda ages: np.digitize(ages, [50])), *AGE)
     assert result.metrics["target"] == "classes"
     by_person = result.findings.documents["validation.json"]["by_person"]
-    assert set(by_person) == {"model", "baseline", "tangent_space", "untrained"}
+    assert set(by_person) >= {"model", "baseline", "tangent_space", "untrained"}
     assert by_person["model"]["auroc"]["value"] > 0.8
     embedded = result.model.embed(result.test_file)
     with pytest.raises(EegloomError, match="belongs to a person or a recording"):

@@ -14,7 +14,7 @@ from sklearn.utils import compute_sample_weight
 import eegloom
 from eegloom import EegloomError
 from eegloom.evaluation.champion import score_candidate
-from eegloom.evaluation.report.wording import give_verdict
+from eegloom.evaluation.report.verdict import give_verdict
 from tests.decoding.support import decode, predicted_for, run_predict
 from tests.support import scorecard
 

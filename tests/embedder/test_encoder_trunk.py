@@ -7,7 +7,7 @@ from eegloom.core.errors import EegloomError
 from eegloom.embedder.train import train_embedder
 from eegloom.embedder.trunks.backbone import PlaceAndTimeHead
 from eegloom.encoder.pretrain import pretrain_encoder
-from eegloom.evaluation.report.wording import describe_pretraining, list_caveats
+from eegloom.evaluation.report.verdict import describe_pretraining, list_caveats
 from eegloom.evaluation.systems.rivals import Recipe
 from eegloom.evaluation.validate import validate
 from eegloom.model import Model

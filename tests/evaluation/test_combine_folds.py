@@ -3,11 +3,12 @@ import pytest
 
 from eegloom.core.findings import Findings
 from eegloom.core.provenance import Provenance
-from eegloom.evaluation.combine_folds import RESULT_FILE, combine_folds
+from eegloom.evaluation.combine_folds import combine_folds
 from eegloom.evaluation.report.summary import format_folds_summary
 from eegloom.evaluation.results import CrossValidation
+from eegloom.evaluation.settings import EvaluationSettings
 from eegloom.evaluation.statistics.pooling import ANSWERS_FILE, PooledWindows, pack_answers
-from eegloom.evaluation.statistics.scores import Outcomes
+from eegloom.evaluation.statistics.scores import Outcomes, estimate_details
 from eegloom.targets.classes.classification import Classification
 from eegloom.targets.identity.recognition import Recognition
 from tests.support import summarise
@@ -15,7 +16,10 @@ from tests.support import summarise
 
 def save_fold(folder, answers, **facts):
     metrics = summarise(answers, **facts)
-    findings = Findings(Provenance(), metrics, arrays={ANSWERS_FILE: pack_answers(answers)})
+    details = {"validation.json": estimate_details(answers, 0, ()).to_json()}
+    findings = Findings(
+        Provenance(), metrics, details, arrays={ANSWERS_FILE: pack_answers(answers)}
+    )
     findings.save(folder / "plots/validate")
     findings.save_metrics(folder / "metrics/validate.json")
     return folder
@@ -38,7 +42,7 @@ def recognise(folder, people, seed=0):
 
 def combine(folds, held_out):
     return CrossValidation.model_validate(
-        combine_folds(folds, held_out, 100).documents[RESULT_FILE]
+        combine_folds(folds, held_out, EvaluationSettings(groups=(), resamples=100))[0].to_json()
     )
 
 
@@ -75,7 +79,9 @@ def leave_out(folder, person):
 
 def test_after_leave_one_out_only_all_folds_together_have_a_verdict(tmp_path):
     folds = [leave_out(tmp_path / str(person), person) for person in range(12)]
-    result = combine_folds(folds, "subject", 20).documents[RESULT_FILE]
+    result = combine_folds(folds, "subject", EvaluationSettings(groups=(), resamples=20))[
+        0
+    ].to_json()
     assert {(fold["chance_level"], fold["at_chance"]) for fold in result["folds"]} == {(0.5, None)}
     for whole in (result["mean"], result["pooled"]):
         assert (whole["chance_level"], whole["at_chance"]) == (0.5, False)

@@ -8,7 +8,8 @@ from eegloom.embedder.fitting.data import ReadoutData
 from eegloom.embedder.train import train_embedder
 from eegloom.evaluation.explain.averages import average_spectra, average_waveforms
 from eegloom.evaluation.explain.dependence import measure_dependence
-from eegloom.evaluation.report.wording import describe_dependence, list_caveats
+from eegloom.evaluation.report.verdict import list_caveats
+from eegloom.evaluation.report.wording import describe_dependence
 from eegloom.evaluation.results import Details
 from eegloom.evaluation.statistics.scores import Outcomes
 from eegloom.evaluation.systems.controls import fit_controls

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 from eegloom.embedder.train import train_embedder
-from eegloom.evaluation.report.wording import list_caveats
+from eegloom.evaluation.report.verdict import list_caveats
 from eegloom.evaluation.validate import validate
 from eegloom.model import Model
 from eegloom.recordings.listing.manifest import Row, write_manifest

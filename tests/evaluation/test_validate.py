@@ -11,7 +11,7 @@ from eegloom import EegloomError
 from eegloom.datasets.simulator import simulate_cohort
 from eegloom.embedder.fitting.data import ReadoutData
 from eegloom.embedder.fitting.selection import WindowLimits, WindowSelector
-from eegloom.evaluation.report import wording
+from eegloom.evaluation.report.verdict import give_verdict
 from eegloom.evaluation.statistics.estimates import estimate_metrics
 from eegloom.evaluation.systems.baselines import fit_baseline
 from eegloom.evaluation.systems.scoring import System, score_system
@@ -106,7 +106,7 @@ def test_shuffled_classes_score_at_chance(trained, model, larger):
     ).metrics
     for system in ("model", "baseline", "tangent_space", "untrained"):
         assert metrics[system]["balanced_accuracy"] == pytest.approx(0.5, abs=0.13)
-    wins, verdict = wording.give_verdict(scorecard(metrics))
+    wins, verdict = give_verdict(scorecard(metrics))
     assert (wins, verdict.startswith("The model is at chance")) == (False, True)
     assert "Guessing would reach 50.0%" in verdict
 
@@ -179,7 +179,7 @@ def test_intervals_resample_people_and_not_windows(corpora):
 )
 def test_the_verdict_names_a_baseline_that_wins(label, metric, said):
     values = {"model": 0.2, "baseline": 0.2, "tangent_space": 0.1, "untrained": 0.3}
-    wins, sentence = wording.give_verdict(
+    wins, sentence = give_verdict(
         scorecard({"label": label} | {s: {metric: v} for s, v in values.items()})
     )
     assert (wins, sentence.startswith(said)) == (False, True)
@@ -189,7 +189,7 @@ def test_the_verdict_names_a_baseline_that_wins(label, metric, said):
 def test_a_lead_that_may_be_chance_is_no_win_and_the_classical_baseline_is_named(by_chance):
     rates = {"model": 0.179, "baseline": 0.273, "tangent_space": 0.232, "untrained": 0.18}
     test = {system: {"equal_error_rate": rate} for system, rate in rates.items()}
-    wins, words = wording.give_verdict(
+    wins, words = give_verdict(
         scorecard(test | {"label": "subject", "within_chance": {"untrained": by_chance}})
     )
     assert wins != by_chance

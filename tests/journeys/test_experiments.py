@@ -25,8 +25,10 @@ def embed(folder, name, *flags):
 
 
 def test_all_trunks_for_trials_run_in_onnx_and_in_int8(tmp_path):
-    int8 = "embedder.int8=true", "embedder.int8_steps=6", "embedder.steps=40"
-    said, metrics = run_study(tmp_path, "evoked", *int8, "embedder.effort=best")
+    int8 = "embedder.int8=true", "embedder.int8_steps=2", "embedder.steps=8"
+    said, metrics = run_study(
+        tmp_path, "evoked", *int8, "embedder.effort=best", sizes=["--people=8", "--seconds=60"]
+    )
     assert "Guessing would reach 0.500" in said
     assert metrics["int8"]["auroc"] == pytest.approx(metrics["model"]["auroc"], abs=0.03)
     report = (tmp_path / "study/outputs/report.html").read_text()

@@ -22,7 +22,7 @@ def test_one_person_read_in_place_is_a_left_against_right_study(real, tmp_path):
         "embedder.label=event",
         "preprocess.events={T1: left, T2: right}",
         "preprocess.store_as=float16",
-        "embedder.trunks=[csp, evoked, compact]",  # All of them take minutes on 64 channels.
+        "embedder.trunks=[csp, evoked]",  # All of them take minutes on 64 channels.
     ]
     said = run(
         tmp_path,

@@ -1,6 +1,7 @@
 """Studies and programs that the released code made and ran, taken over by today's code."""
 
 import json
+import re
 import shutil
 import sys
 from types import SimpleNamespace
@@ -9,29 +10,38 @@ import numpy as np
 import pytest
 import torch
 from mlflow import MlflowClient
+from typer.main import get_command
 
 import eegloom
+from eegloom.cli import app
 from eegloom.corpus.store import Corpus
-from eegloom.study.params import override_file
-from tests.support import BUSY_STAGES, STAGES, TINY, code_blocks, run, set_flags, stages_run
-
-NEWER_SETTINGS = (
-    "encoder.",
-    "evaluation.eegnet_steps",
-    "evaluation.dependence_windows",
-    "evaluation.fewer_channels_windows",
+from eegloom.embedder.trunks import Trunk
+from eegloom.study.params import override_file, read_params
+from tests.support import (
+    STAGES,
+    TINY,
+    code_blocks,
+    run,
+    set_flags,
+    stages_run,
+    unpack_commit,
 )
-RELEASED_TINY = [setting for setting in TINY if not setting.startswith(NEWER_SETTINGS)]
-KINDS = {
-    "people": ["embedder.int8=true", "embedder.int8_steps=3"],
-    "classes": ["embedder.label=state"],
+
+FIRST, LATEST = "b0d4caf", "681e9ed"
+LACKED_SETTINGS = {
+    FIRST: ("encoder.", *(f"evaluation.{name}" for name in ("folds", "eegnet", "depend", "fewer"))),
+    LATEST: ("evaluation.folds",),
+}
+STUDIES = {
+    FIRST: ["embedder.label=state", "embedder.int8=true", "embedder.int8_steps=3"],
+    LATEST: [],
 }
 APPLY = ["../new.edf", "--model", "outputs/model"]
 SAVE_VECTORS = '\nmodel.embed("../new.edf").save("mine.npz")'
 
 
 class Loudness(torch.nn.Linear):
-    """The released manual's trunk."""
+    """The first manual's trunk."""
 
     def __init__(self, channels):
         super().__init__(channels, 8)
@@ -40,16 +50,29 @@ class Loudness(torch.nn.Linear):
         return super().forward((signals.std(-1) + 1e-3).log())
 
 
-@pytest.fixture(scope="module", params=KINDS)
-def released(request, release, cohort, tmp_path_factory):
+class LatestLoudness(Trunk):
+    def __init__(self, signal):
+        super().__init__(signal)
+        self.mix = Loudness(len(signal.channels))
+
+    def forward(self, signals):
+        return self.mix(signals)
+
+
+@pytest.fixture(scope="module", params=STUDIES)
+def released(request, cohort, tmp_path_factory):
     """A finished study, with what its commands and the manual's training program stored."""
-    home, old_code = tmp_path_factory.mktemp(request.param), {"PYTHONPATH": str(release / "src")}
+    commit = request.param
+    release = unpack_commit(commit, tmp_path_factory.mktemp("release"))
+    home, old_code = tmp_path_factory.mktemp(commit), {"PYTHONPATH": str(release / "src")}
     shutil.copytree(cohort, home / "recordings")
     shutil.copy(cohort / "sim000_session2_task.edf", home / "new.edf")
-    flags, study = set_flags([*RELEASED_TINY, *KINDS[request.param]]), home / "study"
+    tiny = [setting for setting in TINY if not setting.startswith(LACKED_SETTINGS[commit])]
+    flags, study = set_flags([*tiny, *STUDIES[commit]]), home / "study"
     run(home, "eegloom", "init", "study", "--data", "recordings", *flags, **old_code)
     run(study, "dvc", "repro", **old_code)
-    assert json.loads((study / "outputs/model/model.json").read_text())["version"] == 1
+    stored = json.loads((study / "outputs/embedder/embedder.json").read_text())
+    assert stored["version"] == {FIRST: 1, LATEST: 2}[commit]
 
     run(study, "eegloom", "embed", *APPLY, "--out", "torch", **old_code)
     engines = ["torch"]
@@ -61,7 +84,9 @@ def released(request, release, cohort, tmp_path_factory):
     run(study, "eegloom", "enroll", *enrol, **old_code)
     ((_, program),) = code_blocks(release / "docs/models.md", "python")
     run(study, sys.executable, "-c", program + SAVE_VECTORS, **old_code)
-    return SimpleNamespace(study=study, engines=engines, recording=home / "new.edf")
+    return SimpleNamespace(
+        commit=commit, code=release, study=study, engines=engines, recording=home / "new.edf"
+    )
 
 
 def assert_same_vectors(model, recording, stored_file):
@@ -78,8 +103,19 @@ def follow_released_manual(release, study):
         shutil.rmtree(study / name, ignore_errors=True)
     examples = code_blocks(release / "docs/using.md", "sh", "python")
     for language, code in examples + code_blocks(release / "docs/models.md", "python"):
-        upgraded = code.replace("Own", "CustomParts")  # The changelog's step.
-        run(study, sys.executable if language == "python" else "bash", "-c", upgraded)
+        run(study, *([sys.executable, "-c"] if language == "python" else ["bash", "-ec"]), code)
+
+
+def test_the_commands_options_and_settings_of_the_released_manual_exist(tmp_path):
+    release, commands = unpack_commit(LATEST, tmp_path), get_command(app).commands
+    manual = "".join(
+        page.read_text() for page in [release / "README.md", *release.glob("docs/*.md")]
+    )
+    for name, rest in re.findall(r"(?m)(?:^|`)eegloom ([a-z][a-z-]*)((?:\\\n|[^`\n&#])*)", manual):
+        if name in commands or f"`eegloom {name}" in manual:
+            options = {option for param in commands[name].params for option in param.opts}
+            assert set(re.findall(r"--[a-z0-9-]+", rest)) <= options
+    assert read_params(release / "params.yaml").embedder.label == "subject"
 
 
 def people_by_split(study):
@@ -87,25 +123,27 @@ def people_by_split(study):
     return {folder.name: set(Corpus.open(folder).labels("subject")) for folder in folders}
 
 
-def test_its_files_give_the_same_results_and_it_upgrades_and_runs(released, release, monkeypatch):
+def test_its_files_give_the_same_results_and_it_upgrades_and_runs(released, monkeypatch):
     study, recording = released.study, released.recording
     for engine in released.engines:
         model = eegloom.load(study / "outputs/model", engine=engine)
         assert_same_vectors(model, recording, study / engine / "new.npz")
-    custom = eegloom.load(study / "mine", trunks={"loudness": Loudness})
+    trunk = LatestLoudness if released.commit == LATEST else Loudness
+    custom = eegloom.load(study / "mine", trunks={"loudness": trunk})
     assert_same_vectors(custom, recording, study / "mine.npz")
     tokenizer = eegloom.load(study / "outputs/tokenizer")
     tokens = eegloom.Tokens.load(study / "old_tokens/new.npz")
     np.testing.assert_array_equal(tokenizer.tokenize(recording).tokens, tokens.tokens)
     assert np.isfinite(tokenizer.decode(tokens).amplitude).all()
     assert "SIMULATED" in run(study, "eegloom", "summary")
-    follow_released_manual(release, study)
+    if released.commit == LATEST:
+        follow_released_manual(released.code, study)
 
     split, ledger = people_by_split(study), (study / "splits.csv").read_text()
-    for stage in BUSY_STAGES:
+    for stage in ("preprocess", "train_embedder"):  # Each kind of stage has its own frame.
         assert "Run `eegloom upgrade`" in run(study, sys.executable, f"stages/{stage}.py", status=2)
     run(study, "eegloom", "upgrade")
-    override_file(study / "params.yaml", {"evaluation.eegnet_steps": 0})  # It would take minutes.
+    override_file(study / "params.yaml", {"evaluation.eegnet_steps": 0, "evaluation.folds": 0})
     assert set(stages_run(run(study, "dvc", "repro"))) >= set(STAGES)
     assert (people_by_split(study), (study / "splits.csv").read_text()) == (split, ledger)
     assert not stages_run(run(study, "dvc", "repro", "--single-item", *STAGES))

@@ -52,7 +52,9 @@ STUDIES = {
     ],
 }
 # The corpus stores these, and applies them when a later stage reads its windows.
-STORED_FOR_LATER = {"preprocess.baseline_s"}
+STORED_FOR_LATER = {"preprocess.baseline_s", "preprocess.clean"}
+# Only a diagnosis, a detector or a BCI reads these, and their own tests show that it does.
+OF_OTHER_STUDIES = ("evaluation.positive_", "embedder.detection.", "embedder.commands.")
 # Code that reads settings only to refuse them, or to find a hash for the report.
 EXEMPT = {
     BaseModel.__init__.__code__,
@@ -178,8 +180,9 @@ def test_a_stage_reads_exactly_the_settings_that_it_lists(reads, stage):
     unlisted, unread = mismatches(reads[stage], STAGES[stage])
     if stage == "validate":  # It only tells MLflow where the recordings are.
         unlisted.remove("data.path")
-        # It passes the embedder's settings on whole, to train the twin and the rivals.
-        unread = [key for key in unread if not key.startswith("embedder.")]
+        # It passes these sections on whole, to train the twin, the rivals and any folds.
+        unread = [key for key in unread if not key.startswith(("embedder.", "split.", "tuning."))]
+    unread = [key for key in unread if not key.startswith(OF_OTHER_STUDIES)]
     assert not unlisted, f"list {unlisted} in dvc.yaml"
     unread = set(unread) - (STORED_FOR_LATER & reads["train_embedder"].keys_of_any_copy())
     assert not unread, f"remove {unread}, or switch their feature on in STUDIES"

@@ -12,6 +12,7 @@ from eegloom.core.digest import digest
 from eegloom.orchestration.cluster.dvc_process import Dvc
 from eegloom.orchestration.cluster.worker import apply_changes, current_changes, run_on_worker
 from eegloom.orchestration.repository.graph import already_made, read_graph
+from eegloom.tracking.store import follow_moved_study
 from tests.support import (
     TINY,
     commit_all,
@@ -88,10 +89,20 @@ def test_pretraining_follows_the_tokenizer_in_a_folder(study, model_folder, othe
     assert json.loads(run(study, "dvc", "status", "--json", PRETRAIN)) == {}
 
 
-def test_pretraining_follows_an_alias_but_not_to_its_own_result(study, other_model):
-    run(study, "dvc", "repro")
+def test_pretraining_follows_an_alias_but_not_to_its_own_result(study, model_folder, other_model):
+    def make_champion(folder):
+        elsewhere = client.create_run("1").info
+        client.log_artifacts(elsewhere.run_id, folder, "model/artifacts/model")
+        new = client.create_model_version(
+            "lab", f"{elsewhere.artifact_uri}/model", elsewhere.run_id
+        )
+        client.set_registered_model_alias("lab", "champion", new.version)
+
     uri = f"sqlite:///{study / 'mlflow.db'}"
     client = mlflow.MlflowClient(uri, uri)
+    follow_moved_study(study / "mlflow.db")
+    client.create_registered_model("lab")
+    make_champion(model_folder)
     set_params(study, "tokenizer.from=models:/lab@champion")
     assert stages_in(run(study, "dvc", "repro"))[0] == PRETRAIN
 
@@ -100,10 +111,7 @@ def test_pretraining_follows_an_alias_but_not_to_its_own_result(study, other_mod
     assert stages_in(said) == [CHECK]
     assert "now holds this study's own tokenizer" in said
 
-    elsewhere = client.create_run("1").info
-    client.log_artifacts(elsewhere.run_id, other_model, "model/artifacts/model")
-    third = client.create_model_version("lab", f"{elsewhere.artifact_uri}/model", elsewhere.run_id)
-    client.set_registered_model_alias("lab", "champion", third.version)
+    make_champion(other_model)
     assert pretrain(study) == [CHECK, PRETRAIN]
 
 

@@ -9,8 +9,8 @@ ORDER = "Decoder ValueDecoder EmbeddingTransformer load Model Stream Gallery"
 INTRODUCTION = """\
 # Python API
 
-This page is generated from the docstrings. Each name is imported from `eegloom`, and
-[Using a model](using.md) shows them at work."""
+Each name is imported from `eegloom`, and [Using a model](using.md) shows them at work.
+`help()` explains the arguments and attributes, as in `help(eegloom.Model.embed)`."""
 PREFIXES = {
     griffe.ParameterKind.var_positional: "*",
     griffe.ParameterKind.var_keyword: "**",
@@ -29,22 +29,15 @@ def format_call(name, parameters):
     return f"`{name}({', '.join(words)})`"
 
 
-def format_docstring(member):
-    paragraphs = []
-    for section in member.docstring.parse("google", warnings=False) if member.docstring else ():
-        if isinstance(section.value, str):
-            paragraphs.append(section.value)
-        elif isinstance(section, griffe.DocstringSectionAdmonition):
-            paragraphs.append(f"```text\n{section.value.description}\n```")
-        elif isinstance(section, griffe.DocstringSectionRaises):
-            paragraphs += [f"Raises `{e.annotation}`: {e.description}" for e in section.value]
-        elif isinstance(section, griffe.DocstringSectionReturns):
-            paragraphs.append("Returns: " + " ".join(e.description for e in section.value))
-        else:
-            paragraphs.append(f"{section.kind.value.capitalize()}:")
-            entries = [(entry.name, " ".join(entry.description.split())) for entry in section.value]
-            paragraphs.append("\n".join(f"- `{name}`: {text}" for name, text in entries))
-    return paragraphs
+def summarise(member):
+    """Return the docstring's first paragraph."""
+    return " ".join(member.docstring.value.split("\n\n")[0].split())
+
+
+def list_documented(class_, kind):
+    """Return the names in the class docstring's section of that kind."""
+    sections = class_.docstring.parse("google", warnings=False)
+    return [entry.name for section in sections if section.kind == kind for entry in section.value]
 
 
 def format_class(class_, shown):
@@ -55,20 +48,19 @@ def format_class(class_, shown):
         if not name.startswith("_") and member.docstring and member.docstring not in shown
     ]
     shown.update(member.docstring for member in members)
-    paragraphs = [f"## `{class_.name}`", *format_docstring(class_)]
-    if (made := class_.all_members.get("__init__")) and made.docstring:
-        paragraphs += [format_call(class_.name, made.parameters), *format_docstring(made)]
-    rows = [
-        f"| `{member.name}` | {' '.join(member.docstring.value.split())} |"
+    made = class_.all_members.get("__init__")
+    is_made_by_user = made and (made.docstring or list_documented(class_, "parameters"))
+    title = format_call(class_.name, made.parameters) if is_made_by_user else f"`{class_.name}`"
+    paragraphs = [f"## {title}", summarise(class_)]
+    attributes = list_documented(class_, "attributes")
+    if attributes := attributes + [member.name for member in members if member.is_attribute]:
+        paragraphs.append(f"Attributes: {', '.join(f'`{name}`' for name in attributes)}.")
+    methods = [
+        f"- {format_call(member.name, member.parameters)}: {summarise(member)}"
         for member in members
-        if member.is_attribute
+        if member.is_function
     ]
-    if rows:
-        paragraphs.append("\n".join(["| Attribute | |", "|---|---|", *rows]))
-    for method in filter(lambda member: member.is_function, members):
-        title = format_call(f"{class_.name}.{method.name}", method.parameters)
-        paragraphs += [f"### {title}", *format_docstring(method)]
-    return paragraphs
+    return [*paragraphs, "\n".join(methods)] if methods else paragraphs
 
 
 def page():
@@ -78,7 +70,7 @@ def page():
         if (member := package[name]).is_class:
             paragraphs += format_class(member, shown)
         else:
-            paragraphs += [f"## {format_call(name, member.parameters)}", *format_docstring(member)]
+            paragraphs += [f"## {format_call(name, member.parameters)}", summarise(member)]
     return "\n\n".join(paragraphs) + "\n"
 
 

@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from typer.main import get_command
+from typer.testing import CliRunner
 
 import eegloom
 from eegloom.cli import app
@@ -132,9 +133,15 @@ def test_cross_validation_tests_everyone_once_and_a_rerun_trains_nothing(study):
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
-def test_a_worked_example_describes_the_experiment_that_it_simulates(name):
+def test_a_worked_example_describes_the_experiment_that_it_simulates(name, tmp_path):
     blocks = code_blocks(ROOT / "docs/examples.md", "console")
     (code,) = (code for _, code in blocks if f"--experiment {name}" in code)
+    small = ["--people", "1", "--seconds", "30"]
+    assert (
+        not CliRunner()
+        .invoke(app, ["simulate", str(tmp_path), "--experiment", name, *small])
+        .exit_code
+    )
     assignments = [word for flag, word in pairwise(shlex.split(code)) if flag == "--set"]
     ours, right = (
         apply_overrides(Settings(), each) for each in (assignments, EXPERIMENTS[name].settings)

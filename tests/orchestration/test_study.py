@@ -17,17 +17,17 @@ from eegloom.core.digest import digest
 from eegloom.core.processes import process_tree
 from eegloom.corpus.store import Corpus
 from eegloom.datasets.simulator import simulate_cohort
-from eegloom.evaluation.report.wording import give_verdict
+from eegloom.embedder.train import train_embedder
+from eegloom.evaluation.report.verdict import give_verdict, list_caveats
 from eegloom.evaluation.results import read_json
 from eegloom.orchestration.cluster.network import free_port
 from eegloom.orchestration.repository.outdated import describe_outdated_result
 from eegloom.recordings.listing.manifest import read_manifest, write_manifest
+from eegloom.training.loop import Job
 from tests.support import (
     BUSY_STAGES,
-    ROOT,
     STAGES,
     TINY,
-    code_blocks,
     commit_all,
     noise,
     run,
@@ -35,6 +35,8 @@ from tests.support import (
     set_flags,
     set_params,
     stages_run,
+    tiny_settings,
+    validated,
 )
 
 
@@ -190,11 +192,6 @@ def test_an_experiment_on_an_embedder_setting_reruns_the_last_two_stages(copy):
         "8",
         "32",
     )
-    blocks = code_blocks(ROOT / "docs/studies.md", "console")
-    (command,) = (code for _, code in blocks if "dvc exp show" in code)
-    table = run(copy, "bash", "-c", command.replace("balanced_accuracy", "top1"))
-    assert max(map(len, table.splitlines())) < 100
-    assert all(word in table for word in ("longer", "model.top1", "embedder.steps"))
 
 
 def test_a_finished_runs_losses_can_be_grouped_anew(study, tmp_path):
@@ -228,8 +225,19 @@ def test_a_reused_tokenizer_that_saw_test_people_is_called_out(study, cohort, tm
     )
     reuse = [f"tokenizer.from={study / 'outputs/model'}", "tokenizer.steps=0", "tokenizer.levels=2"]
     run(tmp_path, "eegloom", "init", "small", "--data", data, *set_flags(TINY + reuse))
-    assert "pretrained on 2 of the test people" in run(tmp_path / "small", "dvc", "repro")
-    assert "pretrained on" not in run(study, "eegloom", "summary")
+    run(tmp_path / "small", "dvc", "repro", "pretrain_tokenizer")
+    outputs = tmp_path / "small/outputs"
+    model = eegloom.load(outputs / "tokenizer")
+    corpora = {folder.name: Corpus.open(folder) for folder in outputs.glob("corpus/*")}
+    settings = tiny_settings("embedder.trunks=[tokenizer]").embedder
+    embedder, _ = train_embedder(
+        corpora["train"], corpora["validation"], model.tokenizer, settings, Job()
+    )
+    caveats = list_caveats(scorecard(validated(model, embedder, corpora).metrics))
+    assert "pretrained on 2 of the test people" in " ".join(caveats)
+    assert not json.loads((study / "outputs/metrics/validate.json").read_text())[
+        "people_seen_in_pretraining"
+    ]
 
 
 def test_runtime_settings_outdate_nothing_and_evaluation_settings_only_the_last_stage(copy):

@@ -29,6 +29,16 @@ EXPERIMENT = (
     "preprocess.reference",
     "split.by",
 )
+# Of these sections, the page explains only the settings named here, and params.yaml the others.
+EXPLAINED = {
+    "tokenizer.": "steps from",
+    "audit.": "",
+    "encoder.": "steps from",
+    "embedder.": "steps effort neighbours enrol_by trunks networks int8",
+    "embedder.augment.": "",
+    "embedder.fine_tuning.": "",
+    "runtime.": "",
+}
 
 
 def sections(section, prefix=""):
@@ -39,21 +49,46 @@ def sections(section, prefix=""):
             yield from sections(value, f"{prefix}{name}.")
 
 
-def table(title, columns, names, prefix=""):
-    """`columns` are sections that all have the settings in `names`."""
-    lines = [
-        f"## {title}",
-        "",
-        f"| Setting | {' | '.join(columns)} | |",
-        "|---" * (len(columns) + 2) + "|",
-    ]
-    first = next(iter(columns.values()))
+def format_default(section, name):
+    text = json.dumps(section.model_dump(mode="json")[key_of(section, name)])
+    return f"`{text}`" if len(text) < 40 else "See the file"
+
+
+def describe_section(section, names, prefix):
+    """Return a table of the explained settings, and a list of the others with their defaults."""
+    rows, others = [], []
     for name in names:
-        key = key_of(first, name)
-        defaults = [json.dumps(each.model_dump(mode="json")[key]) for each in columns.values()]
-        cells = [f"`{text}`" if len(text) < 40 else "See the file" for text in defaults]
-        lines.append(f"| `{key}` | {' | '.join(cells)} | {describe_setting(first, name, prefix)} |")
-    return "\n".join(lines)
+        key, default = key_of(section, name), format_default(section, name)
+        if prefix not in EXPLAINED or key in EXPLAINED[prefix].split():
+            rows.append(f"| `{key}` | {default} | {describe_setting(section, name, prefix)} |")
+        else:
+            others.append(f"`{key}` ({default})")
+    paragraphs = [f"## `{prefix[:-1]}`" if prefix else "## General"]
+    if rows:
+        paragraphs.append("\n".join(["| Setting | Default | |", "|---|---|---|", *rows]))
+    if others:
+        paragraphs.append(f"Explained in `params.yaml`: {', '.join(others)}.")
+    return "\n\n".join(paragraphs)
+
+
+def training_table(settings, names):
+    trained = (settings.tokenizer, settings.encoder, settings.embedder)
+    lines = [
+        "## All of `tokenizer`, `encoder` and `embedder`",
+        "",
+        "`params.yaml` explains these options of [the training loop](models.md#the-training-loop).",
+        "",
+        "| Setting | Tokenizer | Encoder | Embedder |",
+        "|---|---|---|---|",
+    ]
+    alike = []
+    for name in names:
+        defaults = [format_default(section, name) for section in trained]
+        if len(set(defaults)) == 1:
+            alike.append(f"`{name}` ({defaults[0]})")
+        else:
+            lines.append(f"| `{name}` | {' | '.join(defaults)} |")
+    return "\n".join([*lines, "", f"Alike in all three: {', '.join(alike)}."])
 
 
 def experiment_table(settings):
@@ -84,14 +119,8 @@ def page():
         names = [name for name in names if prefix + name not in EXPERIMENT]
         if isinstance(section, TrainingSettings):
             names = [name for name in names if name not in shared]
-        title = f"`{prefix[:-1]}`" if prefix else "General"
-        tables.append(table(title, {"Default": section}, names, prefix))
-    both = {
-        "Tokenizer": settings.tokenizer,
-        "Encoder": settings.encoder,
-        "Embedder": settings.embedder,
-    }
-    tables.insert(-1, table("All of `tokenizer`, `encoder` and `embedder`", both, shared))
+        tables.append(describe_section(section, names, prefix))
+    tables.insert(-1, training_table(settings, shared))
     return PAGE.read_text().split(FIRST_TABLE)[0] + "\n\n".join(tables) + "\n"
 
 

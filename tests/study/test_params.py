@@ -60,7 +60,7 @@ def test_the_repositorys_params_list_and_explain_every_setting():
     assert text == format_params(preset("demo")), settings_page.__doc__
 
 
-def test_the_manual_lists_and_explains_every_setting():
+def test_the_manual_lists_every_setting_with_its_default():
     assert settings_page.PAGE.read_text() == settings_page.page(), settings_page.__doc__
 
 

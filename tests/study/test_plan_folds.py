@@ -137,3 +137,18 @@ def test_with_two_sites_the_other_ones_people_stay_whole():
     for fold in plan(rows, 2, "site", "group"):
         assert len(values(fold, "test", "site")) == 1
         assert sum(len(values(fold, split, "subject")) for split in SPLITS) == 12
+
+
+def test_of_two_sessions_at_two_sites_no_site_is_left_to_validation_alone():
+    rows = [
+        row.model_copy(update={"dataset": "ab"[int(row.subject) % 2]})
+        for row in rows_of(8, sessions=2, runs=2)
+    ]
+    for fold in plan(rows, 2, "session"):
+        assert {row.dataset for row in fold.rows if row.split == "train"} == {"a", "b"}
+
+
+def test_each_of_three_datasets_is_held_out_in_turn():
+    rows = [row.model_copy(update={"dataset": "abc"[int(row.subject) % 3]}) for row in rows_of(9)]
+    tested = [{r.dataset for r in f.rows if r.split == "test"} for f in plan(rows, None, "dataset")]
+    assert sorted(map(sorted, tested)) == [["a"], ["b"], ["c"]]

@@ -37,7 +37,7 @@ def outcomes(monkeypatch):
 def test_a_sample_of_the_impostors_gives_nearly_the_same_metrics_and_the_same_answers(outcomes):
     whole, sampled = outcomes
     assert (whole.cosines.shape, sampled.cosines.shape) == ((2400, 298), (2400, 43))
-    exact, estimated = (outcome.measure(np.ones(2400)) for outcome in outcomes)
+    exact, estimated = (outcome.metrics for outcome in outcomes)
     assert 0.03 < exact["equal_error_rate"] < 0.2
     assert estimated == pytest.approx(exact, abs=0.01)
     assert estimated["equal_error_rate"] == pytest.approx(exact["equal_error_rate"], abs=0.001)

@@ -19,6 +19,10 @@ _ADVICE = (
     "Raise tokenizer.steps, lower tokenizer.codes or tokenizer.code_width, or keep "
     "tokenizer.revive_below above 0."
 )
+_ALTERNATIVES = {
+    "embedder": "leave tokenizer out of embedder.trunks",
+    "encoder": "set encoder.token_weight to 0",
+}
 
 
 class Verdict(Stored):
@@ -30,21 +34,15 @@ class Verdict(Stored):
     reasons: tuple[str, ...]
     simulated: bool
 
-    def enforce(self, *, allow_collapsed: bool) -> None:
-        """Refuse a collapsed codebook with advice, or only warn if it is allowed."""
-        self._enforce(allow_collapsed, "embedder", "leave tokenizer out of embedder.trunks")
-
-    def enforce_for_encoder(self, *, allow_collapsed: bool) -> None:
-        self._enforce(allow_collapsed, "encoder", "set encoder.token_weight to 0")
-
-    def _enforce(self, allow_collapsed: bool, section: str, alternative: str) -> None:
+    def enforce(self, section: str = "embedder", *, allow_collapsed: bool) -> None:
+        """Refuse a collapsed codebook for the embedder or the encoder, or warn if it is allowed."""
         if not self.collapsed:
             return
         message = f"{bullet_list('The codebook has collapsed:', self.reasons)}\n{_ADVICE}"
         if not allow_collapsed:
             raise EegloomError(
                 f"{message} To train on it anyway, set {section}.allow_collapsed_codebook to "
-                f"true. To do without it, {alternative}."
+                f"true. To do without it, {_ALTERNATIVES[section]}."
             )
         log.warning(message)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import eegloom
-from eegloom.cli import classes_and_values, galleries, study, vectors_and_tokens
+from eegloom.cli import classes_and_values, galleries, live, results, study, vectors_and_tokens
 from eegloom.core.console import user_console
 from eegloom.core.startup import tune_process
 
@@ -15,7 +15,9 @@ app = typer.Typer(
 )
 for commands, heading in (
     (study.app, "Studies"),
+    (results.app, "Results for a paper"),
     (classes_and_values.app, "Classes and values"),
+    (live.app, "Classes and values"),
     (vectors_and_tokens.app, "Vectors and tokens"),
     (galleries.app, "Identifying and searching"),
 ):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import wraps
 from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import eegloom
 from eegloom.cli.options import Assignments, Dataset, Device, Int8, ModelName, Onnx, TrustCode
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from eegloom.model.inputs import InputFile
 
 Command = Callable[..., None]
+Result = TypeVar("Result", bound="Embeddings | Predictions | Tokens")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,14 +87,16 @@ def embed_file(model: "Model", file: "InputFile", *, events: bool) -> "Embedding
 
 def write_results(
     inputs: list["InputFile"],
-    compute: Callable[["InputFile"], "Embeddings | Predictions | Tokens"],
+    compute: Callable[["InputFile"], Result],
     out: Path,
     extension: str,
     summarise: Callable[[], None] | None = None,
+    write_more: Callable[[Result, Path], None] | None = None,
 ) -> None:
     """Save what `compute` returns for each recording to a file in `out`.
 
-    `summarise` is called after the last recording, even if some failed.
+    `summarise` is called after the last recording, even if some failed. `write_more` gets each
+    saved result, and its path without the extension.
     """
     from eegloom.model.inputs import check_output_paths, process_inputs
     from eegloom.model.result_files import write_without_loss
@@ -105,6 +108,8 @@ def write_results(
         result = compute(file)
         with write_without_loss(out / f"{file.output_stem}{extension}", file.path) as draft:
             result.save(draft)
+        if write_more:
+            write_more(result, out / file.output_stem)
         simulated.append(result.simulated)
 
     problems = process_inputs(inputs, write)

@@ -1,8 +1,10 @@
 """Commands for a model of classes or of a value: apply it, and adapt it to a new person."""
 
 from dataclasses import replace
+from functools import partial, reduce
+from operator import or_
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -15,6 +17,7 @@ from eegloom.cli.applying import (
     taking_turns,
     write_results,
 )
+from eegloom.cli.continuous import write_events, write_hypnogram
 from eegloom.cli.options import Events, FileFormat, Out, Participants, Paths, Pattern, Stride
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, format_count
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
     from eegloom.core.provenance import Provenance
     from eegloom.model import Embeddings, Model, Predictions
     from eegloom.model.inputs import InputFile
+
+Result = TypeVar("Result", "Embeddings", "Predictions")
 
 app = typer.Typer()
 
@@ -39,38 +44,54 @@ def predict(
     stride: Stride = None,
     file_format: FileFormat = "npz",
 ) -> None:
-    """Write each trial's or window's class or value to a file in OUT, and score any labels."""
+    """Write each window's class or value, or the events found, to OUT, and score any labels."""
     import numpy as np
 
-    from eegloom.corpus.provenance import is_recording_listed
     from eegloom.corpus.store import EVENT
-    from eegloom.evaluation.predictions import describe_answers, describe_score
-    from eegloom.model.inputs import find_inputs
+    from eegloom.evaluation.predictions import describe_answers, describe_score, write_people
+    from eegloom.model.inputs import find_inputs, was_developed_on
+    from eegloom.targets.classes.sleep import are_sleep_stages
 
     loaded = options.load()
     loaded.require_predictor()
     model_for = options.configure_per_file(loaded, stride, events=events)
-    column, results = loaded.embedder.config.label, []
-    developed_on, rule = loaded.provenance.developed_on, loaded.decision.rule
-    if column == EVENT and not (events or stride or rule.uses_neighbours):
+    column, results, of_people = loaded.embedder.config.label, [], []
+    rule = loaded.decision.rule
+    inputs = find_inputs(paths, pattern, participants, report=True)
+    if loaded.embedder.config.target_kind == "events":
+        write_events(model_for, inputs, out, f".{file_format}")
+        return
+    is_continuous = stride or rule.uses_neighbours or rule.event_rule
+    if column == EVENT and not (events or is_continuous):
         log.warning("The model learned from trials. --events cuts these files into trials too.")
 
     def predict_file(file: "InputFile") -> "Predictions":
-        answers = _answer_file(model_for(file), file, events=events).without_vectors()
-        if is_recording_listed(file.path, developed_on):
+        model = model_for(file)
+        answers = model.predict(file.path, events=events and (file.events_file or True))
+        answers = _with_labels(answers, model, file)
+        if was_developed_on(model, file):
             log.warning("%s was used to train or calibrate the model, so is not scored.", file.path)
             shown = replace(answers, labels=np.full(len(answers.labels), ""))
         else:
             results.append(shown := answers)
         typer.echo(f"{file.path}: {describe_answers(shown, rule)}")
+        if file.row:
+            of_people.append((file.row, shown))
         return answers
 
     def score_all() -> None:
         if len(results) > 1 and (score := describe_score(results, rule)):
             typer.echo(f"All {len(results)} files. {score}")
+        if loaded.embedder.config.label_is_personal and of_people:
+            with taking_turns(out / "people.csv"):
+                write_people(out / "people.csv", of_people)
 
-    inputs = find_inputs(paths, pattern, participants, report=True)
-    write_results(inputs, predict_file, out, f".{file_format}", score_all)
+    write_night = (
+        partial(write_hypnogram, loaded)
+        if are_sleep_stages(rule.class_names, loaded.config.preprocess.window_s)
+        else None
+    )
+    write_results(inputs, predict_file, out, f".{file_format}", score_all, write_night)
 
 
 @app.command(epilog="Example: eegloom calibrate first.edf --events --model outputs/model --out own")
@@ -85,7 +106,7 @@ def calibrate(
     ] = False,
 ) -> None:
     """Save a copy of the model that is adapted to the one person in these recordings."""
-    from eegloom.corpus.provenance import files_provenance
+    from eegloom.corpus.provenance import file_provenance
     from eegloom.corpus.store import EVENT
     from eegloom.model.calibration import check_same_calibration
     from eegloom.model.inputs import find_inputs, process_inputs
@@ -102,12 +123,19 @@ def calibrate(
     _check_out(out)
     model_for = options.configure_per_file(loaded, events=events)
     results: list[Embeddings] = []
-    problems = process_inputs(
-        inputs, lambda file: results.append(_answer_file(model_for(file), file, events=events))
-    )
-    raise_if_files_failed(problems)
-    provenance = files_provenance(file.path for file in inputs)
-    calibrated = loaded.calibrate(*results, unlabelled=unlabelled, provenance=provenance)
+    runs: list[Embeddings] = []
+    origins: list[Provenance] = []
+
+    def read_file(file: "InputFile") -> None:
+        model = model_for(file)
+        results.append(_with_labels(embed_file(model, file, events=events), model, file))
+        if model.decision.rule.event_rule:
+            runs.append(model.embed(file.path))
+        origins.append(file_provenance(file.path, model.config.preprocess, file.events_file))
+
+    raise_if_files_failed(process_inputs(inputs, read_file))
+    provenance = reduce(or_, origins)
+    calibrated = loaded.calibrate(*results, runs=runs, unlabelled=unlabelled, provenance=provenance)
     with taking_turns(out):
         if (out / "model.json").is_file():
             earlier = replace(options, model=str(out), device="cpu").load()
@@ -121,18 +149,17 @@ def calibrate(
     note_if_simulated(calibrated.config.simulated)
 
 
-def _answer_file(model: "Model", file: "InputFile", *, events: bool) -> "Embeddings":
-    """Return a file's vectors and answers, with the true labels where those are known."""
+def _with_labels(result: Result, model: "Model", file: "InputFile") -> Result:
+    """Give a file's result the true labels, where those are known."""
     import numpy as np
 
     from eegloom.corpus.store import EVENT
 
-    embedded = embed_file(model, file, events=events)
     column = model.embedder.config.label
     if column == EVENT:
-        return embedded
+        return result
     label = file.row.label(column) if file.row and not file.row_is_guess else ""
-    return replace(embedded, labels=np.full(len(embedded.labels), label))
+    return replace(result, labels=np.full(len(result.labels), label))
 
 
 def _check_one_person(inputs: "list[InputFile]") -> None:
@@ -154,8 +181,8 @@ def _is_from_same_recordings(earlier: "Model", model: "Model", recordings: "Prov
 
 def _check_out(out: Path) -> None:
     """Refuse an `out` that holds anything other than a calibrated model."""
+    from eegloom.core.storage import is_taken
     from eegloom.model.bundle import ModelConfig
 
-    is_taken = out.is_file() or (out.is_dir() and any(out.iterdir()))
-    if is_taken and not ((out / "model.json").is_file() and ModelConfig.load(out).calibrated):
+    if is_taken(out) and not ((out / "model.json").is_file() and ModelConfig.load(out).calibrated):
         raise EegloomError(f"--out {out} exists, and is no calibrated model. Name a new folder.")

@@ -107,9 +107,10 @@ def import_labram(
     out: Annotated[Path, typer.Option(help="A new folder, for --model or tokenizer.from.")],
 ) -> None:
     """Convert LaBraM's vqnsp.pth, without running any code that it holds."""
+    from eegloom.core.storage import require_new_folder
     from eegloom.tokenizer.labram_import import import_labram
 
-    _check_empty(out)
+    require_new_folder(out)
     import_labram(file).save(out)
     log.info("Wrote %s. Use it with --model, or with --set tokenizer.from=%s.", out, out)
 
@@ -148,38 +149,6 @@ def summary() -> None:
     if outdated := describe_outdated_result():
         raise EegloomError(outdated)
     typer.echo(text)
-
-
-@app.command(epilog="Example: eegloom crossvalidate --leave-one-out")
-def crossvalidate(
-    folds: Annotated[
-        int | None,
-        typer.Option(min=2, help="The number of folds of people, or of values of split.by: 3."),
-    ] = None,
-    leave_one_out: Annotated[
-        bool, typer.Option("--leave-one-out", help="One fold per person, or per value of split.by.")
-    ] = False,
-    per_person: Annotated[
-        bool, typer.Option("--per-person", help="Train each person's models on that person alone.")
-    ] = False,
-    quick: Annotated[
-        bool, typer.Option("--quick", help="Leave out the untrained network.")
-    ] = False,
-    jobs: Annotated[
-        int | None,
-        typer.Option(min=1, help="Folds to run in parallel: one for each core, up to 8."),
-    ] = None,
-    out: Annotated[Path, typer.Option(help="A folder for the folds.")] = Path("crossvalidation"),
-) -> None:
-    """Test every person, session or recording once, and pool the results. A rerun resumes."""
-    from eegloom.evaluation.report.summary import format_folds_summary
-    from eegloom.orchestration.crossvalidation.run import crossvalidate
-
-    if folds and leave_one_out:
-        raise EegloomError("--leave-one-out sets the number of folds, so it takes no --folds.")
-    count = None if leave_one_out else folds or 3
-    result = crossvalidate(Path(), count, out, per_person=per_person, quick=quick, jobs=jobs)
-    typer.echo(format_folds_summary(result))
 
 
 @app.command(epilog="Example: eegloom ui --port 5001")
@@ -270,15 +239,16 @@ def simulate(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other people.")] = 0,
     experiment: Annotated[
-        Literal["evoked", "flicker", "imagery", "stages", "age"] | None,
+        Literal["evoked", "flicker", "imagery", "stages", "spindles", "commands", "age"] | None,
         typer.Option(help="Simulate this experiment, in place of two sessions in two states."),
     ] = None,
 ) -> None:
     """Write a simulated cohort as EDF files, with its recordings.csv."""
+    from eegloom.core.storage import require_new_folder
     from eegloom.datasets.experiments import EXPERIMENTS, simulate_experiment
     from eegloom.datasets.simulator import simulate_cohort
 
-    _check_empty(folder)
+    require_new_folder(folder)
     people = people or (12 if experiment else 60)
     if experiment:
         simulate_experiment(folder, experiment, people=people, seconds=seconds, seed=seed)
@@ -288,8 +258,3 @@ def simulate(
     if experiment:
         flags = (f"--set={assignment}" for assignment in EXPERIMENTS[experiment].settings)
         log.info("These options of `eegloom init` describe it: %s", shlex.join(flags))
-
-
-def _check_empty(folder: Path) -> None:
-    if folder.exists() and any(folder.iterdir()):
-        raise EegloomError(f"{folder} is not empty. Name a new folder.")

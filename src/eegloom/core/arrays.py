@@ -66,6 +66,18 @@ def positions_by_number(numbers: Array) -> list[Array]:
     return np.split(numbers.argsort(kind="stable"), np.bincount(numbers).cumsum())[:-1]
 
 
+def as_table(columns: Mapping[str, Array]) -> Array:
+    """Return one structured array with these columns as its fields."""
+    row_type = [(name, values.dtype) for name, values in columns.items()]
+    return np.rec.fromarrays(list(columns.values()), row_type)
+
+
+def bin_by_quantile(values: Array, count: int) -> Array:
+    """Return each value's bin, of `count` that are about equally full. Equal values share one."""
+    edges = np.quantile(values, np.arange(1, count) / count)
+    return np.searchsorted(edges, values, "left") + np.searchsorted(edges, values, "right")
+
+
 def spread_evenly(total: int, count: int) -> Array:
     """Return at most `count` evenly spaced indices from 0 to `total` - 1."""
     return np.linspace(0, total - 1, min(count, total)).round().astype(int)

@@ -81,4 +81,4 @@ def format_list(names: Iterable[str], at_most: int = 32) -> str:
 
 def within_sentence(title: str) -> str:
     """Lower a title's first letter, unless it starts with an abbreviation such as AUROC."""
-    return title if title[:2].isupper() else title[0].lower() + title[1:]
+    return title if title[1:2].isupper() else title[0].lower() + title[1:]

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 ARRAYS_VERSION = 1
 
+Table = Sequence[Mapping[str, Any]]
+
 
 @dataclass(frozen=True)
 class Rows(Sequence[Mapping[str, Any]]):
@@ -37,7 +39,7 @@ class Findings:
     """The numbers that DVC and MLflow show."""
     documents: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """Nested details, which are written as JSON."""
-    tables: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
+    tables: Mapping[str, Table] = field(default_factory=dict)
     """Rows, which are written as CSV."""
     figures: Mapping[str, "Figure"] = field(default_factory=dict)
     arrays: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import shutil
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from eegloom.core.migrations import migrate
 from eegloom.core.section import Section
 
 _FORMULA = re.compile(r"'*[=+@-](?![\d.]*$)")
+_UNFINISHED = ".unfinished"
 _CHECKSUMS = "SHA256SUMS"
 _WEIGHTS = "*.safetensors", "*.onnx"
 
@@ -31,6 +33,30 @@ def atomic_write(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_taken(folder: Path) -> bool:
+    """Return whether a path is a file, or a folder that holds anything."""
+    return folder.is_file() or any(path.name != _UNFINISHED for path in folder.glob("*"))
+
+
+def require_new_folder(folder: Path) -> None:
+    if is_taken(folder):
+        raise EegloomError(f"{folder} exists and is not empty. Name a new folder.")
+
+
+@contextmanager
+def fill_new_folder(folder: Path) -> Iterator[Path]:
+    """Yield a folder to write to, whose content moves into `folder` only if the block succeeds."""
+    require_new_folder(folder)
+    shutil.rmtree(draft := folder / _UNFINISHED, ignore_errors=True)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        for path in list(draft.iterdir()):
+            path.rename(folder / path.name)
+    finally:
+        shutil.rmtree(draft)
 
 
 def write_file(path: Path, content: str | bytes) -> None:

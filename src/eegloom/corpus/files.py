@@ -31,6 +31,7 @@ from eegloom.corpus.label_types import LabelType, infer_column_types
 from eegloom.corpus.tables import TRIAL_ROW
 from eegloom.preprocessing.settings import PreprocessSettings
 from eegloom.recordings.electrodes.head_frame import Position
+from eegloom.recordings.events.codes import LabelledEvent
 from eegloom.recordings.listing.manifest import Split
 
 _NPY_HEADER_BYTES = 128  # NumPy pads the header of any two-dimensional array of floats to this.
@@ -55,6 +56,7 @@ class StoredSignal(Section):
     """Only the columns that pretraining reports its validation by."""
     file: str
     source: str
+    samples_hash: str = ""
     montage: int
     """A position in `SignalIndex.montages`."""
     reference: str | None
@@ -63,7 +65,7 @@ class StoredSignal(Section):
 
 class SignalIndex(Stored):
     FORMAT: ClassVar[str] = "signals"
-    VERSION: ClassVar[int] = 2
+    VERSION: ClassVar[int] = 3
 
     preprocess: PreprocessSettings
     held_out: str
@@ -79,13 +81,15 @@ class StoredLabels(Section):
     events: str
     labels: dict[str, str]
     classes: tuple[str, ...]
+    marked: tuple[LabelledEvent, ...] = ()
+    """The events to detect, if the windows slide."""
     hum: tuple[float, ...] = ()
     """The log power at 50 and 60 Hz before filtering. Format version 1 has none."""
 
 
 class LabelIndex(Stored):
     FORMAT: ClassVar[str] = "labels"
-    VERSION: ClassVar[int] = 2
+    VERSION: ClassVar[int] = 3
 
     signals_hash: str
     """A hash of the signals.json that these labels belong to."""

@@ -1,11 +1,11 @@
-"""Applying to a corpus the channel mapping and quality checks that new files get."""
+"""Applying to a corpus the channel mapping, quality checks and cleaning that new files get."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from eegloom.core.arrays import Array
+from eegloom.core.arrays import Array, Network
 from eegloom.preprocessing.other_caps import ChannelMap
 from eegloom.preprocessing.quality.limits import QualityLimits
 from eegloom.preprocessing.settings import PreprocessSettings
@@ -23,3 +23,11 @@ class Screen(NamedTuple):
         present = np.array([self.maps[number].present for number in recordings])
         bad, usable = self.limits.judge(signals, settings, present)
         signals[bad | ~usable[:, None]] = 0
+
+
+class Cleaning(NamedTuple):
+    """A model's corrections, from the channels that it `reads` to those that it `gives`."""
+
+    reads: tuple[str, ...]
+    gives: tuple[str, ...]
+    apply: Network

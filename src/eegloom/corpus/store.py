@@ -15,13 +15,14 @@ from eegloom.core.errors import EegloomError
 from eegloom.core.section import Section
 from eegloom.corpus.files import SplitFiles, load_signals, load_split, read_samples
 from eegloom.corpus.label_types import LabelType, find_non_number, parse_number
-from eegloom.corpus.screen import Screen
+from eegloom.corpus.screen import Cleaning, Screen
 from eegloom.corpus.tables import TRIAL_ROW
 from eegloom.preprocessing.quality.interpolation import interpolate_channels
 from eegloom.preprocessing.settings import PreprocessSettings
 from eegloom.preprocessing.windows import channel_indices, subtract_baseline
 from eegloom.recordings.electrodes.channels import electrodes_of, modern_name, recorded_names
 from eegloom.recordings.electrodes.head_frame import Position
+from eegloom.recordings.events.codes import LabelledEvent
 from eegloom.recordings.listing.manifest import Row, column_names
 
 EVENT = "event"
@@ -36,6 +37,8 @@ class Entry(Section):
     """The name of its (sample, channel) array in signals/, which is a hash of the content."""
     source: str
     """A hash of the file that it was made from."""
+    samples_hash: str = ""
+    """A hash of its unfiltered samples, which an anonymised copy of that file shares."""
     channels: SkipValidation[tuple[str, ...]]
     recorded_channels: SkipValidation[tuple[str, ...]]
     """Each channel's label in the recording's file."""
@@ -45,6 +48,8 @@ class Entry(Section):
     """The reference of the stored samples: "average", electrodes' names, or None if unknown."""
     classes: tuple[str, ...]
     """The classes of its trials. A trial's `event` in the table is a position in these."""
+    marked: SkipValidation[tuple[LabelledEvent, ...]] = ()
+    """The events to detect, if its windows slide."""
     simulated: bool
     hum: tuple[float, ...] = ()
     """Its log power at 50 and 60 Hz before filtering. Only the labels hold it."""
@@ -70,6 +75,8 @@ class Corpus:
     """The covariance of the channels to read. If set, `read` fills in missing and flat ones."""
     screen: Screen | None = field(default=None, repr=False)
     """If set, `read` gives one model's channels, as that model gets them from a new file."""
+    cleaning: Cleaning | None = field(default=None, repr=False)
+    """If set, `read` gives the channels as one model's trunks get them."""
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -111,6 +118,12 @@ class Corpus:
     def subset(self, which: Array) -> Self:
         """Keep the windows that a mask or an array of positions selects."""
         return replace(self, table=self.table[which])
+
+    def with_settings(self, settings: PreprocessSettings) -> Self:
+        """Return the same samples and windows of a labelled split, under other settings."""
+        assert self.files.labels
+        labels = self.files.labels.model_copy(update={"preprocess": settings})
+        return replace(self, settings=settings, files=replace(self.files, labels=labels))
 
     def trials(self) -> Self:
         """Return all the split's trials, in place of these windows."""
@@ -247,7 +260,7 @@ class Corpus:
         """
         length, rows = self.settings.window_samples, self.table[windows]
         offsets = rows["offset"] + (slide * rows["slack"]).astype(int)
-        wanted = tuple(channels)
+        wanted = self.cleaning.reads if self.cleaning else tuple(channels)
         signals = np.zeros((len(rows), len(wanted), length), np.float32)
         for signal, number, offset in zip(signals, rows["entry"], offsets.tolist(), strict=True):
             entry = self.entries[number]
@@ -260,9 +273,12 @@ class Corpus:
         if self.screen:
             self.screen.clear_bad_signal(signals, rows["entry"], self.settings)
         subtract_baseline(signals, self.settings)
-        if self.covariance is None:
-            return signals
-        return interpolate_channels(signals, self.covariance)
+        if self.covariance is not None:
+            interpolate_channels(signals, self.covariance)
+        if self.cleaning:
+            kept = [self.cleaning.gives.index(name) for name in channels]
+            return self.cleaning.apply(signals).take(kept, axis=1)
+        return signals
 
     def batches(self, channels: Sequence[str], size: int = 64) -> Iterator[Array]:
         """Read every window once, in order, in batches of (window, channel, sample)."""
@@ -321,9 +337,11 @@ def _make_entries(files: SplitFiles) -> list[Entry]:
                 row=Row(**cells),
                 file=signal.file,
                 source=signal.source,
+                samples_hash=signal.samples_hash,
                 reference=signal.reference,
                 simulated=signal.simulated,
                 classes=labels.classes if labels else (),
+                marked=labels.marked if labels else (),
                 hum=labels.hum if labels else (),
                 **dict(files.signals.montages[signal.montage]),
             )

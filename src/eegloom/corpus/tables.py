@@ -11,7 +11,7 @@ from eegloom.preprocessing.checks import window_warnings
 from eegloom.preprocessing.settings import PreprocessSettings
 from eegloom.preprocessing.signal import Timeline
 from eegloom.preprocessing.trials.cutting import EventSources, Trials, cut_trials, event_warnings
-from eegloom.preprocessing.trials.events import find_trial_events
+from eegloom.preprocessing.trials.events import find_trial_events, list_marked_events
 from eegloom.preprocessing.windows import Windows, require_one_window, strided_windows
 from eegloom.recordings.events.codes import LabelledEvent
 
@@ -44,6 +44,8 @@ class RecordingTables:
     windows: Array
     trials: Array
     classes: tuple[str, ...]
+    marked: tuple[LabelledEvent, ...]
+    """The events to detect."""
     expected_trials: Counter[str]
     """The number of trials of each class, with those that were lost and have no row."""
     warnings: list[str]
@@ -55,7 +57,8 @@ def cut_recording(
     """Cut a filtered recording into its windows and trials."""
     require_one_window(timeline, settings)
     pretraining = settings.for_tokenizer()
-    windows = strided_windows(timeline, settings)
+    plain = settings.back_to_back() if settings.event_windows == "sliding" else settings
+    windows = strided_windows(timeline, plain)
     events = find_trial_events(sources, timeline.segments, settings) if settings.has_classes else []
     trials = cut_trials(timeline, settings, events)
     classes = tuple(sorted({event.label for event in events}))
@@ -64,6 +67,7 @@ def cut_recording(
         windows=_window_table(windows, settings),
         trials=_trial_table(trials, events, classes),
         classes=classes,
+        marked=list_marked_events(events, settings),
         expected_trials=trials.expected,
         warnings=window_warnings(windows.flagged) + event_warnings(sources, events, settings),
     )

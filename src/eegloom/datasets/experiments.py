@@ -110,6 +110,31 @@ def _stages(rng: Generator, time_s: Array) -> _Response:
     return _Response(_project(rng, (0, 0), wave), events)
 
 
+def _spindles(rng: Generator, time_s: Array) -> _Response:
+    """Sleep spindles: about three a minute, each lasting about a second, of varying strength."""
+    wave, events, hz = np.zeros(len(time_s)), [], rng.normal(13, 0.5)
+    onsets_s = np.cumsum(3 + rng.exponential(17, len(time_s) // _SITE.rate_hz))
+    for onset_s in onsets_s[onsets_s < time_s[-1] - 3].round(2):
+        duration_s = round(rng.uniform(0.6, 1.6), 2)
+        during = slice(*np.searchsorted(time_s, [onset_s, onset_s + duration_s]))
+        since_s, strength = time_s[during] - onset_s, 35 * rng.lognormal(0, 0.3)
+        swell = np.sqrt(np.sin(np.pi * since_s / duration_s).clip(min=0))
+        wave[during] = strength * swell * np.sin(2 * np.pi * (rng.normal(hz, 0.3) * since_s))
+        events.append(EdfAnnotation(onset_s, duration_s, "spindle"))
+    return _Response(_project(rng, (0, -0.1), wave), events)
+
+
+def _commands(rng: Generator, time_s: Array) -> _Response:
+    """A BCI's user looks at one of three flickering lights for 4 s, or rests."""
+    names = [*_FLICKER_HZ, "rest", "rest"]
+    wave, events = np.zeros(len(time_s)), _draw_cues(rng, time_s, names, every_s=6)
+    for event in events:
+        angles = 2 * np.pi * (_FLICKER_HZ.get(event.text, 0) * time_s + rng.random())
+        is_lit = _during(time_s, event.onset + 0.3, 4) * (event.text != "rest")
+        wave += is_lit * (18 * np.sin(angles) + 9 * np.sin(2 * angles))
+    return _Response(_project(rng, (0, -0.9), wave), events)
+
+
 def _age(rng: Generator, time_s: Array) -> _Response:
     """A central beta rhythm grows with age."""
     age = int(rng.integers(18, 81))
@@ -157,5 +182,13 @@ EXPERIMENTS = {
     "flicker": Experiment(_flicker, 120, _trials(list(_FLICKER_HZ), 2, 0.25)),
     "imagery": Experiment(_imagery, 160, _trials(["left", "right"], 2.5, 0.5)),
     "stages": Experiment(_stages, 1200, _trials(list(_STAGE_RHYTHMS), _STAGE_S, 0)),
+    "spindles": Experiment(
+        _spindles,
+        300,
+        ("embedder.target=events", "preprocess.events={spindle: spindle}", "preprocess.window_s=2"),
+    ),
+    "commands": Experiment(
+        _commands, 180, (*_trials([*_FLICKER_HZ, "rest"], 2, 1), "embedder.commands.idle=rest")
+    ),
     "age": Experiment(_age, 60, ("embedder.label=age",)),
 }

@@ -4,8 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
 
+from eegloom.core.errors import EegloomError, format_list
 from eegloom.corpus.store import Entry
 from eegloom.preprocessing.quality.interpolation import MAX_INTERPOLATED_SHARE
+from eegloom.preprocessing.settings import PreprocessSettings
+from eegloom.recordings.electrodes.channels import standard_name
 
 _COMMONEST_MONTAGES = 20
 _VOTES_PER_PERSON = 10**6  # Whole numbers, so that equal candidates tie exactly.
@@ -33,6 +36,20 @@ def choose_channels(entries: Sequence[Entry]) -> tuple[str, ...]:
         return total
 
     return max(sorted(tuple(sorted(channels)) for channels in candidates), key=data_kept)
+
+
+def check_named_channels(channels: Sequence[str], settings: PreprocessSettings) -> None:
+    """Refuse EOG or EMG channels that too few recordings have, or that leave no channel."""
+    for setting in ("extra_channels", "eye_channels"):
+        named = getattr(settings, setting)
+        if lacking := [name for name in named if standard_name(name) not in channels]:
+            raise EegloomError(
+                f"preprocess.{setting} names {format_list(lacking)}, which the training "
+                "recordings lack. `eegloom inspect FILE` lists a file's channels, and why any is "
+                "left out."
+            )
+    if not settings.without_eye_channels(channels):
+        raise EegloomError("preprocess.eye_channels names every channel, which leaves no EEG.")
 
 
 def commonest_names(entries: Sequence[Entry], channels: Sequence[str]) -> tuple[str, ...]:

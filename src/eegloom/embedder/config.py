@@ -14,6 +14,7 @@ from eegloom.preprocessing.quality.resemblance import SignalProfile
 from eegloom.preprocessing.settings import PreprocessSettings
 from eegloom.targets import TARGETS, TargetKind
 from eegloom.targets.base import Target
+from eegloom.targets.events.settings import DetectionSettings
 
 
 class EmbedderConfig(Stored):
@@ -28,9 +29,12 @@ class EmbedderConfig(Stored):
     target_kind: TargetKind
     label: str
     enrol_by: str
+    detection: DetectionSettings = DetectionSettings()
     classes: int
     """How many values the label had in training or, for a value, how many strata."""
     rare_events: bool = False
+    label_is_personal: bool = False
+    """Whether each person had one label in training. Format version 3 began to record that."""
     readout: str
     """One of `READOUTS`."""
     reads_all_frequencies: bool = False
@@ -47,11 +51,15 @@ class EmbedderConfig(Stored):
 
     @property
     def signal(self) -> SignalInfo:
-        signal = describe_signal(self.preprocess, self.channels, self.positions)
+        """What the trunks read."""
+        channels = self.preprocess.without_eye_channels(self.channels)
+        signal = describe_signal(self.preprocess, channels, self.positions)
         if self.reads_all_frequencies:
             return replace(signal, band_hz=(0, math.inf), mains_hz=())
         return signal
 
     @property
     def target(self) -> Target:
-        return TARGETS[self.target_kind](self.label, self.enrol_by, self.rare_events)
+        return TARGETS[self.target_kind](
+            self.label, self.enrol_by, self.rare_events, self.detection
+        )

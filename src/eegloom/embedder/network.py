@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from eegloom.core.arrays import Array, Network
 from eegloom.core.migrations.models import rename_embedder_weights_1
 from eegloom.core.provenance import Provenance
+from eegloom.embedder.cleaning import Cleaner
 from eegloom.embedder.config import EmbedderConfig
 from eegloom.embedder.export import onnx
 from eegloom.embedder.fitting.selection import WindowSelector
@@ -58,6 +59,7 @@ class Embedder(nn.Module):
         super().__init__()
         self.config = config
         self.custom_trunks = custom_trunks or {}
+        self.cleaner = Cleaner(config.channels, config.preprocess)
         self.trunks = Trunks(config.signal, config.trunks, self.custom_trunks)
         new_readout = READOUTS[config.readout]
         self.readout = new_readout(self.trunks.widths, self.trunks.rows, config.trunks.outputs)
@@ -71,7 +73,7 @@ class Embedder(nn.Module):
 
     def forward(self, signals: Tensor) -> Tensor:
         """Return the (window, dimension) unit vectors."""
-        return self.readout.forward(self.trunks.forward(signals))
+        return self.readout.forward(self.trunks.forward(self.cleaner.forward(signals)))
 
     def embed(self, signals: Array, engine: Network | None = None) -> Array:
         """Map a (window, channel, sample) array to (window, dimension) unit vectors.
@@ -98,7 +100,8 @@ class Embedder(nn.Module):
     def selector(self) -> WindowSelector:
         """The selector of the windows that the embedder can be trained or scored on."""
         config, covariance = self.config, self.covariance.cpu().numpy()
-        return WindowSelector(config.target, config.channels, config.limits, covariance)
+        cleaning = self.cleaner.for_arrays()
+        return WindowSelector(config.target, config.channels, config.limits, covariance, cleaning)
 
     @cached_property
     def quality(self) -> QualityLimits:
@@ -117,7 +120,7 @@ class Embedder(nn.Module):
 
     def _drop_imputed(self, vectors: Array, lacking: Array) -> Array:
         imputed = {
-            name: trunk.features_of(torch.from_numpy(lacking))
+            name: trunk.features_of(torch.from_numpy(lacking[self.cleaner.rows]))
             for name, trunk in self.trunks.items()
             if isinstance(trunk, SeparableTrunk)
         }
@@ -126,8 +129,8 @@ class Embedder(nn.Module):
     @cached_property
     def onnx(self) -> bytes:
         """The network as an ONNX file. It is slow to make, and stored only beside an int8 one."""
-        signal = self.config.signal
-        return onnx.export_onnx(self, len(signal.channels), signal.samples, "embeddings")
+        shape = len(self.config.channels), self.config.preprocess.window_samples
+        return onnx.export_onnx(self, *shape, "embeddings")
 
     def record_refit(self, before: dict[str, Tensor], validation: Provenance) -> None:
         """Keep the weights that fitting on validation replaced, to compare models on its people."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from eegloom.core.arrays import Array, Network
+from eegloom.metrics import normalise
 from eegloom.preprocessing.quality.imputation import impute_channels
 from eegloom.preprocessing.quality.interpolation import MAX_INTERPOLATED_SHARE
 
@@ -43,5 +44,5 @@ def embed_with_imputation(
         vectors = vectors.reshape(*imputed.shape[:2], -1).mean(0)
         if discount:
             vectors = discount(vectors, lacking)
-        parts.append(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12))
+        parts.append(normalise(vectors))
     return np.concatenate(parts)[np.argsort(np.concatenate(rows))]

@@ -1,7 +1,7 @@
 """Settings of the train_embedder stage."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -15,10 +15,12 @@ from pydantic import (
 
 from eegloom.core.errors import suggest_spelling
 from eegloom.core.section import Section
+from eegloom.corpus.store import EVENT
 from eegloom.embedder.foreign.settings import NetworkName, NetworkSettings
 from eegloom.metrics import METRICS
 from eegloom.targets import TARGETS, TargetKind, possible_kinds
 from eegloom.targets.base import Effort
+from eegloom.targets.events.settings import CommandSettings, DetectionSettings
 from eegloom.training.settings import (
     MAX_BATCH_SIZE,
     PartSettings,
@@ -90,7 +92,9 @@ class TrunkSizes(Section):
 
 
 class EmbedderSettings(TrainingSettings, TrunkSizes):
-    steps: int = Field(400, ge=0)
+    steps: int | None = Field(None, ge=0)  # type: ignore[assignment]
+    """Training takes this many optimizer steps, unless epochs is set. With null, it takes 400. If
+    effort is best, it then takes enough for 100 epochs, from 400 to 1200."""
     batch_size: int = Field(48, ge=4, le=MAX_BATCH_SIZE)
     validate_every: PositiveInt = 100
     precision: Precision = "float32"  # Its layers are too small to gain from less.
@@ -106,13 +110,14 @@ class EmbedderSettings(TrainingSettings, TrunkSizes):
     """The model predicts this column of recordings.csv. For trials, write event."""
     target: Literal["auto"] | TargetKind = "auto"
     """Is the label an identity (which new people enrol for), classes, or a value? With auto,
-    subject is an identity, numbers such as ages are a value, and anything else is classes."""
+    subject is an identity, numbers such as ages are a value, and anything else is classes. With
+    events, the model detects preprocess.events in continuous recordings."""
     effort: Effort = "standard"
     """For classes and values, quick fits fewer trunks than standard, and best also trains a
     network. For an identity, quick takes no gradient steps."""
-    neighbours: bool = False
-    """If true, neighbouring windows inform each other's classes. That suits classes that last,
-    such as sleep stages."""
+    neighbours: bool | Literal["auto"] = "auto"
+    """If true, neighbouring windows inform each other's classes, which suits classes that last.
+    With auto, they do for sleep stages."""
     enrol_by: str = "session"
     """A person is enrolled by their first value in this column, and recognised in the others."""
     trunks: tuple[str, ...] = ("auto",)
@@ -162,6 +167,18 @@ class EmbedderSettings(TrainingSettings, TrunkSizes):
     Otherwise auto leaves it out, and naming it in trunks is an error."""
     augment: AugmentSettings = AugmentSettings()
     fine_tuning: FineTuningSettings = FineTuningSettings()
+    detection: DetectionSettings = DetectionSettings()
+    commands: CommandSettings = CommandSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _label_events(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("target") == "events":
+            label = str(values.get("label", EVENT)).lower()
+            if label not in ("subject", EVENT):
+                raise ValueError(f"target is events, so label must be event, and not '{label}'")
+            return {**values, "label": EVENT}
+        return values
 
     @field_validator("label", "enrol_by")
     @classmethod
@@ -181,8 +198,12 @@ class EmbedderSettings(TrainingSettings, TrunkSizes):
         return self
 
     @model_validator(mode="after")
-    def _check_neighbours(self) -> Self:
-        if self.neighbours and "classes" not in self.possible_kinds:
+    def _check_are_classes(self) -> Self:
+        if self.commands.idle and not (self.label == EVENT and "classes" in self.possible_kinds):
+            raise ValueError("commands.idle is for classes of trials. Set label to event")
+        if self.commands.idle and self.neighbours is True:
+            raise ValueError("commands.idle cannot go with neighbours, which reads later windows")
+        if self.neighbours is True and "classes" not in self.possible_kinds:
             raise ValueError(f"neighbours is for classes, which '{self.label}' is not taken as")
         return self
 

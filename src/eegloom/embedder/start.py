@@ -1,5 +1,6 @@
 """The embedder that training starts from: its channels chosen, and its closed forms fitted."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from eegloom.core.provenance import Provenance
 from eegloom.core.section import validate_settings
 from eegloom.corpus.provenance import training_provenance
 from eegloom.corpus.store import Corpus
-from eegloom.embedder.channels import choose_channels, commonest_names
+from eegloom.embedder.channels import check_named_channels, choose_channels, commonest_names
 from eegloom.embedder.config import EmbedderConfig
 from eegloom.embedder.fitting.selection import WindowLimits, WindowSelector, labelled_windows
 from eegloom.embedder.fitting.trunks import SAMPLE_WINDOWS, fit_trunks
@@ -31,17 +32,20 @@ from eegloom.preprocessing.quality.interpolation import channel_covariance
 from eegloom.preprocessing.quality.limits import QualityLimits
 from eegloom.preprocessing.quality.resemblance import fit_profile
 from eegloom.targets import TARGETS, infer_kind
-from eegloom.targets.base import are_time_locked
+from eegloom.targets.base import are_time_locked, belongs_to
+from eegloom.targets.classes.sleep import are_sleep_stages
 from eegloom.targets.classes.target import has_rare_events
 from eegloom.tokenizer.network import Tokenizer
 
 _QUICK_SAMPLE = 250
+_FEWEST_STEPS, _MOST_STEPS = 400, 1200
+_BEST_EPOCHS = 100
 
 
 def settle_choices(
     settings: EmbedderSettings, training: Corpus, *, has_custom_loss: bool = False
 ) -> EmbedderSettings:
-    """Return the settings with the target and `best_by` that `auto` stands for."""
+    """Return the settings with the target, the steps and `best_by` that were left open."""
     kind = settings.target
     if kind == "auto":
         kind = infer_kind(settings.label, labelled_windows(training, settings.label))
@@ -53,6 +57,16 @@ def settle_choices(
     changes: dict[str, Any] = {"target": kind}
     if settings.best_by == "auto":
         changes["best_by"] = TARGETS[kind].best_by
+    if settings.neighbours == "auto":
+        classes = labelled_windows(training, settings.label).distinct(settings.label)
+        changes["neighbours"] = kind == "classes" and are_sleep_stages(
+            classes, training.settings.window_s
+        )
+    if settings.steps is None:
+        changes["steps"] = _FEWEST_STEPS
+        if settings.effort == "best":
+            batches = len(labelled_windows(training, settings.label)) / settings.batch_size
+            changes["steps"] = min(max(round(_BEST_EPOCHS * batches), _FEWEST_STEPS), _MOST_STEPS)
     if settings.effort == "quick" and not TARGETS[kind].trains_on_labels:
         changes |= {"steps": 0, "epochs": None}
     if "auto" in settings.trunks and (settings.tunes_metric_learning or has_custom_loss):
@@ -72,15 +86,19 @@ def new_embedder(
     label, kind = settings.label, settings.possible_kinds[0]
     labelled = labelled_windows(training, label)
     channels = choose_channels([labelled.entries[n] for n in np.unique(labelled.table["entry"])])
+    check_named_channels(channels, training.settings)
     limits = WindowLimits(**settings.model_dump(include=set(WindowLimits.model_fields)))
     target = TARGETS[kind](label)
     windows = WindowSelector(target, channels, limits).for_training(training)
-    trunks = _configure_trunks(windows, channels, settings, custom_trunks, tokenizer, encoder)
+    inputs = training.settings.without_eye_channels(channels)
+    trunks = _configure_trunks(windows, inputs, settings, custom_trunks, tokenizer, encoder)
     provenance = training_provenance(training, validation)
     for network, is_used in ((tokenizer, trunks.tokenizer), (encoder, trunks.encoder)):
         if network and is_used and settings.pretrained:
             provenance |= network.config.provenance
-    sample = windows.at_most(_QUICK_SAMPLE if settings.effort == "quick" else SAMPLE_WINDOWS)
+    size = _QUICK_SAMPLE if settings.effort == "quick" else SAMPLE_WINDOWS
+    sample = target.sample(windows, size, keeps_labels=False)
+    quality = QualityLimits.fit(sample.batches(channels), training.settings)
     config = EmbedderConfig(
         preprocess=training.settings,
         channels=channels,
@@ -89,23 +107,29 @@ def new_embedder(
         target_kind=kind,
         label=label,
         enrol_by=settings.enrol_by,
+        detection=settings.detection,
         classes=len(np.unique(target.strata(windows))),
         rare_events=has_rare_events(windows, label),
+        label_is_personal=belongs_to(windows, label, "subject"),
         readout=target.choose_readout(windows, settings.effort),
         has_band_covariances=True,
         limits=limits,
         profile=fit_profile(sample.batches(channels), sample.table["entry"], training.settings),
-        quality=QualityLimits.fit(sample.batches(channels), training.settings),
+        quality=quality.sparing(np.isin(channels, training.settings.other_channels)),
         provenance=provenance,
     )
 
     embedder = Embedder(config, custom_trunks)
     if settings.pretrained:
         _load_pretrained(embedder.trunks, trunks, tokenizer, encoder)
-    fit_trunks(embedder.trunks, embedder.trunks, sample)
     embedder.covariance.copy_(torch.from_numpy(channel_covariance(sample.batches(channels))))
     by_band = band_covariances(sample.batches(channels), training.settings.rate_hz)
     embedder.band_covariances.copy_(torch.from_numpy(by_band))
+    repaired = replace(sample, covariance=embedder.covariance.numpy())
+    embedder.cleaner.fit(repaired.batches(channels))
+    cleaning = embedder.cleaner.for_arrays()
+    fitted = replace(repaired, cleaning=cleaning) if cleaning else sample
+    fit_trunks(embedder.trunks, embedder.trunks, fitted)
     return embedder
 
 
@@ -118,7 +142,7 @@ def _configure_trunks(
     encoder: Encoder | None,
 ) -> TrunkConfig:
     target = TARGETS[settings.possible_kinds[0]](settings.label)
-    time_locked = are_time_locked(target.label, windows.settings.window_s)
+    time_locked = are_time_locked(target.label, windows.settings)
     suited = target.choose_trunks(settings.effort, time_locked=time_locked)
     suited = [name for name in suited if tokenizer or name != "tokenizer"]
     if encoder:

@@ -9,7 +9,7 @@ from torch import nn
 
 from eegloom.core.console import log
 from eegloom.corpus.provenance import training_provenance
-from eegloom.corpus.store import Corpus
+from eegloom.corpus.store import EVENT, Corpus
 from eegloom.embedder.learning.int8_task import Int8Learning
 from eegloom.embedder.learning.sampling import Sampler
 from eegloom.embedder.learning.task import TrunkLearning
@@ -19,7 +19,10 @@ from eegloom.embedder.start import new_embedder, settle_choices
 from eegloom.embedder.trunks import CustomTrunks
 from eegloom.encoder.network import Encoder
 from eegloom.nn.distributed import rank
+from eegloom.targets.classes.classifier import Classifier
 from eegloom.targets.classes.target import link_neighbours
+from eegloom.targets.commands.idle import fit_commands
+from eegloom.targets.commands.stopping import fit_stopping
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.hardware import choose_device
 from eegloom.training.hooks import KeepBest
@@ -109,6 +112,12 @@ def _fit_readout(
     if task.settings.neighbours:
         windows = embedder.selector.scorable(training)
         embedder.decision = link_neighbours(embedder.decision, windows, task.target.label)
+    if isinstance(rule := embedder.decision.rule, Classifier):
+        if task.settings.commands.idle:
+            rule = fit_commands(rule, training, task.settings.commands, task.answer_held_out)
+        elif training.settings.trial_s and task.target.label == EVENT:
+            rule = fit_stopping(rule, training, task.answer_held_out)
+        embedder.decision = replace(embedder.decision, rule=rule)
     embedder.cpu().eval()
     if task.readout_data.is_refitted:
         embedder.record_refit(before, training_provenance(validation, validation))

@@ -58,10 +58,6 @@ class EncoderSettings(TrainingSettings, EncoderShape):
         return self
 
     @property
-    def is_trained(self) -> bool:
-        return bool(self.steps or self.epochs)
-
-    @property
     def is_wanted(self) -> bool:
         """Whether the study has an encoder at all."""
         return self.is_trained or bool(self.earlier)

@@ -19,6 +19,9 @@ _WINDOW_SETTINGS = {
     "window_s",
     "stride_s",
     "events",
+    "background",
+    "unscored",
+    "trial_s",
     "event_offset_s",
     "event_windows",
     "baseline_s",
@@ -38,11 +41,10 @@ def score_candidate(model: Model, corpus: Path) -> ValidationScore:
     """Measure a model's headline metric on the validation people that it has not trained on."""
     model = model.before_refit()
     training, validation = Corpus.open(corpus / "train"), Corpus.open(corpus / "validation")
-    target, recordings = model.embedder.config.target, _unseen_recordings([model], validation)
+    target = model.embedder.config.target.by_window
+    recordings = _unseen_recordings([model], validation)
     rows = sorted(validation.entries[n].row.model_dump_json(exclude={"split"}) for n in recordings)
     measured_on = [target, validation.settings.model_dump(include=_WINDOW_SETTINGS), rows]
-    if background := validation.settings.background:  # Hashes from before that setting still match.
-        measured_on.append(background)
     score = _score(model, training, validation, recordings, target.headline)
     return ValidationScore(
         metric=target.headline,
@@ -74,11 +76,12 @@ def compare_with_champion(
         raise EegloomError("the corpus has changed since the new one was validated")
 
     recordings = _unseen_recordings([new, champion], validation)
-    new_score = _score(new, training, validation, recordings, ours.target.headline)
-    champion_score = _score(champion, training, validation, recordings, ours.target.headline)
+    metric = ours.target.by_window.headline
+    new_score = _score(new, training, validation, recordings, metric)
+    champion_score = _score(champion, training, validation, recordings, metric)
     if np.isnan([new_score, champion_score]).any():
         raise EegloomError("too few validation people are new to both")
-    if METRICS[ours.target.headline].higher_is_better:
+    if METRICS[metric].higher_is_better:
         return new_score, champion_score
     return -new_score, -champion_score
 
@@ -101,10 +104,11 @@ def _score(
     target, selector = embedder.config.target, embedder.selector
     scored = selector.scorable(validation)
     scored = scored.subset(np.isin(scored.table["entry"], recordings))
-    scored = target.limit_labels(scored, _MAX_WINDOWS).at_most(_MAX_WINDOWS)
+    scored = target.limit_labels(scored, _MAX_WINDOWS)
+    scored = target.sample(scored, _MAX_WINDOWS, keeps_labels=False) if len(scored) else scored
     if len(scored.distinct(target.label)) < 2:
         return np.nan
     fitted, _ = selector.for_readout(training, scored)
     system = System.from_network(embedder.embed, model.channels, embedder.decision)
-    outcome, _ = score_system(system, target, scored, fitted)
-    return outcome.measure(np.ones(len(outcome.windows)))[metric]
+    outcome, _ = score_system(system, target.by_window, scored, fitted)
+    return outcome.metrics[metric]

@@ -1,24 +1,26 @@
 """One result from the folds of a cross-validation: all their test windows, scored as one test."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
 from eegloom.core.errors import EegloomError
 from eegloom.core.findings import Findings
 from eegloom.core.provenance import Provenance
-from eegloom.evaluation.results import CrossValidation, Scorecard, Scores
+from eegloom.evaluation.conclusion import conclude, draw_answers
+from eegloom.evaluation.results import CrossValidation, Details, Scorecard, Scores
+from eegloom.evaluation.settings import EvaluationSettings
 from eegloom.evaluation.statistics.chance import FOLDS_INFLATION
+from eegloom.evaluation.statistics.nights import with_nights
+from eegloom.evaluation.statistics.people import PEOPLE_FILE, score_units
 from eegloom.evaluation.statistics.pooling import pool_answers
 from eegloom.evaluation.statistics.scores import (
-    Outcomes,
-    estimate_details,
-    fill_scorecard,
-    list_predictions,
+    judge_controls,
+    list_suspects,
 )
+from eegloom.evaluation.systems.names import WITHOUT_SOURCES
+from eegloom.targets.outcome import FoldAnswers
 
 RESULT_FILE = "crossvalidation.json"
 
@@ -34,8 +36,14 @@ _SUMMED = (
 _TRUE_IF_ANY = ("simulated", "sessions_may_be_shared", "uses_encoder")
 
 
-def combine_folds(outputs: Sequence[Path], held_out: str, resamples: int) -> Findings:
-    """Combine the folds that wrote to the folders `outputs`."""
+Refit = Callable[[list[str]], tuple[list[str], FoldAnswers]]
+"""Maps suspect controls to those that could be removed, and each fold's answers without them."""
+
+
+def combine_folds(
+    outputs: Sequence[Path], held_out: str, settings: EvaluationSettings, refit: Refit | None = None
+) -> tuple[CrossValidation, Findings]:
+    """Combine the folds that wrote to the folders `outputs`. The findings lack the result."""
     folds = [Scorecard.read(folder / "metrics/validate.json") for folder in outputs]
     if len({fold.target for fold in folds}) > 1:
         raise EegloomError(
@@ -43,9 +51,18 @@ def combine_folds(outputs: Sequence[Path], held_out: str, resamples: int) -> Fin
             "embedder.target to classes or to value."
         )
     answers = pool_answers([folder / "plots/validate" for folder in outputs], folds[0], held_out)
-    details, people = estimate_details(answers, resamples, groups=()), _score_people(answers)
-    facts = _combine_facts(folds) | {"held_out": held_out, "people": len(people)}
-    pooled = fill_scorecard(answers, details, facts, FOLDS_INFLATION)
+    if refit and (suspects := list_suspects(judge_controls(answers, FOLDS_INFLATION))):
+        removed, by_fold = refit(suspects)
+        if removed:
+            outcome = folds[0].kind.pool(answers.model.windows, by_fold, WITHOUT_SOURCES)
+            answers = answers.with_refit(removed, outcome)
+    people = len(answers.model.windows.numbered("subject")[0])
+    facts = _combine_facts(folds) | {"held_out": held_out, "people": people}
+    pooled, details, tables = conclude(answers, settings, facts, FOLDS_INFLATION)
+    fitted = [Details.read(folder / "plots/validate/validation.json") for folder in outputs]
+    trunks = dict.fromkeys(name for fold in fitted for name in fold.trunk_weights)
+    weights = {name: fmean(fold.trunk_weights.get(name, 0) for fold in fitted) for name in trunks}
+    details = details.updated(trunk_weights=weights)
     mean = pooled.updated(
         systems=_average([fold.systems for fold in folds]),
         chance_level=fmean(fold.chance_level or 0 for fold in folds),
@@ -58,13 +75,12 @@ def combine_folds(outputs: Sequence[Path], held_out: str, resamples: int) -> Fin
         pooled=pooled,
         margins={name: row[pooled.headline].margin for name, row in details.systems.items()},
         intervals=details,
-        people=people,
+        people=list(map(dict, tables[PEOPLE_FILE])),
+        units=score_units(answers),
     )
-    return Findings(
-        Provenance(simulated=pooled.simulated),
-        documents={RESULT_FILE: result.to_json()},
-        tables={"predictions.csv": list_predictions(answers.model), "people.csv": people},
-    )
+    provenance = Provenance(simulated=pooled.simulated)
+    findings = Findings(provenance, tables=tables, figures=draw_answers(answers))
+    return result, with_nights(findings, answers.model)
 
 
 def _combine_facts(folds: Sequence[Scorecard]) -> dict[str, Any]:
@@ -74,17 +90,6 @@ def _combine_facts(folds: Sequence[Scorecard]) -> dict[str, Any]:
             if any(name in fold.model_fields_set for fold in folds):
                 facts[name] = combine([getattr(fold, name) for fold in folds])
     return facts
-
-
-def _score_people(answers: Outcomes) -> list[dict[str, Any]]:
-    people, rows = answers.model.windows.labels("subject"), []
-    for person in dict.fromkeys(people.tolist()):
-        row = {"subject": person, "windows": int(np.sum(people == person))}
-        for name, outcome in answers.systems.items():
-            scores = outcome.subset(people == person).measure(np.ones(row["windows"]))
-            row[name] = scores[answers.headline] if np.isfinite(scores[answers.headline]) else None
-        rows.append(row)
-    return rows
 
 
 def _average(folds: Sequence[dict[str, Scores]]) -> dict[str, Scores]:

@@ -40,6 +40,16 @@ def select_test(embedder: Embedder, test: Corpus, fewest_labels: int = 2) -> Cor
     return replace(kept, screen=Screen(maps, embedder.quality))
 
 
+def with_context(embedder: Embedder, test: Corpus) -> tuple[Corpus, Array]:
+    """Return the windows that a model must answer for, and a mask of those that are scored.
+
+    An HMM needs the unlabelled windows too, and must not see the true boundaries.
+    """
+    if embedder.decision.rule.uses_neighbours and are_intervals(test):
+        return cut_as_new_files(test)
+    return test, np.ones(len(test), bool)
+
+
 def are_intervals(windows: Corpus) -> bool:
     """Return whether the windows were cut from events with a duration, and not at onsets."""
     table, settings = windows.table, windows.settings

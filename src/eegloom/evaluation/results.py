@@ -82,6 +82,46 @@ class ControlScore(Result):
     score: float
     """The headline metric."""
     is_suspect: bool | None
+    model_after: Estimate | None = None
+    """For a covariate, the model's score on windows that are matched on it, if any are."""
+
+
+class Diagnosis(Result):
+    """How well one answer for each person finds those of the positive class."""
+
+    positive_class: str
+    threshold: float
+    positives: int
+    negatives: int
+    sensitivity: Estimate
+    specificity: Estimate
+
+
+class DetectionFacts(Result):
+    """What a test of events was scored on, and how."""
+
+    scoring: str
+    events: int
+    hours: float
+    """Without the unusable time."""
+    by_class: dict[str, Scores]
+
+
+class WithoutSuspects(Result):
+    """What is left of the model's result without the sources of its suspect controls."""
+
+    removed: list[str]
+    """The controls whose source was removed from the signals, for a new fit."""
+    matched: list[str]
+    """The controls that were allowed for, by scoring matched windows."""
+    windows: int
+    score: Estimate | None = None
+    """The headline metric. None if no windows match."""
+    chance_test: ChanceTest | None = None
+
+    @property
+    def at_chance(self) -> bool | None:
+        return self.chance_test.at_chance if self.chance_test else None
 
 
 class Scorecard(Result):
@@ -90,11 +130,17 @@ class Scorecard(Result):
     systems: dict[str, Scores]
     by_person: dict[str, Scores] = {}
     """The same with one answer for each person, where each has one label."""
+    diagnosis: Diagnosis | None = None
+    detection: DetectionFacts | None = None
+    commands: dict[str, Scores] = {}
+    """The metrics of each of `COMMAND_RULES`."""
     controls: dict[str, ControlScore] = {}
+    without_suspects: WithoutSuspects | None = None
     headline: str
     chance_level: float | None = None
     """None in files from the first release, which had no test against chance."""
     at_chance: bool | None = False
+    """It is false only if the model beats guessing both with and without any suspects."""
     chance_test: ChanceTest | None = None
     within_chance: dict[str, bool] = {}
     """Whether the model's difference from each baseline may be chance."""
@@ -105,14 +151,20 @@ class Scorecard(Result):
     threshold: float | None = None
     information_transfer: InformationTransfer | None = None
     onnx_bytes: dict[str, int] = {}
+    crossvalidation: dict[str, Any] | None = None
+    """In a small study, the pooled result of its cross-validation, which reports lead with."""
 
     people: int
     windows: int
     clean_windows: int = 0
     unanswered_windows: int = 0
+    guessing: list[str] = []
+    """The baselines and controls that answer no window."""
     people_left_out: int = 0
     recordings_left_out: int = 0
     people_seen_in_pretraining: int = 0
+    namesakes: int = 0
+    """In another cohort, the people who have the code of someone in training."""
     people_with_one_session: int = 0
     people_with_one_recording: int = 0
 
@@ -123,6 +175,10 @@ class Scorecard(Result):
     @property
     def metric(self) -> Metric:
         return METRICS[self.headline]
+
+    @property
+    def pooled(self) -> Self | None:
+        return self.model_validate(self.crossvalidation) if self.crossvalidation else None
 
     @property
     def kind(self) -> type[Target]:
@@ -228,12 +284,75 @@ class Details(Result):
     """By column, and then by its value."""
     controls: dict[str, Estimates] = {}
     by_person: dict[str, Estimates] = {}
+    commands: dict[str, Estimates] = {}
+    accuracy_by_time: list[tuple[float, float]] = []
+    """Seconds after the cue, with the share of the cues that are right by then."""
     data: list[DataUse] = []
+    diagnoses: list[dict[str, Any]] = []
+    """Where each person has one class: their `subject`, `true`, `predicted` and `probability`."""
     trunk_weights: dict[str, float] = {}
     calibration: CalibrationGain | None = None
     calibration_curve: list[CalibrationGain] = []
     dependence: dict[str, list[Importance]] = {}
     fewer_channels: list[CapScore] = []
+
+
+class UnitScore(Result):
+    """The headline metric of one person or, in a study of one person, of a session or recording."""
+
+    score: float
+    stratum: str
+    """Its class, if it has only one."""
+    labels_hash: str = ""
+    """A hash of its distinct true labels."""
+
+
+class PermutedScore(Result):
+    score: float
+    p_value: float
+    null: list[float]
+    """The scores with shuffled labels."""
+
+
+class PermutationTest(Result):
+    permutations: int
+    shuffled: str
+    """What exchanged labels, such as "people"."""
+    metric: str
+    by_window: PermutedScore
+    by_person: PermutedScore | None
+
+
+class Cluster(Result):
+    span_s: tuple[float, float]
+    p_value: float
+
+
+class OverTime(Result):
+    """The AUROC of decoding from one time of the trial."""
+
+    time_s: list[float]
+    scores: list[float]
+    margins: list[float]
+    generalisation: list[list[float]]
+    """By the time of training, and then by that of testing."""
+    unit: str
+    units: int
+    clusters: list[Cluster]
+
+
+class Comparison(Result):
+    """The first result's metric minus the second's, as a mean over the units that both tested."""
+
+    first: str
+    second: str
+    metric: str
+    unit: str
+    units: int
+    difference: float
+    interval: tuple[float, float]
+    p_value: float
+    simulated: bool
 
 
 class CrossValidation(Result):
@@ -247,7 +366,14 @@ class CrossValidation(Result):
     """Half of the width of each system's pooled interval."""
     intervals: Details
     people: list[dict[str, Any]]
-    """The rows of people.csv: `subject`, `windows`, and each system's headline metric."""
+    """The rows of people.csv."""
+    units: dict[str, UnitScore] = {}
+    origin: dict[str, str] = {}
+    """The commit, and the hash of the recordings."""
+    tuned: list[str] = []
+    """The settings that each fold tuned for itself."""
+    permutation_test: PermutationTest | None = None
+    over_time: OverTime | None = None
 
 
 def is_significant(p_value: float) -> bool:

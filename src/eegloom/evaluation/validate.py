@@ -3,7 +3,6 @@
 from itertools import chain
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from eegloom.core.console import log
@@ -13,22 +12,26 @@ from eegloom.corpus.provenance import data_provenance, find_recordings
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.fitting.data import ReadoutData
 from eegloom.embedder.fitting.selection import WindowSelector, with_label
+from eegloom.evaluation.conclusion import conclude, describe_windows_tested
 from eegloom.evaluation.explain.explanations import explain
-from eegloom.evaluation.new_files import are_intervals, cut_as_new_files, select_test
+from eegloom.evaluation.new_files import select_test, with_context
 from eegloom.evaluation.results import DataUse
 from eegloom.evaluation.settings import EvaluationSettings
+from eegloom.evaluation.statistics.nights import with_nights
 from eegloom.evaluation.statistics.pooling import ANSWERS_FILE, pack_answers
 from eegloom.evaluation.statistics.scores import (
     Outcomes,
-    estimate_details,
-    fill_scorecard,
-    list_predictions,
+    judge_controls,
+    list_columns,
+    list_suspects,
 )
 from eegloom.evaluation.systems.baselines import fit_systems
+from eegloom.evaluation.systems.command_rules import score_commands
 from eegloom.evaluation.systems.controls import fit_controls
 from eegloom.evaluation.systems.names import title_systems
 from eegloom.evaluation.systems.rivals import Recipe, train_rivals
 from eegloom.evaluation.systems.scoring import score_system
+from eegloom.evaluation.systems.without_sources import list_removable, score_without
 from eegloom.model import Model
 from eegloom.targets.base import belongs_to
 
@@ -52,11 +55,8 @@ def validate(
     embedder, target = model.embedder, model.embedder.config.target
     labelled = with_label(test, target.label)
     test = select_test(embedder, test, fewest_labels=1 if is_fold else 2)
-    with_context, is_labelled = test, None
-    if embedder.decision.rule.uses_neighbours and are_intervals(test):
-        # The HMM needs the unlabelled windows too, and must not see the true boundaries.
-        with_context, is_labelled = cut_as_new_files(test)
-        test = with_context.subset(is_labelled)
+    selected, (windows, is_scored) = test, with_context(embedder, test)
+    test = windows.subset(is_scored)
     check_columns("evaluation.groups", settings.groups, test.at_most(1).columns())
     log.info("Scoring the model and its baselines on %d test windows.", len(test))
 
@@ -66,37 +66,46 @@ def validate(
         train_rivals(embedder, training, validation, recipe, settings),
     ):
         log.info("Scoring: %s.", title_systems([name])[name])
-        outcome, vectors = score_system(
-            system, target, with_context, data.full_sample or data.training
-        )
-        outcomes[name] = outcome if is_labelled is None else outcome.subset(is_labelled)
+        outcome, vectors = score_system(system, target, windows, data.full_sample or data.training)
+        outcomes[name] = outcome if is_scored.all() else outcome.subset(is_scored)
         if name == "model":
-            model_vectors = vectors if is_labelled is None else vectors.subset(is_labelled)
+            model_vectors = vectors if is_scored.all() else vectors.subset(is_scored)
+    cleaned = embedder.selector.as_trunks_read(test)
+    columns = list_columns(entry.row for entry in test.entries)
+    controls = fit_controls(data, settings.choose_covariates(columns, target.label))
     answers = Outcomes(
         systems={name: outcomes[name] for name in title_systems(outcomes)},
-        controls={name: score_system(c, target, test)[0] for name, c in fit_controls(data)},
+        controls={name: score_system(control, target, cleaned)[0] for name, control in controls},
+        commands=score_commands(embedder, model_vectors),
+        columns=columns,
         headline=target.headline,
         label_is_personal=all(
             belongs_to(c, target.label, "subject") for c in (data.training, test)
         ),
     )
-    details = estimate_details(answers, settings.resamples, settings.groups).updated(
+    suspects = [] if is_fold else list_suspects(judge_controls(answers))
+    if sources := list_removable(embedder.config, suspects):
+        refitted = score_without(sources, embedder, training, validation, selected)
+        answers = answers.with_refit(sources, refitted)
+    facts = _describe_test(model, labelled, test)
+    facts |= target.measure_speed(test, answers.model.metrics)
+    scorecard, details, tables = conclude(answers, settings, facts)
+    details = details.updated(
         data=_count_used(embedder.selector, training, validation, labelled, test),
         trunk_weights=dict(zip(embedder.trunks, embedder.readout.shares.tolist(), strict=True)),
     )
-    facts = _describe_test(model, labelled, test)
-    facts |= target.measure_speed(test, answers.model.measure(np.ones(len(answers.model.windows))))
     figures: dict[str, Figure] = {}
     if not is_fold:
         details, figures = explain(embedder, data, model_vectors, answers, details, settings)
-    return Findings(
+    findings = Findings(
         model.provenance | data_provenance(test),
-        fill_scorecard(answers, details, facts).to_json(),
+        scorecard.to_json(),
         documents={"validation.json": details.to_json()},
-        tables={"predictions.csv": list_predictions(answers.model)},
+        tables=tables,
         arrays={ANSWERS_FILE: pack_answers(answers)},
         figures=figures,
     )
+    return findings if is_fold else with_nights(findings, answers.model)
 
 
 def _count_used(
@@ -128,16 +137,8 @@ def _describe_test(model: Model, labelled: Corpus, test: Corpus) -> dict[str, An
     """Return what a reader must know of the test to judge its metrics."""
     embedder = model.embedder
     seen_before = find_recordings(test, embedder.config.provenance.developed_on)
-    facts = {
-        "label": embedder.config.label,
-        "target": embedder.config.target_kind,
-        "held_out": test.held_out,
-        "people": len(test.distinct("subject")),
-        "windows": len(test),
-        "clean_windows": int(test.clean.sum()),
-        "threshold": embedder.decision.threshold,
-        "people_seen_in_pretraining": len({test.entries[n].row.person for n in seen_before}),
-    } | embedder.config.target.describe(test)
+    facts = describe_windows_tested(embedder, test)
+    facts["people_seen_in_pretraining"] = len({test.entries[n].row.person for n in seen_before})
     for name, column in (("people", "subject"), ("recordings", "recording")):
         facts[f"{name}_left_out"] = len(labelled.distinct(column)) - len(test.distinct(column))
     if embedder.config.trunks.encoder:

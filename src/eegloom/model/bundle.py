@@ -16,25 +16,25 @@ from eegloom.embedder.foreign.build import TrustedCode
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.trunks import CustomTrunks
 from eegloom.encoder.network import Encoder
-from eegloom.model.calibration import calibrate_embedder, check_same_calibration
+from eegloom.model.calibration import calibrate_embedder, check_same_calibration, refit_commands
+from eegloom.model.decoded import Decoded
 from eegloom.model.decoding import decode_tokens
 from eegloom.model.engines import EmbedderRunner, Engine, TokenizerRunner, check_engine
-from eegloom.model.results import Decoded, Embeddings, Predictions, Tokens
+from eegloom.model.events import Events
+from eegloom.model.reading import Cutting, read_windows, split_options
+from eegloom.model.results import Embeddings, Predictions, Tokens
 from eegloom.model.stream import Stream
-from eegloom.model.window_embedder import WindowEmbedder
 from eegloom.preprocessing.inputs.open_windows import open_windows
 from eegloom.preprocessing.inputs.sources import ArrayInfo, Source
-from eegloom.preprocessing.other_caps import map_channels
 from eegloom.preprocessing.settings import PreprocessSettings
 from eegloom.recordings.electrodes.channels import recorded_names
 from eegloom.recordings.electrodes.head_frame import Position
 from eegloom.recordings.options import Unit
-from eegloom.targets.classes.neighbours import find_followers
 from eegloom.targets.decision import Decision
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.hardware import choose_device
 
-_FIXED_SETTINGS = ("window_s", "baseline_s", "rate_hz", "scale_uv")
+_FIXED_SETTINGS = ("window_s", "baseline_s", "rate_hz", "scale_uv", "clean", "eye_channels")
 
 
 class ModelConfig(Stored):
@@ -91,7 +91,7 @@ class Model:
         if tokenizer and embedder:
             tokenizer.config.check_signals(embedder.config.preprocess)
         config = ModelConfig(
-            preprocess=configs[0].preprocess.back_to_back(),
+            preprocess=configs[0].preprocess.for_new_files(),
             simulated=any(config.provenance.simulated for config in configs),
             has_tokenizer=tokenizer is not None,
             has_encoder=encoder is not None,
@@ -260,32 +260,11 @@ class Model:
             events: True, or a file of events, gives a window for each trial. Trials are those of
                 the model's classes or, if it has none, of every event.
             start_s: Cut the windows at these times.
-            stride_s: Start a window this often. By default, windows lie back to back.
+            stride_s: Start a window this often. By default, windows lie back to back, or as a
+                rule for events or commands needs them.
         """
-        if start_s is not None and (events or stride_s):
-            raise EegloomError("start_s places the windows, so it takes no events or stride_s.")
-        runner, settings = self._require_embedder(), self._settings_for(source, stride_s)
-        settings = settings.keeping_channels(self.channels)
         array_info = ArrayInfo(rate_hz, channels, unit, positions)
-        with open_windows(source, settings, array_info, preprocessed, events, start_s) as opened:
-            name, signal, windows = opened.name, opened.signal, opened.windows
-            found = map_channels(
-                name, self.channels, self.positions, opened.recording, signal.montage, signal.flat
-            )
-            window_embedder = WindowEmbedder(runner, settings, found, name)
-            read = window_embedder.embed(opened.batches(found), len(windows))
-        window_embedder.warn_if_unlike_training()
-        window_embedder.warn_of_bad_signal(read.quality)
-        follows = find_followers(windows.start_s, settings.window_s)
-        return Embeddings(
-            embeddings=read.vectors,
-            start_s=windows.start_s,
-            clean=~windows.flagged[:, found.columns].any(axis=1) & read.quality.is_intact,
-            labels=windows.classes,
-            simulated=opened.recording.simulated or self.config.simulated,
-            model=self.fingerprint,
-            **runner.decision.rule.answer(read.for_decision, follows)._asdict(),
-        )
+        return self._read(source, array_info, Cutting(preprocessed, events, start_s, stride_s))[0]
 
     def predict(self, source: Source, **options: Any) -> Predictions:
         """Return each window's class with its probabilities, or its value.
@@ -293,22 +272,52 @@ class Model:
         The arguments are those of `embed`.
         """
         self.require_predictor()
-        return self.embed(source, **options).without_vectors()
+        read, _ = self._read(source, *split_options(options), self.decision.rule.dimensions_read)
+        return read.without_vectors()
+
+    def detect(self, source: Source, **options: Any) -> Events:
+        """Return the events in a continuous recording, for a model whose target is events.
+
+        The arguments are those by which `embed` describes an array.
+        """
+        rule, (array_info, cutting) = self.decision.rule, split_options(options)
+        if not (rule.event_rule and self.embedder.config.target_kind == "events"):
+            raise EegloomError(
+                "This model detects no events. Train one with embedder.target=events."
+            )
+        if not (
+            cutting.is_continuous
+            and rule.event_rule.fits(self._settings_for(source, cutting.stride_s))
+        ):
+            raise EegloomError(
+                f"A detector reads a window every {rule.event_rule.stride_s:g} s, as its "
+                "thresholds were fitted on. It takes no other stride, no events and no start_s."
+            )
+        read, end_s = self._read(source, array_info, cutting, rule.dimensions_read)
+        window_s = self.config.preprocess.window_s
+        return Events.find(read.without_vectors(), rule.event_rule, window_s, end_s)
 
     def calibrate(
-        self, *results: Embeddings, unlabelled: bool = False, provenance: Provenance | None = None
+        self,
+        *results: Embeddings,
+        runs: Sequence[Embeddings] = (),
+        unlabelled: bool = False,
+        provenance: Provenance | None = None,
     ) -> Self:
         """Return a copy whose answers are adapted to one person. Its vectors stay the same.
 
         Args:
             *results: What `embed` or a stream returned for that person, with their `labels`.
                 Only the windows with usable signal count.
+            runs: For a model with an idle class, each of those recordings again, as `embed` or a
+                stream returns it without events. Its rule for commands is refitted on them.
             unlabelled: Ignore the labels. The class priors in `results` must then be close to
                 those of training.
             provenance: The recordings that `results` are from, to add to the copy's provenance.
         """
         self.require_predictor()
         embedder = calibrate_embedder(self._require_embedder(), results, unlabelled, provenance)
+        embedder.decision = refit_commands(embedder.decision, self.config.preprocess, results, runs)
         calibrated = copy.copy(self)
         calibrated._embedder = EmbedderRunner(embedder, self._require_embedder().engine)
         simulated = self.config.simulated or embedder.config.provenance.simulated
@@ -332,7 +341,7 @@ class Model:
         Args:
             rate_hz: The chunks' sampling rate.
             channels: The chunks' channel names, in order.
-            stride_s: Start a window this often. By default, windows lie back to back.
+            stride_s: Start a window this often. The default is that of `embed`.
             unit: The chunks' unit.
             events: Cut a trial for each event that `Stream.mark` announces, and no other window.
             adapt: Keep calibrating to the person, without labels, on the last 500 usable windows.
@@ -340,6 +349,7 @@ class Model:
         """
         if events and stride_s is not None:
             raise EegloomError("events=True puts a window at each trial, so it takes no stride_s.")
+        stride_s = stride_s or (None if events else self._stride_of_commands)
         model = self if stride_s is None else self.with_settings(stride_s=stride_s)
         return Stream(
             self._require_embedder(),
@@ -374,7 +384,10 @@ class Model:
         The tokenizer reads whole seconds, so the model's window is rounded up to those.
         """
         runner = self._require_tokenizer()
-        settings = self._settings_for(source, stride_s).for_tokenizer()
+        given = self._settings_for(source, stride_s)
+        settings = given.for_tokenizer()
+        if stride_s:  # A detector's own stride is not the tokenizer's.
+            settings = settings.model_copy(update={"stride_s": given.stride_s})
         array_info = ArrayInfo(rate_hz, channels, unit)
         with open_windows(source, settings, array_info, preprocessed) as opened:
             opened.signal.require_signal()
@@ -401,6 +414,20 @@ class Model:
                 "Decode with the model that made them."
             )
         return decode_tokens(runner.tokenizer, tokens)
+
+    @property
+    def _stride_of_commands(self) -> float | None:
+        rule = self.decision.rule.event_rule
+        return rule.stride_s if rule and not self.config.preprocess.stride_s else None
+
+    def _read(
+        self, source: Source, array_info: ArrayInfo, cutting: Cutting, kept: int | None = None
+    ) -> tuple[Embeddings, float]:
+        stride_s = cutting.stride_s or (self._stride_of_commands if cutting.is_continuous else None)
+        runner, settings = self._require_embedder(), self._settings_for(source, stride_s)
+        return read_windows(
+            runner, settings, source, array_info, cutting, kept, self.config.simulated
+        )
 
     def _require_embedder(self) -> EmbedderRunner:
         if self._embedder is None:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,10 @@ from eegloom.embedder.network import Embedder
 from eegloom.model.engines import EmbedderRunner, weights_of
 from eegloom.model.result_files import WouldOverwriteError
 from eegloom.model.results import Embeddings
+from eegloom.preprocessing.settings import PreprocessSettings
+from eegloom.targets.commands.idle import Cues, refit_threshold
 from eegloom.targets.decision import Decision, Rule
+from eegloom.targets.events.run import Run
 
 _FEWEST_UNLABELLED = 10
 
@@ -53,6 +57,32 @@ def calibrate_embedder(
         log.info("The calibrated model has no int8 form.")
         embedder.int8 = None
     return embedder
+
+
+def refit_commands(
+    decision: Decision,
+    settings: PreprocessSettings,
+    trials: Sequence[Embeddings],
+    runs: Sequence[Embeddings],
+) -> Decision:
+    """Refit a calibrated decision's rule for commands, if it has one, on the person's `runs`."""
+    if not (rule := decision.rule.event_rule):
+        return decision
+    if len(runs) != len(trials) or any(run.commands is None for run in runs):
+        raise EegloomError(
+            "This model gives commands, so calibrate needs each recording twice: "
+            "calibrate(model.embed(file, events=True), runs=[model.embed(file)])."
+        )
+    replays, least_s = [], settings.event_offset_s + settings.window_s
+    for cued, run in zip(trials, runs, strict=True):
+        onset_s = cued.start_s - settings.event_offset_s
+        cues = Cues.until_next(onset_s, np.full(len(onset_s), np.inf), cued.labels, least_s)
+        answers = decision.rule.answer(run.embeddings * run.answered[:, None])
+        probabilities, classes = np.asarray(answers.probabilities), decision.rule.class_names
+        replays.append(
+            (Run(run.start_s, probabilities, classes, settings.window_s, rule.stride_s), cues)
+        )
+    return replace(decision, rule=replace(decision.rule, event_rule=refit_threshold(rule, replays)))
 
 
 def count_unlabelled_needed(rule: Rule) -> int:

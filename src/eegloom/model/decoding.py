@@ -4,7 +4,8 @@ import numpy as np
 import torch
 
 from eegloom.core.errors import EegloomError
-from eegloom.model.results import Decoded, Tokens
+from eegloom.model.decoded import Decoded
+from eegloom.model.results import Tokens
 from eegloom.recordings.electrodes.channels import modern_name
 from eegloom.recordings.source import MAX_DAYS
 from eegloom.tokenizer.network import Tokenizer

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from eegloom.core.console import log, progress
 from eegloom.core.errors import EegloomError, bullet_list, suggest_spelling
+from eegloom.corpus.provenance import file_provenance
 from eegloom.corpus.store import EVENT
 from eegloom.model.bundle import Model
 from eegloom.model.galleries.gallery import Gallery
@@ -121,6 +122,12 @@ def configure_for_file(
     if dataset or changes:
         return model.with_settings(dataset=dataset, **changes)
     return model
+
+
+def was_developed_on(model: Model, file: InputFile) -> bool:
+    """Return whether training or calibration read this recording, under any name or header."""
+    hashes = file_provenance(file.path, model.config.preprocess, file.events_file).developed_on
+    return not set(hashes).isdisjoint(model.provenance.developed_on)
 
 
 def enroll_file(

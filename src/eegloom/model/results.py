@@ -1,29 +1,18 @@
-"""The vectors, predictions, tokens and decoded signals that a model returns."""
+"""The vectors, predictions and tokens that a model returns."""
 
-import math
 import reprlib
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import ClassVar, Self
-from zipfile import is_zipfile
 
-import edfio
 import numpy as np
 
 from eegloom.core.arrays import Array, open_arrays, save_arrays
-from eegloom.core.errors import EegloomError
-from eegloom.core.storage import atomic_write
 from eegloom.model.result_files import TABLE_ENDINGS, save_table
-from eegloom.recordings.formats.edf import SIMULATOR_MARK
-
-_DECODED_MARK = "decoded-from-tokens"
-"""The word in an EDF header that tells a decoded waveform from a real recording."""
-_EDF_HEADER_BYTES = 256
-_EDF_LABEL_LENGTH = 16
 
 
-class _Result:
+class ArrayResult:
     """The base of dataclasses whose fields are saved as the arrays of an .npz file."""
 
     VERSION: ClassVar[int] = 1
@@ -43,7 +32,7 @@ class _Result:
 
 
 @dataclass(frozen=True, repr=False)
-class Embeddings(_Result):
+class Embeddings(ArrayResult):
     """One vector for each window of a recording, as `Model.embed` returns them.
 
     Attributes:
@@ -62,6 +51,8 @@ class Embeddings(_Result):
         model: The fingerprint of the model that made the vectors. A gallery refuses vectors with
             another model's fingerprint.
         predicted: The (window,) likeliest classes, or values. A model of people gives None.
+        commands: The (window,) commands, each given at its window's end, with empty text for none.
+            It is None unless the model has a rule for these windows.
     """
 
     embeddings: Array
@@ -74,6 +65,7 @@ class Embeddings(_Result):
     probabilities: Array | None = None
     model: str | None = None
     predicted: Array | None = None
+    commands: Array | None = None
 
     def __post_init__(self) -> None:
         if not self.answered.size:  # Vectors that a caller made need no flags.
@@ -87,7 +79,8 @@ class Embeddings(_Result):
         """Write a table if `path` ends in .parquet or .csv, and otherwise an .npz file.
 
         A table has a row for each window. Its columns are start_s, clean, label, simulated,
-        answered, p_<class> for each class or else a value's predicted, and e0, e1 and so on.
+        answered, p_<class> for each class or else a value's predicted, any command, and
+        e0, e1 and so on.
         """
         columns = {} if self.classes or self.predicted is None else {"predicted": self.predicted}
         columns |= {f"e{number}": values for number, values in enumerate(self.embeddings.T)}
@@ -95,7 +88,7 @@ class Embeddings(_Result):
 
 
 @dataclass(frozen=True, repr=False)
-class Predictions(_Result):
+class Predictions(ArrayResult):
     """A class or a value for each window, as `Model.predict` returns them.
 
     The attributes are those of `Embeddings`, without the vectors.
@@ -110,18 +103,19 @@ class Predictions(_Result):
     classes: tuple[str, ...] | None = None
     probabilities: Array | None = None
     model: str | None = None
+    commands: Array | None = None
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a table if `path` ends in .parquet or .csv, and otherwise an .npz file.
 
-        A table's columns are start_s, clean, label, simulated, answered, any p_<class>, and
-        predicted.
+        A table's columns are start_s, clean, label, simulated, answered, any p_<class>, any
+        command, and predicted.
         """
         _save_answers(self, Path(path), {"predicted": self.predicted})
 
 
 @dataclass(frozen=True, repr=False)
-class Tokens(_Result):
+class Tokens(ArrayResult):
     """The codes for each second of each channel, as `Model.tokenize` returns them.
 
     Attributes:
@@ -157,84 +151,6 @@ class Tokens(_Result):
             )
 
 
-@dataclass(frozen=True, repr=False)
-class Decoded(_Result):
-    """The spectra, and perhaps the waveform, that `Model.decode` rebuilds from tokens.
-
-    Attributes:
-        amplitude: The (window, channel, patch, bin) two-sided amplitude spectra, standardised over
-            each window as in LaBraM.
-        frequency_hz: The (bin,) frequencies, which rise to half the sampling rate and fall again.
-        microvolts: The (window, channel, sample) waveform. It is None for tokens of one level,
-            which keep only the spectrum.
-        phase: Standardised angles in the shape of `amplitude`. It is None unless the tokenizer has
-            LaBraM's architecture.
-        start_s: The (window,) times at which the windows start, in seconds.
-        channels: The names of the channels, in the order of the arrays' second axis.
-        simulated: Whether the recording is simulated, or the model was trained on simulated data.
-    """
-
-    amplitude: Array
-    frequency_hz: Array
-    microvolts: Array | None
-    phase: Array | None
-    start_s: Array
-    channels: tuple[str, ...]
-    simulated: bool
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write every array to an .npz file, or the waveform to an .edf file.
-
-        In an EDF file each window lies at its own start time. Spans that no window covers
-        are 0, and are annotated as BAD_gap.
-
-        Raises:
-            EegloomError: `path` has another extension, or is an existing file that this method
-                did not write, or is an .edf file and there is no waveform.
-        """
-        extension = Path(path).suffix.lower()
-        if extension not in (".npz", ".edf"):
-            raise EegloomError(f"{path} must end in .edf, for the waveform, or .npz, for spectra.")
-        if Path(path).exists() and not _is_decoded_file(Path(path)):
-            raise EegloomError(f"{path} exists, and `decode` did not write it. Name another file.")
-        if extension == ".npz":
-            super().save(path)
-            return
-        with atomic_write(Path(path)) as draft:
-            self._build_edf().write(draft)
-
-    def _build_edf(self) -> edfio.Edf:
-        if self.microvolts is None:
-            raise EegloomError(
-                "One level keeps spectra and not the waveform. Write an .npz file, or train with "
-                "tokenizer.levels=8."
-            )
-        rate_hz = self.amplitude.shape[-1]  # A one-second patch has one bin for each sample.
-        waveform, gaps_s = _join_windows(self.microvolts, self.start_s, rate_hz)
-        limits_uv = np.ceil(np.abs(waveform).max(1)) + 1
-        signals = [
-            edfio.EdfSignal(
-                samples.astype(float),
-                rate_hz,
-                label=name.encode("ascii", "replace").decode()[:_EDF_LABEL_LENGTH],
-                physical_dimension="uV",
-                physical_range=(-limit, limit),
-            )
-            for name, samples, limit in zip(self.channels, waveform, limits_uv, strict=True)
-        ]
-        return edfio.Edf(
-            signals,
-            recording=edfio.Recording(
-                equipment_code=SIMULATOR_MARK if self.simulated else "eegloom",
-                additional=[_DECODED_MARK],
-            ),
-            annotations=[
-                edfio.EdfAnnotation(start, stop - start, "BAD_gap")
-                for start, stop in gaps_s.tolist()
-            ],
-        )
-
-
 def _save_answers(
     result: Embeddings | Predictions, path: Path, last_columns: dict[str, Array]
 ) -> None:
@@ -248,32 +164,6 @@ def _save_answers(
     if result.classes and result.probabilities is not None:
         for name, probabilities in zip(result.classes, result.probabilities.T, strict=True):
             columns[f"p_{name}"] = probabilities
+    if result.commands is not None:
+        columns["command"] = result.commands
     save_table(path, result.VERSION, columns | last_columns)
-
-
-def _is_decoded_file(path: Path) -> bool:
-    """Return whether the file is empty or `Decoded.save` wrote it, so that nothing is lost."""
-    if is_zipfile(path):
-        with np.load(path) as saved:
-            return "amplitude" in saved
-    with path.open("rb") as file:
-        header = file.read(_EDF_HEADER_BYTES)
-    return not header or _DECODED_MARK.encode() in header
-
-
-def _join_windows(windows: Array, start_s: Array, rate_hz: int) -> tuple[Array, Array]:
-    """Lay (window, channel, sample) windows out in time, padded with zeros to a whole second.
-
-    Return the (channel, sample) waveform, and the (gap, 2) start and stop times, in seconds, of
-    the spans that no window covers.
-    """
-    _, channels, length = windows.shape
-    starts = np.round(start_s * rate_hz).astype(int)
-    samples = math.ceil((starts.max() + length) / rate_hz) * rate_hz
-    waveform = np.zeros((channels, samples), np.float32)
-    covered = np.zeros(samples, bool)
-    for start, window in zip(starts, windows, strict=True):
-        waveform[:, start : start + length] = window
-        covered[start : start + length] = True
-    edges = np.flatnonzero(np.diff(covered, prepend=True, append=True))
-    return waveform, edges.reshape(-1, 2) / rate_hz

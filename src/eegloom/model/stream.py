@@ -13,16 +13,20 @@ from eegloom.core.errors import EegloomError, prefix_errors
 from eegloom.model.calibration import count_unlabelled_needed
 from eegloom.model.engines import EmbedderRunner
 from eegloom.model.results import Embeddings
+from eegloom.model.stream_commands import CuedCommands, FreeCommands, Window
 from eegloom.model.window_embedder import WindowEmbedder
 from eegloom.preprocessing.inputs.sources import ArrayInfo
 from eegloom.preprocessing.live import LiveSignal
 from eegloom.preprocessing.other_caps import map_channels
+from eegloom.preprocessing.sample_clock import SampleClock
 from eegloom.preprocessing.settings import PreprocessSettings
 from eegloom.targets.classes.neighbours import find_followers
 from eegloom.targets.decision import Answers
 
 _NAME = "The stream"
 _MAX_MARK_DELAY_S = 10
+_MOST_LOST_SHARE = 0.1
+_FILLED_WINDOWS = 1.5
 _REMEMBERED_WINDOWS = 32
 _ADAPTING_WINDOWS = 500
 _WINDOWS_BEFORE_COMPARING = 20
@@ -31,8 +35,9 @@ _WINDOWS_BEFORE_COMPARING = 20
 class Stream:
     """Online inference on chunks of samples as they arrive. `Model.stream` makes one.
 
-    Times are in seconds from the first sample that was pushed. A window's result depends on no
-    sample after its end, nor on how the samples were split into chunks.
+    Times are in seconds from the first sample that was pushed, or those of its timestamps. A
+    window's result depends on no sample after its end, nor on how the samples were split into
+    chunks.
     """
 
     def __init__(
@@ -59,56 +64,97 @@ class Stream:
                 _NAME, config.channels, config.positions, signal.recording, signal.montage
             )
         self._reader = WindowEmbedder(runner, settings, self._channel_map, _NAME)
-        self._marks: list[tuple[float, str]] = []
-        self._completed = 0
+        self._clock = SampleClock(signal.rate_hz, _FILLED_WINDOWS * settings.window_s)
+        self._commands = self._choose_commands()
+        self._marks: list[Window] = []
+        self._trials = self._completed = 0
         self._recent: deque[tuple[float, Array]] = deque(maxlen=_REMEMBERED_WINDOWS)
+        self.electrodes: dict[str, str] = {}
+        """Whether each of the model's channels was good, bad or missing in the latest window."""
 
     @property
     def time_s(self) -> float:
         """The time of the next sample, in seconds."""
-        return self._signal.received / self._signal.rate_hz
+        return self._clock.time_of(self._position_s)
 
     def mark(self, onset_s: float, label: str = "") -> None:
         """Announce an event at `onset_s`. A later `push` returns its trial, with `label`.
 
-        The event may be in the future, or in the past if its trial ended at most 10 s ago.
+        The event may be in the future, or in the past if its first window ended at most 10 s ago.
+        With `preprocess.trial_s`, a trial has several windows, of which one gives its command.
         """
         if not self._events:
             raise EegloomError("Only a stream that was made with events=True takes events.")
-        start_s = onset_s + self._settings.event_offset_s
-        if not max(0, self._earliest_mark_s) <= start_s < math.inf:
+        start_s, stopping = onset_s + self._settings.event_offset_s, self._rule.stopping_rule
+        if not (math.isfinite(start_s) and self._clock.position_of(start_s) >= self._earliest_s):
             raise EegloomError(
                 f"The trial of an event at {onset_s:g} s would start at {start_s:g} s, but the "
-                f"stream holds samples from {max(0, self._earliest_mark_s):g} s on. Times count "
-                f"from its first sample, and it is now at {self.time_s:g} s."
+                f"stream holds samples from {self._clock.time_of(self._earliest_s):g} s on. Times "
+                f"count from its first sample or by its timestamps, and it is now at "
+                f"{self.time_s:g} s."
             )
-        rate_hz = self._settings.rate_hz
-        heapq.heappush(self._marks, (round(start_s * rate_hz) / rate_hz, str(label)))
+        self._trials += 1
+        for step in range(stopping.windows if stopping else 1):
+            later_s = step * stopping.stride_s if stopping else 0
+            heapq.heappush(self._marks, Window(start_s + later_s, str(label), self._trials, step))
 
-    def push(self, chunk: ArrayLike) -> Embeddings:
+    def push(self, chunk: ArrayLike, timestamps: ArrayLike | None = None) -> Embeddings:
         """Take a (channel, sample) chunk of any length, and embed the windows that it completes.
 
         The result has no rows if the chunk completes no window.
+
+        Args:
+            chunk: The samples.
+            timestamps: Each sample's time in seconds. All the stream's times are then on that
+                clock, so that lost samples shift nothing. A window that lacks over a tenth of its
+                samples gets no answer.
         """
+        window_s, times_s = (
+            self._settings.window_s,
+            None if timestamps is None else np.asarray(timestamps, float),
+        )
         with prefix_errors(_NAME):
-            self._signal.append(np.asarray(chunk))
-            earlier, complete = self._completed, list(self._complete_windows())
-            start_s, unflagged = [time_s for time_s, _ in complete], list[bool]()
+            self._signal.append(
+                self._clock.fill_gaps(self._signal.check(np.asarray(chunk)), times_s)
+            )
+            earlier, windows = self._completed, list(self._complete_windows())
+            start_s, unflagged = [window.start_s for window in windows], list[bool]()
+            lost = np.array([self._clock.lost_share(at_s, at_s + window_s) for at_s in start_s])
+            shifts_s = [
+                self._clock.time_of(at_s + window_s) - (at_s + window_s) for at_s in start_s
+            ]
             try:
                 read = self._reader.embed(self._cut_windows(start_s, unflagged), len(start_s))
             finally:
-                self._signal.forget_before(self._earliest_mark_s)
+                self._signal.forget_before(self._earliest_s)
+                self._clock.forget_before(self._earliest_s)
         if earlier < _WINDOWS_BEFORE_COMPARING <= self._completed:
             self._reader.warn_if_unlike_training()
+        answers = self._answer(start_s, read.for_decision * (lost <= _MOST_LOST_SHARE)[:, None])
+        if windows:
+            states = np.where(read.quality.bad[-1], "bad", "good")
+            states = np.where(self._channel_map.present, states, "missing").tolist()
+            self.electrodes = dict(zip(self._runner.embedder.config.channels, states, strict=True))
         return Embeddings(
             embeddings=read.vectors,
-            start_s=np.array(start_s, float),
+            start_s=np.add(start_s, shifts_s),
             clean=np.array(unflagged, bool) & read.quality.is_intact,
-            labels=np.array([label for _, label in complete], str),
+            labels=np.array([window.label for window in windows], str),
             simulated=self._simulated,
             model=self._fingerprint,
-            **self._answer(start_s, read.for_decision)._asdict(),
+            commands=self._commands.decide(windows, np.asarray(answers.probabilities))
+            if self._commands
+            else None,
+            **answers._asdict(),
         )
+
+    def _choose_commands(self) -> FreeCommands | CuedCommands | None:
+        rule, classes = self._rule, self._rule.class_names
+        if self._events:
+            return CuedCommands(rule.stopping_rule, classes) if rule.stopping_rule else None
+        if rule.event_rule and rule.event_rule.fits(self._settings):
+            return FreeCommands(rule.event_rule, classes, self._settings.window_s)
+        return None
 
     def _cut_windows(self, start_s: list[float], unflagged: list[bool]) -> Iterator[Array]:
         """Yield each window as a batch of one, and append to `unflagged` whether it has no flag."""
@@ -118,19 +164,31 @@ class Stream:
             yield self._channel_map.apply(window)[None]
 
     @property
-    def _earliest_mark_s(self) -> float:
-        return self.time_s - self._settings.window_s - _MAX_MARK_DELAY_S
+    def _position_s(self) -> float:
+        return self._signal.received / self._signal.rate_hz
 
-    def _complete_windows(self) -> Iterator[tuple[float, str]]:
-        """Yield, once each, the start and the label of the windows whose samples have all come."""
-        while (start_s := self._next_start_s()) is not None and self._signal.has_window(start_s):
-            self._completed += 1
-            yield heapq.heappop(self._marks) if self._events else (start_s, "")
+    @property
+    def _earliest_s(self) -> float:
+        """The first position at which a window can still start."""
+        return max(0, self._position_s - self._settings.window_s - _MAX_MARK_DELAY_S)
 
-    def _next_start_s(self) -> float | None:
-        if self._events:
-            return self._marks[0][0] if self._marks else None
-        return self._completed * self._settings.stride_samples / self._settings.rate_hz
+    def _complete_windows(self) -> Iterator[Window]:
+        """Yield, once each, the windows whose samples have all come. They start at positions."""
+        while (window := self._next_window()) and self._signal.has_window(window.start_s):
+            if self._events:
+                heapq.heappop(self._marks)
+            if window.start_s >= 0:  # A mark may have come before the first timestamp.
+                self._completed += 1
+                yield window
+
+    def _next_window(self) -> Window | None:
+        rate_hz = self._settings.rate_hz
+        if not self._events:
+            return Window(self._completed * self._settings.stride_samples / rate_hz)
+        if not self._marks:
+            return None
+        position_s = self._clock.position_of(self._marks[0].start_s)
+        return self._marks[0]._replace(start_s=round(position_s * rate_hz) / rate_hz)
 
     def _answer(self, start_s: list[float], vectors: Array) -> Answers:
         """Answer the new windows. Adaptation, and smoothing over neighbours, use no later ones."""

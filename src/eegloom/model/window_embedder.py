@@ -39,8 +39,13 @@ class WindowEmbedder:
         self._present = found.present
         self._measures: list[Array] = []
 
-    def embed(self, batches: Iterable[Array], windows: int) -> JudgedVectors:
-        """Read batches of (window, channel, sample) in which missing channels are 0."""
+    def embed(
+        self, batches: Iterable[Array], windows: int, kept: int | None = None
+    ) -> JudgedVectors:
+        """Read batches of (window, channel, sample) in which missing channels are 0.
+
+        Only the first `kept` values of each vector are returned.
+        """
         embedder = self._runner.embedder
         qualities = [Quality(np.empty((0, len(self._present)), bool), np.empty(0, bool))]
 
@@ -53,7 +58,7 @@ class WindowEmbedder:
                 # A cap with fewer channels is measured by those that it has.
                 is_read = batch.any(axis=(0, 2)) | ~batch.any()
                 self._measures.append(measure_windows(batch[:, is_read], self._settings))
-            return self._runner.embed(batch)
+            return self._runner.embed(batch)[:, :kept]
 
         vectors = np.empty((0, embedder.readout.dimensions), np.float32)
         if windows:

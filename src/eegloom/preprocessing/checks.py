@@ -49,5 +49,8 @@ def window_warnings(flagged: Array) -> list[str]:
     One noisy window is no sign of a fault, and scikit-learn hands Epochs over one at a time.
     """
     if len(flagged) > 1 and flagged.any(axis=1).all():
-        return ["every window has a flat, missing, clipped or too large channel"]
+        return [
+            "every window has a flat, missing, clipped or too large channel. If the samples are "
+            "no microvolts, set preprocess.unit or preprocess.gain"
+        ]
     return []

@@ -39,13 +39,16 @@ class LiveSignal:
         """The number of samples so far."""
         return self._forgotten + self._samples.shape[1]
 
-    def append(self, chunk: Array) -> None:
+    def check(self, chunk: Array) -> Array:
         channels = len(self._samples)
         if chunk.ndim != 2 or len(chunk) != channels or chunk.dtype.kind not in "fiu":
             raise EegloomError(
                 f"the chunk is {chunk.dtype} {chunk.shape}, but {channels} channels need numbers "
                 f"of the shape ({channels}, samples)"
             )
+        return chunk
+
+    def append(self, chunk: Array) -> None:
         self._samples = np.hstack([self._samples, chunk], dtype=np.float32)
 
     def forget_before(self, time_s: float) -> None:

@@ -8,16 +8,20 @@ from pydantic import Field, PositiveFloat, field_serializer, field_validator, mo
 
 from eegloom.core.console import log
 from eegloom.core.errors import suggest_spelling
-from eegloom.recordings.electrodes.channels import electrode
+from eegloom.recordings.electrodes.channels import electrode, standard_name
 from eegloom.recordings.options import ReadingOptions
 
 _SAME_FOR_ALL = (
     "window_s",
     "baseline_s",
+    "trial_s",
     "rate_hz",
     "scale_uv",
     "store_as",
     "max_flagged_share",
+    "clean",
+    "extra_channels",
+    "eye_channels",
     "datasets",
 )
 _EVENT_SETTINGS = (
@@ -26,9 +30,11 @@ _EVENT_SETTINGS = (
     "stage_s",
     "event_offset_s",
     "event_windows",
+    "trial_s",
+    "unscored",
     "baseline_s",
 )
-_WINDOW_SETTINGS = ("window_s", "stride_s", "max_flagged_share")
+_WINDOW_SETTINGS = ("window_s", "stride_s", "max_flagged_share", "clean")
 
 
 class PreprocessSettings(ReadingOptions):
@@ -36,7 +42,8 @@ class PreprocessSettings(ReadingOptions):
     """Each window or trial lasts this many seconds, from 0.1 to 60. The tokenizer trains on
     windows that are rounded up to whole seconds."""
     stride_s: float | None = Field(None, ge=0.05)
-    """A new window starts every so many seconds. With null, windows run back to back."""
+    """A new window starts every so many seconds. With null, windows run back to back, unless
+    they slide over events, whose length then sets the step."""
     rate_hz: int = Field(200, ge=100, le=1000, multiple_of=4)
     """Every recording is resampled to this rate."""
     high_pass_hz: float = Field(0.1, ge=0.01)
@@ -46,6 +53,9 @@ class PreprocessSettings(ReadingOptions):
     mains_hz: Literal["auto"] | tuple[Annotated[float, Field(ge=10, le=400)], ...] = "auto"
     """These frequencies are notched out, such as [50]. With auto, they are those that the training
     recordings state or show."""
+    clean: tuple[Literal["eyes", "bursts"], ...] = ()
+    """The model corrects each window for these artefacts: eyes subtracts blinks and gaze, and
+    bursts removes short, loud ones. Scores often fall, and then owe more to the brain."""
     scaling: Literal["fixed", "robust"] = "fixed"
     """With robust, each channel of each recording is first scaled to a typical amplitude of 20 uV.
     With fixed, amplitudes stay as they were recorded."""
@@ -63,15 +73,21 @@ class PreprocessSettings(ReadingOptions):
     background: str | None = Field(None, min_length=1)
     """Time that none of those events covers gets this class, such as bckg between seizures. With
     null, it gives no trials."""
+    unscored: tuple[str, ...] = ()
+    """Events with these codes mark time that nobody scored, which is then no background."""
     event_offset_s: float = 0.0
     """A trial starts this many seconds after its event, or before it if the value is negative."""
     baseline_s: PositiveFloat | None = None
     """Baseline correction subtracts the mean of each window's first baseline_s seconds. For the
     0.2 s before an event, write 0.2 here and -0.2 in event_offset_s."""
-    event_windows: Literal["auto", "onset", "interval"] = "auto"
+    event_windows: Literal["auto", "onset", "interval", "sliding"] = "auto"
     """With onset, each event gives one trial. With interval, an event that has a duration, such as
     a sleep stage, gives a trial for every window inside it. With auto, only events of 10 s or more
-    do."""
+    do. With sliding, which a target of events implies, windows cover all the time, and have the
+    class at their centre."""
+    trial_s: float | None = Field(None, gt=0, le=600)
+    """Each event begins a trial of this many seconds, which holds several windows. A stream then
+    gives the trial's command as soon as they are evidence enough."""
     store_as: Literal["float32", "float16"] = "float32"
     """Samples are stored as this type. With float16, the corpus takes half the disk space."""
     datasets: dict[str, dict[str, Any]] = Field(default_factory=dict)
@@ -95,6 +111,22 @@ class PreprocessSettings(ReadingOptions):
             return [value]
         return value
 
+    @field_validator("clean", "extra_channels", "eye_channels", "unscored", mode="before")
+    @classmethod
+    def _wrap_single_name(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value or ()
+
+    @model_validator(mode="after")
+    def _check_eye_channels(self) -> Self:
+        if self.eye_channels and "eyes" not in self.clean:
+            raise ValueError(
+                "eye_channels serve only for cleaning. Add eyes to clean, or name them in "
+                "extra_channels for the model to read them"
+            )
+        if both := sorted(set(self.eye_channels) & set(self.extra_channels)):
+            raise ValueError(f"{both[0]} is in both eye_channels and extra_channels. Choose one")
+        return self
+
     @model_validator(mode="after")
     def _check_band(self) -> Self:
         if not self.high_pass_hz < self.low_pass_hz <= 0.4 * self.rate_hz:
@@ -114,6 +146,19 @@ class PreprocessSettings(ReadingOptions):
         return self
 
     @model_validator(mode="after")
+    def _check_trials(self) -> Self:
+        if self.trial_s and self.event_windows in ("onset", "sliding"):
+            raise ValueError(f"trial_s cannot go with event_windows: {self.event_windows}")
+        if self.trial_s and self.windows_per_trial < 2:
+            raise ValueError(
+                f"trial_s ({self.trial_s:g}) must hold two windows or more after event_offset_s, "
+                "so that it can stop early. Shorten window_s, or set stride_s"
+            )
+        if self.event_windows == "sliding" and not self.background:
+            raise ValueError("event_windows is sliding, so background must name a class")
+        return self
+
+    @model_validator(mode="after")
     def _check_datasets(self) -> Self:
         allowed = type(self).model_fields.keys() - _SAME_FOR_ALL
         for dataset, overrides in self.datasets.items():
@@ -129,7 +174,7 @@ class PreprocessSettings(ReadingOptions):
     @property
     def has_classes(self) -> bool:
         """Whether a study's recordings are cut into trials."""
-        return bool(self.events or self.background)
+        return bool(self.events or self.background or self.trial_s)
 
     @property
     def window_samples(self) -> int:
@@ -138,6 +183,17 @@ class PreprocessSettings(ReadingOptions):
     @property
     def stride_samples(self) -> int:
         return round((self.stride_s or self.window_s) * self.rate_hz)
+
+    @property
+    def rounded_stride_s(self) -> float:
+        """The time between windows, which is a whole number of samples."""
+        return self.stride_samples / self.rate_hz
+
+    @property
+    def windows_per_trial(self) -> int:
+        """How many windows `trial_s` holds."""
+        samples = round(((self.trial_s or 0) - self.event_offset_s) * self.rate_hz)
+        return (samples - self.window_samples) // self.stride_samples + 1
 
     @property
     def baseline_samples(self) -> int:
@@ -157,13 +213,17 @@ class PreprocessSettings(ReadingOptions):
         return self.for_dataset(name)
 
     def for_tokenizer(self) -> Self:
-        """Return the settings of pretraining, which has whole-second windows and no events."""
-        defaults = PreprocessSettings().model_dump(include=set(_EVENT_SETTINGS))
+        """Return the settings of pretraining, with whole-second windows, no events or cleaning."""
+        defaults = PreprocessSettings().model_dump(include={*_EVENT_SETTINGS, "clean"})
         datasets = self._datasets_without(_EVENT_SETTINGS)
         changes = {
             "window_s": math.ceil(self.window_s),
+            "extra_channels": (*self.extra_channels, *self.eye_channels),
+            "eye_channels": (),
             "datasets": {name: overrides for name, overrides in datasets.items() if overrides},
         }
+        if self.event_windows == "sliding":  # That stride comes from the labels.
+            changes["stride_s"] = None
         return self.model_copy(update=defaults | changes)
 
     def keeping_channels(self, channels: Collection[str]) -> Self:
@@ -172,10 +232,18 @@ class PreprocessSettings(ReadingOptions):
         kept = {c: c for c in channels if not electrode(c) and c.lower() not in renamed}
         return self.model_copy(update={"rename": kept | self.rename}) if kept else self
 
+    def without_eye_channels(self, channels: Collection[str]) -> tuple[str, ...]:
+        references = set(map(standard_name, self.eye_channels))
+        return tuple(name for name in channels if name not in references)
+
     def back_to_back(self) -> Self:
         """Return the settings without a stride, which only makes more windows to train on."""
         datasets = self._datasets_without(["stride_s"])
         return self.model_copy(update={"stride_s": None, "datasets": datasets})
+
+    def for_new_files(self) -> Self:
+        """Return a saved model's settings. It keeps a stride only if its rule counts windows."""
+        return self if self.trial_s or self.event_windows == "sliding" else self.back_to_back()
 
     def dump_sample_settings(self) -> dict[str, Any]:
         """Return the values that shape samples and flags, without those that only cut windows."""
@@ -184,6 +252,7 @@ class PreprocessSettings(ReadingOptions):
     def gives_the_signals_of(self, other: Self) -> bool:
         """Say whether a model with these settings can be scored on a corpus with the other's."""
         ignored = {"stride_s", "store_as", "flat_uv", "peak_uv", "max_flagged_share", "datasets"}
+        ignored.add("clean")  # Each model cleans for itself.
         if not self.montage:
             ignored.add("standard_places_only")
         if self.model_dump(exclude=ignored) != other.model_dump(exclude=ignored):

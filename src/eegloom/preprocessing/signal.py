@@ -44,6 +44,7 @@ class Signal(Timeline):
 
     samples: Array
     """The scaled samples as (sample, channel), mapped from disk. Flat seconds are exactly 0."""
+    file: Path
     flat: Array
     """Whether each channel is flat throughout, as (channel,)."""
     montage: Montage
@@ -80,6 +81,7 @@ def preprocess(
         segments=segments,
         flagged=flagged,
         samples=np.load(file, mmap_mode="r"),
+        file=file,
         flat=deviations_uv.max(axis=0) == 0,
         montage=montage,
     )
@@ -177,23 +179,27 @@ def _subtract_reference(block: Block, montage: Montage, settings: PreprocessSett
 
     The average leaves out a noisy channel too, which would otherwise spoil all the others.
     """
+    is_eeg = ~np.isin(montage.channels, settings.other_channels)[:, None]
     in_reference = ~block.flat
     if settings.reference == "average":
         roughness = np.diff(block.microvolts).std(-1)
-        typical = np.median(np.where(block.flat, np.inf, roughness), axis=0)
-        in_reference &= roughness <= _OUTLIER_FACTOR * typical
+        typical = np.median(np.where(block.flat, np.inf, roughness)[is_eeg[:, 0]], axis=0)
+        in_reference &= is_eeg & (roughness <= _OUTLIER_FACTOR * typical)
     else:
         names = [standard_name(name) for name in settings.reference]
         in_reference &= np.isin(montage.channels, names)[:, None]
     weights = (in_reference / np.maximum(in_reference.sum(0), 1)).astype(np.float32)
-    return np.asarray(block.microvolts - np.einsum("cs,cst->st", weights, block.microvolts))
+    referenced = block.microvolts - np.einsum("cs,cst->st", weights, block.microvolts)
+    np.copyto(referenced, block.microvolts, where=~is_eeg[..., None])
+    return np.asarray(referenced)
 
 
 def drop_references(montage: Montage, settings: PreprocessSettings) -> Montage:
     """Leave out a lone reference, which becomes 0, and channels read only to be references."""
     if isinstance(settings.reference, str):
         return montage
-    kept = set(map(standard_name, settings.channels or montage.channels)) & set(montage.channels)
+    wanted = *(settings.channels or montage.channels), *settings.extra_channels
+    kept = set(map(standard_name, (*wanted, *settings.eye_channels))) & set(montage.channels)
     references = set(map(standard_name, settings.reference))
     if len(references) == 1:
         kept -= references

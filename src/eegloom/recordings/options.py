@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field, JsonValue, PositiveFloat
 
 from eegloom.core.section import Section
+from eegloom.recordings.electrodes.channels import names_an_electrode
 
 Unit = Literal["V", "mV", "uV", "nV"]
 
@@ -40,5 +41,17 @@ class ReadingOptions(Section):
     """Map labels in the files to electrodes, such as {Right AUX: POz}. This overrules montage."""
     channels: tuple[str, ...] | None = Field(None, min_length=1)
     """Keep only these channels, such as [C3, Cz, C4]. By default all EEG channels are kept."""
+    extra_channels: tuple[str, ...] = ()
+    """The model also reads these channels that are not EEG, such as [EOG horizontal, EMG chin] for
+    sleep staging. They are filtered as the EEG is, and keep their own reference."""
+    eye_channels: tuple[str, ...] = ()
+    """Name the EOG channels, such as [HEOG, VEOG], by which preprocess.clean removes eye movements.
+    They serve for nothing else. By default, the electrodes beside the eyes stand in for them."""
     reference: Literal["recorded", "average"] | tuple[str, ...] = "recorded"
     """Choose recorded, average, or channels whose mean is subtracted, such as [M1, M2]."""
+
+    @property
+    def other_channels(self) -> list[str]:
+        """The channels that are read although their labels name no electrode."""
+        named = (*self.extra_channels, *self.eye_channels)
+        return [label.strip() for label in named if not names_an_electrode(label)]

@@ -83,7 +83,8 @@ def from_array(
         lambda rows, start, stop: joined[list(rows), start:stop], rate_hz, labels, "uV", options
     )
     duration_s = segments.shape[-1] / rate_hz
-    return replace(recording, segments=back_to_back_segments(len(segments), duration_s))
+    spans = back_to_back_segments(len(segments), duration_s)
+    return replace(recording, segments=spans, end_s=spans[-1].stop_s)
 
 
 def from_reader(
@@ -133,6 +134,7 @@ def assemble(
         positions=select_positions(source.positions, montage, source.channels),
         reference=source.reference or shared_reference(usable),
         cap=options.montage,
+        end_s=source.segments[-1].stop_s,
     )
 
 

@@ -52,6 +52,8 @@ class Recording:
     """The reference that the file or its sidecar states, such as "average", "LE" or "Cz"."""
     cap: str | None = None
     """The cap that preprocess.montage names."""
+    end_s: float = 0
+    """When the file ends, which is after its last segment if its end is bad."""
 
     @property
     def rate_hz(self) -> float:

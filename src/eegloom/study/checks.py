@@ -31,6 +31,8 @@ def check_later_stages(
         ("evaluation.groups", settings.evaluation.groups),
     ):
         check_columns(setting, groups, {*columns, "start_s"})
+    check_columns("evaluation.covariates", settings.evaluation.covariates or (), columns - {EVENT})
+    settings.evaluation.check_positive_class({row.label(embedder.label) for row in rows} - {""})
     tested = {row.person for row in rows if row.split == "test" and not row.exclude}
     if len(tested) == 1 and settings.split.by == embedder.label == "subject":
         raise EegloomError(

@@ -23,7 +23,7 @@ def restrict_settings(settings: Settings, listed: Collection[str], stage: str) -
 
 
 def lift_restriction(settings: Settings) -> Settings:
-    """Return all settings, for a check that can stop a stage but cannot change its outputs."""
+    """Return all settings, for code whose outputs only the listed ones can change."""
     maybe_restricted: object = settings
     if isinstance(maybe_restricted, _Restricted):
         return cast(Settings, maybe_restricted.section)

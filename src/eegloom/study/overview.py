@@ -12,7 +12,6 @@ from rich.filesize import decimal
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, format_count, prefix_errors
 from eegloom.corpus.splitting.assignment import assign_splits, keep_people_whole, with_splits
-from eegloom.corpus.splitting.label import Label
 from eegloom.corpus.splitting.label_gaps import explain_label_gap
 from eegloom.corpus.store import EVENT
 from eegloom.preprocessing.settings import PreprocessSettings
@@ -29,7 +28,7 @@ def show_splits(rows: Sequence[Row], settings: Settings, splits_file: Path) -> N
     """Assign new people to splits in `splits_file`, and say how many each split has."""
     check_later_stages(rows, settings, has_modules=False)
     included = [row for row in rows if not row.exclude]
-    label = Label(settings.embedder.label, settings.embedder.target)
+    label = settings.label
     split_settings = keep_people_whole(included, settings.split, label)
     by = split_settings.by
     splits = assign_splits(included, split_settings, splits_file, label, may_move=False)

@@ -23,18 +23,22 @@ def read_params(path: Path = Path(PARAMS)) -> Settings:
         raise EegloomError(
             f"There is no {path.resolve()}. Run this in a study; `eegloom init` makes one."
         )
-    return validate_settings(Settings, _parse(_read_text(path), str(path)), str(path))
+    return validate_settings(Settings, read_yaml(path), str(path))
+
+
+def read_yaml(path: Path) -> Any:
+    return _parse(_read_text(path), str(path))
 
 
 def write_params(path: Path, settings: Settings) -> None:
     """Write the file anew, with every setting and its explanation."""
-    _write_text(path, format_params(settings))
+    write_file(path, format_params(settings))
 
 
 def complete_params(path: Path) -> None:
     """Add the settings that the file lacks, since `dvc exp run -S` sets only those it finds."""
     settings = read_params(path)
-    _write_text(path, add_missing_settings(_read_text(path), settings))
+    write_file(path, add_missing_settings(_read_text(path), settings))
 
 
 def apply_overrides(settings: Settings, assignments: Sequence[str]) -> Settings:
@@ -58,7 +62,7 @@ def override_file(path: Path, overrides: Mapping[str, Any]) -> None:
     for key, value in _clear_epochs(overrides).items():
         set_value(document, key, value)
     validate_settings(Settings, document, "The overrides")
-    _write_text(path, dump_yaml(document))
+    write_file(path, dump_yaml(document))
 
 
 def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
@@ -81,10 +85,6 @@ def _clear_epochs(overrides: Mapping[str, Any]) -> dict[str, Any]:
 def _read_text(path: Path) -> str:
     with prefix_errors(path):
         return decode_text(path.read_bytes()).replace("\r\n", "\n")
-
-
-def _write_text(path: Path, text: str) -> None:
-    write_file(path, text)
 
 
 def _parse(text: str, source: str) -> Any:

@@ -140,7 +140,7 @@ def _choose_validation(
     person, by subject.
     """
     by, others = settings.by, [row for row in rows if not row.split]
-    if len(group_units(others, by)) < 2:
+    if len({unit.value for unit in group_units(others, by)}) < 2:
         by = "subject" if label.belongs_to_people(rows) else "recording"
     if by == "subject":
         splits = choose_splits(rows, settings.model_copy(update={"by": by}), label, {})

@@ -10,15 +10,17 @@ from eegloom.corpus.splitting.label import MOST_NUMBERED_CLASSES
 from eegloom.corpus.store import EVENT, Corpus
 from eegloom.targets.base import Target, belongs_to
 from eegloom.targets.classes.target import ClassesTarget
+from eegloom.targets.events.target import EventsTarget
 from eegloom.targets.identity.target import IdentityTarget
 from eegloom.targets.value import ValueTarget
 
-TargetKind = Literal["identity", "classes", "value"]
+TargetKind = Literal["identity", "classes", "value", "events"]
 
 TARGETS: dict[TargetKind, type[Target]] = {
     "identity": IdentityTarget,
     "classes": ClassesTarget,
     "value": ValueTarget,
+    "events": EventsTarget,
 }
 
 

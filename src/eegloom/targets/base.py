@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -13,12 +13,19 @@ from eegloom.core.arrays import Array, Network, apply_to_batches
 from eegloom.core.console import progress
 from eegloom.corpus.store import EVENT, Corpus
 from eegloom.metrics import Comparisons
+from eegloom.preprocessing.settings import PreprocessSettings
 from eegloom.targets.baselines import BandCovariances, Baseline, LogSpectra
+from eegloom.targets.classes.classifier import Classifier
 from eegloom.targets.decision import Decision, Rule
+from eegloom.targets.events.run import WindowProbabilities
+from eegloom.targets.events.settings import DetectionSettings
 from eegloom.targets.folds import Fold
 from eegloom.targets.outcome import FoldAnswers, Outcome, ScoredWindows
 
 Effort = Literal["quick", "standard", "best"]
+
+AnswerHeldOut = Callable[[Classifier, Callable[[Corpus], Corpus]], list[WindowProbabilities]]
+"""Answers for each recording by a fit that has not seen it, given how to cut it from its trials."""
 
 _LONGEST_TRIAL_S = 10
 _COMPUTED_AT_ONCE = 1000
@@ -43,6 +50,7 @@ class WindowVectors:
         """
 
         def embed(some: Corpus) -> Array:
+            some = replace(some, cleaning=None)  # The network does its own.
             title, is_long = f"Embedding {len(some)} windows", len(some) > _COMPUTED_AT_ONCE
             with progress(title, math.ceil(len(some) / _READ_AT_ONCE), shown=is_long) as advance:
 
@@ -85,6 +93,7 @@ class Target(ABC):
     """The column that separates a person's enrolment from their queries."""
     rare_events: bool = False
     """Whether the trials have two classes, of which one is rare."""
+    detection: DetectionSettings = field(default_factory=DetectionSettings)
 
     validation_metrics: ClassVar[tuple[str, ...]]
     """The metrics that `score_validation` returns."""
@@ -117,6 +126,11 @@ class Target(ABC):
     @abstractmethod
     def headline(self) -> str:
         """The metric that judges a model."""
+
+    @property
+    def by_window(self) -> "Target":
+        """The target that scores any sample of the windows, as validation must."""
+        return self
 
     def choose_trunks(self, effort: Effort, *, time_locked: bool) -> list[str]:
         """Return the trunks that `auto` stands for. Time-locked windows are trials."""
@@ -178,6 +192,10 @@ class Target(ABC):
         """
         return windows
 
+    def sample(self, windows: Corpus, count: int, *, keeps_labels: bool = True) -> Corpus:
+        """Return about `count` windows to fit on, the same ones each time."""
+        return windows.at_most(count, keeping=self.label if keeps_labels else None)
+
     def folds(self, training: Corpus, validation: Corpus) -> list[Fold]:
         """Return the readout's folds, as positions in the training and then validation windows.
 
@@ -219,6 +237,10 @@ class Target(ABC):
             error_rate = 0.5
         return Decision(metrics.equal_error_threshold(comparisons), error_rate)
 
+    def fit_on_runs(self, decision: Decision, training: Corpus, answer: AnswerHeldOut) -> Decision:
+        """Add to the decision any rule that reads whole recordings, and not single windows."""
+        return decision
+
     def compare(self, scored: WindowVectors, training: WindowVectors) -> Comparisons:
         """Score windows by their cosine with each label's template."""
         labels, enrolled_labels = (side.windows.labels(self.label) for side in (scored, training))
@@ -233,6 +255,7 @@ def belongs_to(windows: Corpus, label: str, column: str) -> bool:
     return bool((one_label_each[of_window] == labels).all())
 
 
-def are_time_locked(label: str, window_s: float) -> bool:
+def are_time_locked(label: str, settings: PreprocessSettings) -> bool:
     """Return whether the windows are trials that may hold a response to their event."""
-    return label == EVENT and window_s <= _LONGEST_TRIAL_S
+    are_trials = label == EVENT and settings.event_windows != "sliding"
+    return are_trials and settings.window_s <= _LONGEST_TRIAL_S

@@ -16,6 +16,8 @@ from eegloom.preprocessing.quality.interpolation import channel_covariance
 _POWER_FLOOR_UV2 = 1e-9
 _HIGHEST_HZ = 45
 _BANDS_HZ = ((1, 4), (4, 8), (8, 13), (13, 30), (30, _HIGHEST_HZ))
+_DETECTION_BANDS_HZ = (*_BANDS_HZ, (11, 16), (8, 30), (1, _HIGHEST_HZ))
+_DETECTION_SPANS = 1, 0.5, 0.25  # As shares of the window.
 _EVOKED_BAND_HZ = 1, 30
 _FILTERED_RATE_HZ = 100
 _FILTER_ORDER = 4
@@ -63,6 +65,37 @@ class LogSpectra(Baseline):
         hz, power = welch(microvolts, signal.rate_hz, nperseg=length, nfft=signal.rate_hz)
         kept = power[..., 1:_HIGHEST_HZ][..., signal.passes(hz[1:_HIGHEST_HZ])]
         return np.asarray(np.log(kept + _POWER_FLOOR_UV2).reshape(len(signals), -1))
+
+
+class BandPowerThreshold(Baseline):
+    """One log band power: the channel, the band and the span around the centre that tell most."""
+
+    uses_labels = True
+
+    def fit(self, batches: Iterable[Array], labels: Array) -> None:
+        from sklearn.feature_selection import f_classif
+
+        powers = np.concatenate(list(map(self._measure_all, batches)))
+        varying = np.flatnonzero(powers.std(0) > 0)
+        self._chosen = varying[f_classif(powers[:, varying], labels)[0].argmax()]
+
+    def transform(self, signals: Array) -> Array:
+        channel, rest = divmod(self._chosen, len(_DETECTION_BANDS_HZ) * len(_DETECTION_SPANS))
+        return self._measure_all(signals[:, [channel]])[:, [rest]]
+
+    def _measure_all(self, signals: Array) -> Array:
+        """Return (window, channel x band x span)."""
+        from scipy.signal import periodogram
+
+        rate_hz, samples, by_span = self.signal.rate_hz, signals.shape[-1], []
+        for share in _DETECTION_SPANS:
+            edge, size = round(samples * (1 - share) / 2), max(samples, rate_hz)
+            span = signals[..., edge : samples - edge] * self.signal.scale_uv
+            hz, power = periodogram(span, rate_hz, "hann", nfft=size)
+            bands = [(low <= hz) & (hz < high) for low, high in _DETECTION_BANDS_HZ]
+            by_span.append(power @ (np.array(bands) & self.signal.passes(hz)).T)
+        powers = np.stack(by_span, -1).reshape(len(signals), -1)
+        return np.asarray(np.log(powers + _POWER_FLOOR_UV2))
 
 
 class BandCovariances(Baseline):
@@ -162,7 +195,7 @@ def band_pass(signals: Array, signal: SignalInfo, low_hz: float, high_hz: float)
 
 def _shrink(covariances: Array) -> Array:
     """Keep (window, channel, channel) covariances invertible, even those of silence."""
-    from pyriemann.estimation import Shrinkage
+    from sklearn.covariance import shrunk_covariance
 
     floor = _POWER_FLOOR_UV2 * np.eye(covariances.shape[1])
-    return np.asarray(Shrinkage(_SHRINKAGE).transform(covariances + floor))
+    return np.asarray(shrunk_covariance(covariances + floor, _SHRINKAGE))

@@ -3,7 +3,7 @@
 A vector of zeros stands for a window without usable signal, and gets no answer.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -19,6 +19,7 @@ from eegloom.targets.identity.impostors import UNKNOWN_DEVIATION
 
 if TYPE_CHECKING:
     from eegloom.core.onnx_graph import OnnxGraph
+    from eegloom.targets.events.rule import EventRule, StoppingRule
 
 _TIE = 1e-6  # Vectors are float32, so probabilities that are closer differ by rounding alone.
 
@@ -36,6 +37,11 @@ class Answers(NamedTuple):
 class Rule:
     """How answers are read from vectors. The base class leaves that to a gallery."""
 
+    event_rule: "EventRule | None" = field(default=None, kw_only=True)
+    """What turns a run of windows into events or commands."""
+    stopping_rule: "StoppingRule | None" = field(default=None, kw_only=True)
+    """What ends a cued trial early."""
+
     is_predictor: ClassVar[bool] = False
 
     @property
@@ -46,6 +52,11 @@ class Rule:
     def uses_neighbours(self) -> bool:
         """Whether a window's answer depends on the windows beside it."""
         return False
+
+    @property
+    def dimensions_read(self) -> int | None:
+        """How many of a vector's first values `answer` reads, or None if it may read all."""
+        return None
 
     @property
     def can_align(self) -> bool:
@@ -117,6 +128,16 @@ class Decision:
     """How widely one window's cosines with other people spread in validation, as Fisher's z."""
 
     def check_can_calibrate(self, *, labelled: bool) -> None:
+        if (rule := self.rule.event_rule) and not rule.commands:
+            raise EegloomError(
+                "A detector of events cannot be calibrated, as its thresholds would no longer "
+                "hold. Add the person's recordings to the study."
+            )
+        if rule and not labelled:
+            raise EegloomError(
+                "A model that gives commands needs labels to calibrate, as its rate of false "
+                "commands must be measured again."
+            )
         if not labelled and not self.rule.can_align:
             raise EegloomError(
                 "This model cannot be calibrated without labels. That takes classes that vary "

@@ -24,6 +24,13 @@ def join(folds: FoldAnswers, key: str) -> Array:
     return np.concatenate([fold[key] for fold in folds])
 
 
+def join_by_class(folds: FoldAnswers, key: str, classes: Array) -> Array:
+    """Join (window, class, ...) arrays. A fold that lacks one of `classes` gets zeros for it."""
+    return np.concatenate(
+        [np.einsum("wa...,ab->wb...", f[key], f["classes"][:, None] == classes) for f in folds]
+    )
+
+
 class ScoredWindows(Protocol):
     """What an outcome needs to know of its windows. A `Corpus` satisfies this protocol."""
 
@@ -102,6 +109,11 @@ class Outcome(ABC):
         """Draw a curve for each system, by its title. The first is the model."""
 
     @property
+    def metrics(self) -> dict[str, float]:
+        """The metrics, with each window counted once."""
+        return self.measure(np.ones(len(self.windows)))
+
+    @property
     def class_count(self) -> int | None:
         """How many classes a window may have, if they are the same for everyone."""
         return None
@@ -147,6 +159,16 @@ class Predicted(Outcome):
     @abstractmethod
     def errors(self) -> Array:
         """How wrong each window's answer is, in a way that shows small changes too."""
+
+    @property
+    @abstractmethod
+    def true_strata(self) -> Array:
+        """A number for each window, which is equal where the true labels are alike."""
+
+    @property
+    @abstractmethod
+    def answer_strata(self) -> Array:
+        """A number for each window, which is equal where the answers are alike."""
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,14 @@ class PredictedTarget(Target):
     trunks = ("canonical", "filter_bank", "band_power")
     trains_on_labels = True
     relies_on_threshold = False
-    controls = ("eyes", "muscle", "hum", "before_event", "dataset", "session")
+    controls: ClassVar[tuple[str, ...]] = (
+        "eyes",
+        "muscle",
+        "hum",
+        "before_event",
+        "dataset",
+        "session",
+    )
     explanations: ClassVar[tuple[str, ...]] = ("averages", "dependence")
     command = "predict"
 

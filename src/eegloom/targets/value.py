@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from eegloom import metrics
-from eegloom.core.arrays import Array
+from eegloom.core.arrays import Array, bin_by_quantile
 from eegloom.core.errors import EegloomError
 from eegloom.corpus.label_types import parse_number
 from eegloom.corpus.store import Corpus
@@ -85,7 +85,7 @@ class Regressor(Rule):
         return {}
 
     def save(self, folder: Path) -> dict[str, Any]:
-        return {"value": vars(self)}
+        return {"value": {"mean": self.mean, "deviation": self.deviation}}
 
     @classmethod
     def load(cls, folder: Path, entries: dict[str, Any]) -> Self:
@@ -141,7 +141,7 @@ class ValueTarget(PredictedTarget):
     ) -> tuple[dict[str, float], Array]:
         outcome = self.score_test(scored, training, decision)
         errors = (outcome.predicted - outcome.true) / outcome.scale.deviation
-        return outcome.measure(np.ones(len(errors))), errors**2 / 2
+        return outcome.metrics, errors**2 / 2
 
     def score_test(
         self, scored: WindowVectors, training: WindowVectors, decision: Decision
@@ -191,6 +191,14 @@ class Regression(Predicted):
     def errors(self) -> Array:
         return np.asarray(np.abs(self.predicted - self.true))
 
+    @property
+    def true_strata(self) -> Array:
+        return bin_by_quantile(self.true, 3)
+
+    @property
+    def answer_strata(self) -> Array:
+        return bin_by_quantile(self.predicted, 5)
+
     def measure(self, weights: Array) -> dict[str, float]:
         return {
             "mean_absolute_error": metrics.weighted_mean(self.errors, weights),
@@ -215,14 +223,14 @@ class Regression(Predicted):
         usual = self.scale.mean + self.scale.deviation * np.array([-2, 2])
         span = np.ptp(np.concatenate([self.true, self.predicted, usual]))
         best, worst = (
-            replace(self, predicted=self.true + error).measure(np.ones(len(self.true)))[metric]
-            for error in (0, span)
+            replace(self, predicted=self.true + error).metrics[metric] for error in (0, span)
         )
         return min(best, worst), max(best, worst)
 
     def pool_by_person(self) -> Self:
         firsts, means = self._mean_by_person(self.predicted)
-        return replace(self.subset(firsts), predicted=means)
+        is_guess = self._mean_by_person(self.is_guess)[1] == 1
+        return replace(self.subset(firsts), predicted=means, is_guess=is_guess)
 
     def answers(self) -> dict[str, Array]:
         predicted = np.where(self.answered, self.predicted.astype(object), "")

@@ -95,6 +95,10 @@ class TrainingSettings(Section):
     validation_groups: tuple[str, ...] = ("dataset", "subject")
     """The validation loss gets a curve for each value in these columns of recordings.csv."""
 
+    @property
+    def is_trained(self) -> bool:
+        return bool(self.steps or self.epochs)
+
     def epoch_steps(self, batches_per_pass: int) -> int:
         """Return how many optimizer steps make an epoch."""
         return self.steps_per_epoch or math.ceil(batches_per_pass / self.accumulate)

@@ -4,6 +4,7 @@ import torch
 
 from eegloom import EegloomError
 from eegloom.embedder.learning.augment import augment
+from eegloom.embedder.learning.end_to_end import recombine_segments
 from eegloom.embedder.learning.sampling import BalancedBatches, choose_ranks, sort_by_hardness
 from eegloom.embedder.learning.task import TrunkLearning
 from eegloom.embedder.settings import AugmentSettings, EmbedderSettings
@@ -69,3 +70,15 @@ def test_each_augmentation_has_its_stated_strength():
     assert ((changed(mask_s=0.5) == 0).sum(2) == 100).all()
     mixed = changed(mixing=0.3)
     assert (mixed.std(), (mixed[::2] == mixed[1::2]).all()) == (pytest.approx(0.3, rel=0.1), True)
+
+
+def test_recombined_segments_keep_their_place_label_and_fold():
+    labels, folds = torch.arange(40) % 2, torch.arange(40) // 10
+    trials = (100 * torch.arange(40)[:, None] + torch.arange(12))[:, None]
+    torch.manual_seed(0)
+    recombined = recombine_segments(trials, labels, folds, segments=4)[:, 0]
+    donors = recombined // 100
+    assert (recombined % 100 == torch.arange(12)).all()
+    assert (labels[donors] == labels[:, None]).all()
+    assert (folds[donors] == folds[:, None]).all()
+    assert 10 < (recombined == trials[:, 0]).all(1).sum() < 30

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.intervals import simulate_people
 from benchmarks.null_studies import DESIGNS, WINDOWS, classify, list_windows, run_studies
-from eegloom.evaluation.report.wording import describe_pretraining, give_verdict, list_caveats
+from eegloom.evaluation.report.verdict import describe_pretraining, give_verdict, list_caveats
 from eegloom.evaluation.statistics.chance import FOLDS_INFLATION, compare_with_chance, measure_leads
 from eegloom.evaluation.statistics.pooling import PooledWindows
 from eegloom.evaluation.statistics.scores import Outcomes
@@ -102,7 +102,7 @@ def test_too_few_people_give_no_finding_of_any_kind(each, is_suspect):
     assert [control["is_suspect"] for control in test["controls"].values()] == [is_suspect, False]
     (caveat,) = list_caveats(scorecard(test))
     assert ("too small to say" in caveat) == (is_suspect is None)
-    wins, words = give_verdict(scorecard(test))
+    wins, words = give_verdict(scorecard(summarise(replace(answers, controls={}))))
     assert wins == ("beats every baseline" in words) == bool(is_suspect)
     assert ("That takes 6 people, 3 of each class." in words) == (is_suspect is None)
 

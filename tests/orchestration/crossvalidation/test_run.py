@@ -1,21 +1,25 @@
 """Leaving out one person or one session at a time, in a real study of a simulated cohort."""
 
 import re
+import sys
 from unittest.mock import patch
 
 import pandas as pd
+import psutil
 import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 import eegloom
-from eegloom.corpus.provenance import is_recording_listed
+from eegloom.core.processes import _is_alive
 from eegloom.datasets.simulator import simulate_cohort
 from eegloom.evaluation.report.summary import format_folds_summary
+from eegloom.model.inputs import InputFile, was_developed_on
 from eegloom.orchestration.crossvalidation.run import crossvalidate
 from eegloom.orchestration.repository.studies import create_study
 from eegloom.recordings.listing.manifest import read_manifest, write_manifest
 from tests.embedder.foreign.test_networks import MODULE
-from tests.support import TINY, run, set_params
+from tests.evaluation.test_without_suspects import record
+from tests.support import TINY, run, set_params, wait_for
 
 
 @pytest.fixture
@@ -35,6 +39,20 @@ def study(tmp_path):
     return tmp_path / "study"
 
 
+def test_the_jobs_end_with_a_killed_command(study):
+    words = sys.executable, "-m", "eegloom", "crossvalidate", "--jobs", "2"
+    command = psutil.Popen(words, cwd=study)
+
+    def list_jobs():
+        jobs = [child for child in command.children() if "LokyProcess" in str(child.cmdline())]
+        return len(jobs) == 2 and all(job.cpu_times().user > 2 for job in jobs) and jobs
+
+    jobs = wait_for(list_jobs, "both jobs")
+    command.kill()
+    command.wait()
+    wait_for(lambda: not any(map(_is_alive, jobs)), "the jobs to end", timeout_s=60)
+
+
 def test_one_person_a_fold_is_pooled_by_person_and_a_rerun_trains_nothing(study):
     said = run(study, "eegloom", "crossvalidate", "--folds", 6, "--jobs", 2)
     out = study / "crossvalidation"
@@ -48,9 +66,11 @@ def test_one_person_a_fold_is_pooled_by_person_and_a_rerun_trains_nothing(study)
     assert "Standard deviation" in said
 
     for data in out.glob("*/data"):
-        known = eegloom.load(data.parent / "outputs/model").provenance.developed_on
+        model = eegloom.load(data.parent / "outputs/model")
         for row in read_manifest(data):
-            assert is_recording_listed(data / row.path, known) == (row.split != "test")
+            assert was_developed_on(model, InputFile(data / row.path, data)) == (
+                row.split != "test"
+            )
     written = {path: path.stat().st_mtime_ns for path in out.glob("*/outputs/model/model.json")}
     again = crossvalidate(study, None, out)
     assert written == {path: path.stat().st_mtime_ns for path in written}
@@ -107,7 +127,7 @@ def test_one_persons_two_sessions_count_as_two_units_and_not_as_their_recordings
 def test_folds_are_not_reused_once_an_untrained_encoder_has_another_shape(study):
     def hash_with(blocks):
         set_params(study, f"encoder.blocks={blocks}")
-        stop = patch("eegloom.orchestration.crossvalidation.run.run_folds", side_effect=SystemExit)
+        stop = patch("eegloom.orchestration.crossvalidation.run.Folds.run", side_effect=SystemExit)
         with stop, pytest.raises(SystemExit):
             crossvalidate(study, 3, study / "folds")
         return (study / "folds/made-from.txt").read_text()
@@ -115,3 +135,13 @@ def test_folds_are_not_reused_once_an_untrained_encoder_has_another_shape(study)
     assert hash_with(1) == hash_with(2), "no trunk uses the encoder"
     set_params(study, "embedder.trunks=[encoder]", "embedder.pretrained=false")
     assert hash_with(1) != hash_with(2)
+
+
+def test_folds_are_fitted_again_if_a_pooled_control_is_suspect(tmp_path):
+    described = ["preprocess.events={a: a, b: b}", "preprocess.window_s=1", "embedder.label=event"]
+    changes = [*TINY, *described, "embedder.trunks=[waveform]"]
+    create_study(tmp_path / "study", data=record(tmp_path / "data", "eyes", 0), assignments=changes)
+    result = crossvalidate(tmp_path / "study", 2, tmp_path / "out", jobs=1)
+    assert result.pooled.score() > 0.95
+    assert result.pooled.at_chance
+    assert "Without the eyes, the model's balanced accuracy is" in format_folds_summary(result)

@@ -31,7 +31,7 @@ def test_a_stage_depends_on_all_the_code_it_imports(stage):
     listed = {
         d.split("/")[2].removesuffix(".py") for d in GRAPH[stage]["deps"] if d.startswith("src/")
     }
-    assert listed - {"orchestration"} == needed
+    assert listed - {"orchestration", "study"} == needed
 
 
 def test_only_validate_depends_on_the_test_people():

@@ -1,11 +1,15 @@
 """The preprocess stage: from a folder of recordings to a corpus for each split."""
 
 import shutil
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
+
+from joblib import cpu_count
 
 from eegloom.core.console import log, progress
 from eegloom.core.errors import EegloomError, bullet_list, suggest_spelling
@@ -30,12 +34,16 @@ from eegloom.corpus.store import EVENT, Corpus, describe_no_whole_seconds
 from eegloom.corpus.tables import cut_recording
 from eegloom.preprocessing.filtering import BOTH_MAINS_HZ
 from eegloom.preprocessing.settings import PreprocessSettings
-from eegloom.preprocessing.trials.events import find_trial_events
+from eegloom.preprocessing.trials.events import find_trial_events, list_marked_events
+from eegloom.preprocessing.trials.sliding import choose_stride
+from eegloom.recordings.events.codes import LabelledEvent
 from eegloom.recordings.listing.folders import list_recordings
 from eegloom.recordings.listing.manifest import SPLITS, Row, Split
 from eegloom.recordings.read import read_recording
 
 _RECORDINGS_FOR_MAINS = 6
+_EVENTS_FOR_STRIDE = 1000
+_MAX_WORKERS = 8
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,7 @@ def build_corpus(
     folder: Path,
     cache: Path,
     label: Label = Label(),  # noqa: B008 (it is frozen)
-    workers: int = 1,
+    workers: int | None = 1,
     signal_columns: Iterable[str] = (),
 ) -> Build:
     """Write the signals and the labels of each split under `folder`.
@@ -72,8 +80,10 @@ def build_corpus(
     unit_splits = assign_splits(rows, split, ledger, label)
     splits = {row.path: unit_splits[unit_of(row, split.by)] for row in rows}
     settings = _apply_lone_dataset(settings, rows)
+    training = [row for row in rows if splits[row.path] == "train"]
+    if settings.event_windows == "sliding" and not settings.stride_s:
+        settings = settings.model_copy(update={"stride_s": _fit_stride(source, training, settings)})
     if settings.mains_hz == "auto":
-        training = [row for row in rows if splits[row.path] == "train"]
         mains_hz = _detect_mains(source, training, settings, recording_cache)
         settings = settings.model_copy(update={"mains_hz": mains_hz})
 
@@ -87,6 +97,7 @@ def build_corpus(
         return IncludedRecording(row, splits[row.path], cached.filtered, tables)
 
     included, skipped = [], {}
+    workers = workers or min(cpu_count(), _MAX_WORKERS)
     with ThreadPoolExecutor(workers) as pool, progress("Preprocessing", len(rows)) as advance:
         for row, result in zip(rows, pool.map(include_or_explain, rows), strict=True):
             if isinstance(result, str):
@@ -116,14 +127,33 @@ def read_trial_classes(
     source: Path, rows: Sequence[Row], settings: PreprocessSettings
 ) -> dict[str, set[str]]:
     """Return the classes of each readable recording's events, by its path. Nothing is filtered."""
-    classes = {}
+    return {
+        row.path: {event.label for event in events if _settings_for(row, settings).has_classes}
+        for row, events in _read_events(source, rows, settings)
+    }
+
+
+def _read_events(
+    source: Path, rows: Sequence[Row], settings: PreprocessSettings
+) -> Iterator[tuple[Row, list[LabelledEvent]]]:
     for row in rows:
         row_settings = _settings_for(row, settings)
         with suppress(EegloomError):  # An unreadable file is named later, with the others.
             recording = read_recording(source / row.path, row_settings, _events_file(source, row))
-            events = find_trial_events(recording.event_sources, recording.segments, row_settings)
-            classes[row.path] = {event.label for event in events if row_settings.has_classes}
-    return classes
+            yield row, find_trial_events(recording.event_sources, recording.segments, row_settings)
+
+
+def _fit_stride(source: Path, training: Sequence[Row], settings: PreprocessSettings) -> float:
+    """Return the stride that suits the briefest class, by the first training events."""
+    marked = (
+        event
+        for _, events in _read_events(source, training, settings)
+        for event in list_marked_events(events, settings)
+    )
+    durations_s = defaultdict(list)
+    for event in islice(marked, _EVENTS_FOR_STRIDE):
+        durations_s[event.label].append(event.duration_s)
+    return min(choose_stride(each, settings.window_s) for each in durations_s.values() or [[]])
 
 
 def _check_splits(

@@ -22,7 +22,7 @@ from eegloom.core.digest import digest, hash_text
 from eegloom.core.errors import EegloomError
 from eegloom.core.section import Section
 from eegloom.core.storage import write_file
-from eegloom.corpus.build.duplicates import fingerprint
+from eegloom.corpus.build.duplicates import fingerprint, hash_samples
 from eegloom.corpus.build.overlaps import find_landmarks
 from eegloom.corpus.files import StoredMontage
 from eegloom.corpus.provenance import source_hash
@@ -44,6 +44,7 @@ _FILTERING_CODE = (
     "core/text.py",
     "recordings",
     "corpus/build/cache.py",
+    "preprocessing/blocks.py",
     "preprocessing/checks.py",
     "corpus/build/duplicates.py",
     "preprocessing/filtering.py",
@@ -61,6 +62,7 @@ class Summary(Section):
 
     content: str
     """A hash of the filtered samples."""
+    samples_hash: str
     samples: int
     montage: StoredMontage
     dropped: dict[str, str]
@@ -241,6 +243,7 @@ def _filter_into(
     (folder / "segments.json").write_bytes(_SEGMENTS_JSON.dump_json(signal.segments))
     summary = Summary(
         content=digest(folder / "signal.npy")[:32],
+        samples_hash=hash_samples(recording),
         samples=len(signal.samples),
         montage=StoredMontage(
             channels=signal.montage.channels,

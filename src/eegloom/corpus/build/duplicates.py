@@ -6,8 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from eegloom.core.arrays import Array
+from eegloom.core.digest import hash_text
+from eegloom.recordings.recording import Recording
 
 _POINTS = 256
+_HASHED_S = 10
 _FEWEST_POINTS = 32
 _SAME_CORRELATION = 0.97
 _COMPARED_AT_ONCE = 1024
@@ -28,6 +31,17 @@ def fingerprint(samples: Array) -> Array:
         return ranks
     ranks[curved] = curvature[curved].argsort().argsort() - (curved.sum() - 1) / 2
     return ranks / np.linalg.norm(ranks)
+
+
+def hash_samples(recording: Recording) -> str:
+    """Hash where the samples rise in a recording's middle, or return "" if that is mostly flat.
+
+    A new header, unit, lossless format or order of channels leaves the hash as it is.
+    """
+    rises = np.diff(recording.excerpt(_HASHED_S)) > 0
+    if rises.sum() < _POINTS:
+        return ""
+    return hash_text(b"".join(sorted(np.packbits(row).tobytes() for row in rises)), 32)
 
 
 def find_duplicates(

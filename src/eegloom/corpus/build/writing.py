@@ -69,6 +69,7 @@ def write_signals(
                 labels={name: row.labels[name] for name in sorted(columns) if name in row.labels},
                 file=file,
                 source=recording.filtered.source,
+                samples_hash=summary.samples_hash,
                 montage=number,
                 reference=summary.reference,
                 simulated=summary.simulated,
@@ -101,6 +102,7 @@ def write_labels(
             events=r.row.events,
             labels=r.row.labels,
             classes=r.tables.classes,
+            marked=r.tables.marked,
             hum=_measure_hum(r.filtered),
         )
         for r in recordings

@@ -201,6 +201,8 @@ def pool_units(rows: Sequence[Row], by: str) -> list[list[SplitUnit]]:
             pools[row.person].append(unit)
         else:
             pools[(row.dataset,)].append(unit)
+    if by != "recording" and all(len(pool) == 1 for pool in pools.values()):  # Each is one site.
+        return [[unit for (unit,) in pools.values()]]
     return list(pools.values())
 
 

@@ -43,10 +43,8 @@ class ReadoutData:
     def select(cls, selector: WindowSelector, training: Corpus, validation: Corpus) -> Self:
         sample, scored = selector.for_readout(training, validation)
         full_sample = selector.for_last_fit(training)
-        is_larger = len(full_sample) > len(sample)
-        return cls(
-            selector.target, selector.channels, sample, scored, full_sample if is_larger else None
-        )
+        larger = full_sample if len(full_sample) > len(sample) else None
+        return cls(selector.target, selector.trunk_channels, sample, scored, larger)
 
     @property
     def splits(self) -> tuple[Corpus, Corpus]:

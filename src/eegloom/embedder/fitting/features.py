@@ -40,6 +40,8 @@ class Extractor(ABC):
     """The `Trunk.rows` of each set."""
     supervised: Sequence[str] = ()
     """The sets that are fitted to the labels, and so anew in each fold."""
+    in_sample: Sequence[str] = ()
+    """The sets that were trained on all training windows."""
 
     @abstractmethod
     def extract(self, batch: WindowBatch, names: Collection[str]) -> dict[str, Tensor]:

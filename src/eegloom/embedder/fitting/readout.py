@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 
 from eegloom.embedder.fitting.data import ReadoutData
 from eegloom.embedder.fitting.features import Extractor, extract_chunks, extract_features
+from eegloom.embedder.fitting.held_out import answer_held_out
 from eegloom.embedder.readouts import READOUTS, Features, Readout
 from eegloom.embedder.readouts.aligned import AlignedReadout
 from eegloom.targets.base import WindowVectors
@@ -56,7 +58,9 @@ def finish_readout(
     if parts := data.full_parts:
         labels = np.concatenate([part.labels for part in parts])
         readout.refit_on_chunks(extract_chunks(extractor, parts, data.channels), labels)
-    return deploy(readout, features), decision or decide()
+    answer = partial(answer_held_out, readout, features, data, extractor)
+    decision = data.target.fit_on_runs(decision or decide(), data.training, answer)
+    return deploy(readout, features), decision
 
 
 def predict_splits(

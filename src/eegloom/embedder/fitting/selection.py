@@ -8,6 +8,7 @@ from eegloom.core.arrays import Array
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, format_list, suggest_spelling
 from eegloom.core.section import Section
+from eegloom.corpus.screen import Cleaning
 from eegloom.corpus.store import EVENT, Corpus
 from eegloom.preprocessing.quality.interpolation import MAX_INTERPOLATED_SHARE
 from eegloom.recordings.listing.manifest import column_names
@@ -33,6 +34,11 @@ class WindowSelector:
     limits: WindowLimits
     covariance: Array | None = None
     """With the channels' covariance, missing and flat ones are interpolated as they are read."""
+    cleaning: Cleaning | None = None
+
+    @property
+    def trunk_channels(self) -> tuple[str, ...]:
+        return self.cleaning.gives if self.cleaning else self.channels
 
     @property
     def label(self) -> str:
@@ -50,7 +56,10 @@ class WindowSelector:
                 "(embedder.label), but telling them apart takes 2. Add recordings, state splits "
                 "in recordings.csv, or choose another column."
             )
-        return replace(kept, covariance=self.covariance)
+        return self.as_trunks_read(kept)
+
+    def as_trunks_read(self, windows: Corpus) -> Corpus:
+        return replace(windows, covariance=self.covariance, cleaning=self.cleaning)
 
     def for_training(self, training: Corpus) -> Corpus:
         """Return the windows that are fit to train the trunks on."""
@@ -64,14 +73,14 @@ class WindowSelector:
         scored = self.target.limit_labels(self.scorable(validation), limits.validation_windows)
         usable = self.target.limit_labels(usable, limits.whitening_windows, beside=scored)
         return (
-            usable.at_most(limits.whitening_windows, keeping=self.label),
-            scored.at_most(limits.validation_windows),
+            self.target.sample(usable, limits.whitening_windows),
+            self.target.sample(scored, limits.validation_windows, keeps_labels=False),
         )
 
     def for_last_fit(self, training: Corpus) -> Corpus:
         """Return the larger sample on which a readout is fitted with its chosen hyperparameters."""
         usable, count = self.for_training(training), self.limits.readout_windows
-        return usable if count is None else usable.at_most(count, keeping=self.label)
+        return usable if count is None else self.target.sample(usable, count)
 
     def warn_of_missing_channels(self, corpus: Corpus) -> None:
         labelled = with_label(corpus, self.label)

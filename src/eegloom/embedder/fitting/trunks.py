@@ -36,7 +36,11 @@ class TrunkExtractor(Extractor):
 
     def __init__(self, trunks: Trunks, device: torch.device) -> None:
         self.trunks, self.device = trunks, device
-        self.rows, self.supervised = trunks.rows, trunks.supervised
+        self.rows, self.supervised, self.in_sample = (
+            trunks.rows,
+            trunks.supervised,
+            trunks.in_sample,
+        )
         self._prepared: dict[str, list[Tensor]] = {name: [] for name in self.supervised}
 
     def extract(self, batch: WindowBatch, names: Collection[str]) -> dict[str, Tensor]:

@@ -11,6 +11,7 @@ from eegloom.embedder.trunks.compact import Compact
 
 _GAIN_SPREAD = 0.1
 _MIXING = 0.2
+_SEGMENT_S = 0.5
 _SHORTEST_CROP_S = 2
 _AVERAGE_SPAN = 0.1  # The average is over about this share of the steps so far.
 
@@ -28,7 +29,11 @@ class EndToEnd(nn.Module):
 
         `labels` are class numbers, or z-scores of a value.
         """
-        scores = self.learner.score_by_member(self._augment(self.learner.prepare(signals)))
+        prepared = self.learner.prepare(signals)
+        if self.learner.time_locked:
+            segments = math.ceil(self.learner.signal.seconds / _SEGMENT_S)
+            prepared = recombine_segments(prepared, labels, folds, segments)
+        scores = self.learner.score_by_member(self._augment(prepared))
         members = scores.shape[1]
         losses = prediction_losses(scores.mT, labels[:, None].expand(-1, members))
         is_seen = folds[:, None] != torch.arange(members, device=folds.device)
@@ -55,6 +60,20 @@ class EndToEnd(nn.Module):
         gains = (_GAIN_SPREAD * torch.randn_like(prepared[..., :1])).exp()
         mixing = torch.randn(windows, components, components, device=prepared.device)
         return gains * (prepared + _MIXING / math.sqrt(components) * mixing @ prepared)
+
+
+def recombine_segments(trials: Tensor, labels: Tensor, folds: Tensor, segments: int) -> Tensor:
+    """Rebuild about half of (trial, channel, sample) from segments of trials with their label.
+
+    Donors come from the trial's own fold, which the member of that fold must not see.
+    Lotte (2015), Proceedings of the IEEE 103:871.
+    """
+    may_give = (labels[:, None] == labels) & (folds[:, None] == folds)
+    draws = torch.rand(segments + 1, *may_give.shape, device=trials.device)
+    itself = torch.arange(len(trials), device=trials.device)
+    donors = torch.where(draws[0, 0] < 0.5, itself, ((1 + draws[1:]) * may_give).argmax(2))
+    parts = trials.tensor_split(segments, dim=2)
+    return torch.cat([part[rows] for part, rows in zip(parts, donors, strict=True)], dim=2)
 
 
 def prediction_losses(scores: Tensor, labels: Tensor) -> Tensor:

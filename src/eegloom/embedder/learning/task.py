@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from eegloom.corpus.store import Corpus
 from eegloom.embedder.export.int8 import observing
 from eegloom.embedder.fitting.data import ReadoutData
 from eegloom.embedder.fitting.features import extract_features
+from eegloom.embedder.fitting.held_out import answer_held_out
 from eegloom.embedder.fitting.readout import finish_readout, predict_splits
 from eegloom.embedder.fitting.trunks import TrunkExtractor
 from eegloom.embedder.learning.augment import augment
@@ -34,6 +35,7 @@ from eegloom.embedder.trunks.compact import Compact
 from eegloom.embedder.trunks.tokenizer import TokenizerEncoder
 from eegloom.metrics import METRICS
 from eegloom.nn.distributed import all_gather
+from eegloom.targets.base import AnswerHeldOut
 from eegloom.targets.decision import Decision
 from eegloom.training.feed import rank_slice
 from eegloom.training.hardware import fitting_device
@@ -150,15 +152,19 @@ class TrunkLearning(Task):
         fitted, data = self.fitted, self.readout_data
         return finish_readout(fitted.readout, fitted.features, data, self._extractor, self._deploy)
 
+    @property
+    def answer_held_out(self) -> AnswerHeldOut:
+        fitted, data = self.fitted, self.readout_data
+        return partial(answer_held_out, fitted.readout, fitted.features, data, self._extractor)
+
     def validate(self) -> tuple[Metrics, Tensor]:
         readout = self.update_readout()
         training, validation = predict_splits(readout, self.fitted.features, self.readout_data)
         decision = self.target.fit_decision(training, validation)
         metrics, losses = self.target.score_validation(validation, training, decision)
-        headline = metrics[self.target.headline]
-        metrics["error"] = (
-            1 - headline if METRICS[self.target.headline].higher_is_better else headline
-        )
+        headline = self.target.by_window.headline
+        is_score = METRICS[headline].higher_is_better
+        metrics["error"] = 1 - metrics[headline] if is_score else metrics[headline]
         for name, weight in zip(self.trunks, readout.shares.tolist(), strict=True):
             metrics[f"{name}_share"] = weight
         return metrics | readout.held_out_metrics, torch.from_numpy(losses)

@@ -23,8 +23,8 @@ from eegloom.embedder.readouts.stacking import correlate, fit_weights
 from eegloom.targets.classes.classifier import ALIGNED_SCALE
 from eegloom.targets.folds import Fold
 
-_HOPELESS_SHARE = 0.5  # A trunk with less of the best one's skill is given no time.
-_SKILL_POWER = 2  # The other trunks are all useful, so their weights start closer together.
+_MIN_RELATIVE_SKILL = 0.5  # A trunk with less of the best one's skill is not aligned.
+_SKILL_POWER = 2  # A flatter prior, since weak trunks are already dropped.
 
 
 class AlignedReadout(ClassReadout):
@@ -57,7 +57,7 @@ class AlignedReadout(ClassReadout):
         problem = self.new_problem(labels[scored], self.outputs)
         found = {
             name: self._search_grid(name, features[name], labels, folds, centre_by=groups)
-            for name in self._find_hopeful_trunks(problem, groups[scored])
+            for name in self._select_trunks(problem, groups[scored])
         }
         if not found:
             return None
@@ -96,12 +96,12 @@ class AlignedReadout(ClassReadout):
         shifted = centre_by_group(torch.from_numpy(self._summed), groups).numpy()
         return min(plain, problem.loss(shifted + self._summed.mean(0))[0])
 
-    def _find_hopeful_trunks(self, problem: Problem, groups: Array) -> list[str]:
+    def _select_trunks(self, problem: Problem, groups: Array) -> list[str]:
         """Return the trunks whose plain scores have some skill once they are centred by person."""
         skills = {}
         for name, scores in self._held_out.items():
             if len(scores) == len(groups):  # Otherwise the trunk was trained on some of the folds.
                 centred = centre_by_group(torch.from_numpy(scores), groups).numpy()
                 skills[name] = correlate(centred[None], problem).item()
-        least = _HOPELESS_SHARE * max([0, *skills.values()])
+        least = _MIN_RELATIVE_SKILL * max([0, *skills.values()])
         return [name for name, skill in skills.items() if skill > least]

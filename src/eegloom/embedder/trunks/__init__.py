@@ -27,6 +27,7 @@ from eegloom.embedder.trunks.flicker import CanonicalCorrelation, NarrowBand
 from eegloom.embedder.trunks.foreign import ForeignNetwork
 from eegloom.embedder.trunks.partial_correlation import PartialCorrelation
 from eegloom.embedder.trunks.spatial_filters import PhaseLocking, SpatialFilters
+from eegloom.embedder.trunks.time_course import TimeCourse
 from eegloom.embedder.trunks.tokenizer import TokenizerEncoder, TokenizerTrunkConfig
 from eegloom.nn.signal import SignalInfo
 
@@ -75,6 +76,7 @@ TRUNKS: dict[str, Callable[[SignalInfo, TrunkConfig], Trunk]] = {
     "narrow_band": NarrowBand,
     "filter_bank": FilterBank,
     "band_power": BandPower,
+    "time_course": TimeCourse,
     "csp": lambda signal, config: CommonSpatialPatterns(signal),
     "partial_correlation": lambda signal, config: PartialCorrelation(signal),
     "compact": lambda signal, config: Compact(
@@ -87,10 +89,10 @@ class Trunks(nn.ModuleDict):
     """All trunks of one embedder, by name."""
 
     signal: SignalInfo
-    weighted: list[str]
+    with_parameters: list[str]
     """The trunks that have parameters."""
     trained: list[str]
-    """The weighted trunks that are not frozen, and so are trained on the labels."""
+    """Those that are not frozen, and so are trained on the labels."""
     in_sample: list[str]
     """The trained trunks that see all training windows, and so have no out-of-fold scores."""
     supervised: list[str]

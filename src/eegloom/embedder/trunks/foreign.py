@@ -83,6 +83,8 @@ class ForeignNetwork(Backbone):
         self, settings: SettledNetwork, fed: SignalInfo, outputs: int, *, time_locked: bool
     ) -> None:
         self.body = build_network(settings, fed, outputs)
+        if settings.braindecode == "EEGNet":  # On a CPU, its convolutions are then twice as fast.
+            self.body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.channels = tuple(each.channel or each.name for each in self.feeder.inputs)
         """The channels that the tokens stand for."""
         positions = self.signal.positions

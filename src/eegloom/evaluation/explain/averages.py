@@ -1,22 +1,31 @@
 """Each class's mean waveform and spectrum in the training windows, with scalp maps."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from matplotlib.figure import Figure, SubFigure
+from scipy import stats
 from scipy.signal import welch
 
-from eegloom.core.arrays import Array
+from eegloom.core.arrays import Array, spread_evenly
+from eegloom.core.console import log
+from eegloom.core.errors import format_list
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.config import EmbedderConfig
+from eegloom.evaluation.statistics.units import find_units
 from eegloom.plots import add_legend, draw_scalp_map, escape_math
+from eegloom.recordings.electrodes.channels import standard_name
 
 _WINDOWS_PER_CLASS = 500
 _MAX_CLASSES = 8
 _MAPS_PER_ROW = 4
 _HIGHEST_HZ = 45
 _SEGMENT_S = 2
+_FEWEST_UNITS = 3
+_BLOCKS = 10
 
 
 @dataclass(frozen=True)
@@ -31,11 +40,25 @@ class Averages:
     """The (class, channel, point) means."""
     deviations: Array
     """The (channel, point) standard deviations within a class."""
+    by_unit: list[dict[int, Array]]
+    """For each class, the (channel, point) means of each person, or of a smaller unit."""
+    unit: str
 
     @property
     def differences(self) -> Array:
         """Each class's means, minus the mean of the classes."""
         return np.asarray(self.means - self.means.mean(0))
+
+    def estimate(self, number: int, minus: int | None = None) -> tuple[Array, Array]:
+        """Return the mean over units, and its 95% margin, of a class or of a difference wave."""
+        ours = self.by_unit[number]
+        if minus is None:
+            return _estimate_mean(list(ours.values()))
+        theirs = self.by_unit[minus]
+        if len(paired := ours.keys() & theirs.keys()) > min(len(ours), len(theirs)) / 2:
+            return _estimate_mean([ours[unit] - theirs[unit] for unit in sorted(paired)])
+        (mean, margin), (other_mean, other_margin) = self.estimate(number), self.estimate(minus)
+        return mean - other_mean, np.hypot(margin, other_margin)
 
     def find_peak(self, number: int | None = None) -> tuple[int, int]:
         """Return the channel and the point of the largest effect size, for a class or for any."""
@@ -72,20 +95,48 @@ def average_spectra(config: EmbedderConfig, training: Corpus) -> Averages:
     return _average(config, training, hz[is_shown], to_decibels)
 
 
-def draw_averages(averages: Averages, title: str, axis_unit: str, unit: str) -> Figure:
-    """Draw the curves at the channel with the largest effect, and each class's peak as a map."""
-    rows = (len(averages.classes) - 1) // _MAPS_PER_ROW + 1
-    figure = Figure(figsize=(11, 3.2 + 2.9 * rows), layout="constrained")
-    grid = figure.add_gridspec(2, 1, height_ratios=[3.2, 2.9 * rows])
-    curves, maps = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
-    channel = averages.find_peak()[0]
-    axes = curves.add_subplot(xlabel=axis_unit, ylabel=unit)
-    axes.set_title(f"{title} at {averages.channels[channel]}", parse_math=False)
-    axes.spines[["top", "right"]].set_visible(False)
-    for name, means in zip(averages.classes, averages.means, strict=True):
-        axes.plot(averages.axis, means[channel], label=escape_math(name))
-    add_legend(axes)
-    _draw_maps(maps, averages, rows, axis_unit, unit)
+def draw_class_averages(
+    config: EmbedderConfig, training: Corpus, channels: Sequence[str]
+) -> dict[str, Figure]:
+    """Return the figures by their file names. Without `channels`, each shows its peak's."""
+    if "averages" not in config.target.explanations:
+        return {}
+    known, names = config.signal.channels, list(map(standard_name, channels))
+    if lacking := [name for name in names if name not in known]:
+        log.warning("evaluation.average_channels: the model lacks %s.", format_list(lacking))
+    rows, figures = [known.index(name) for name in names if name in known], {}
+    if config.trunks.time_locked:
+        waveforms = average_waveforms(config, training)
+        figures["waveforms.png"] = _draw(waveforms, rows, "Mean waveform", "s", "uV")
+    spectra = average_spectra(config, training)
+    return figures | {"spectra.png": _draw(spectra, rows, "Mean spectrum", "Hz", "dB")}
+
+
+def _draw(averages: Averages, rows: list[int], title: str, axis_unit: str, unit: str) -> Figure:
+    """Draw each channel's curves and difference waves, and each class's peak as a map."""
+    rows = rows or [averages.find_peak()[0]]
+    map_rows = (len(averages.classes) - 1) // _MAPS_PER_ROW + 1
+    heights = [3.2 * len(rows), 2.9 * map_rows]
+    figure = Figure(figsize=(11, sum(heights)), layout="constrained")
+    grid = figure.add_gridspec(2, 1, height_ratios=heights)
+    panels = figure.add_subfigure(grid[0]).subplots(len(rows), 2, squeeze=False)
+    for row, (left, right) in zip(rows, panels, strict=True):
+        channel = averages.channels[row]
+        left.set_title(f"{title} at {channel}, over {averages.unit}", parse_math=False)
+        right.set_title(f"Minus {averages.classes[0]:.24}, at {channel}", parse_math=False)
+        right.axhline(0, color="grey", linestyle=":")
+        for number, name in enumerate(map(escape_math, averages.classes)):
+            for axes, minus in ((left, None), (right, 0))[: 1 + bool(number)]:
+                mean, margin = (values[row] for values in averages.estimate(number, minus))
+                band, colour = (mean - margin, mean + margin), f"C{number}"
+                axes.plot(averages.axis, mean, color=colour, label=name)
+                axes.fill_between(
+                    averages.axis, *band, color=colour, alpha=0.2, label=f"_{name}, 95%"
+                )
+                axes.set(xlabel=axis_unit, ylabel=unit)
+                axes.spines[["top", "right"]].set_visible(False)
+        add_legend(left)
+    _draw_maps(figure.add_subfigure(grid[1]), averages, map_rows, axis_unit, unit)
     return figure
 
 
@@ -106,13 +157,29 @@ def _average(
     groups = config.target.name_strata(training)
     names, counts = np.unique(groups, return_counts=True)
     commonest = names[np.sort(np.argsort(-counts, kind="stable")[:_MAX_CLASSES])].tolist()
-    means, variances = [], []
+    units = find_units(training)
+    unit, numbers = units.name, units.numbers
+    if units.total < _FEWEST_UNITS:
+        unit, numbers = "blocks of time", np.arange(len(training)) * _BLOCKS // len(training)
+    means, variances, by_unit = [], [], []
     for name in commonest:
-        windows = training.subset(groups == name).at_most(_WINDOWS_PER_CLASS)
-        total, squares = np.zeros(()), np.zeros(())
-        for values in map(measure, windows.batches(config.channels)):
-            total, squares = total + values.sum(0), squares + np.square(values).sum(0)
-        means.append(total / len(windows))
-        variances.append((squares / len(windows) - means[-1] ** 2).clip(min=0))
-    deviations = np.sqrt(np.mean(variances, axis=0))
-    return Averages(commonest, config.channels, axis, np.stack(means), deviations)
+        rows = np.flatnonzero(groups == name)
+        rows = rows[spread_evenly(len(rows), _WINDOWS_PER_CLASS)]
+        squares, totals = np.zeros(()), defaultdict[int, Array](lambda: np.zeros(()))
+        batches = map(measure, training.subset(rows).batches(config.signal.channels))
+        for number, values in zip(numbers[rows], chain.from_iterable(batches), strict=True):
+            totals[number], squares = totals[number] + values, squares + np.square(values)
+        counts = np.bincount(numbers[rows])
+        by_unit.append({number: total / counts[number] for number, total in totals.items()})
+        means.append(np.sum(list(totals.values()), axis=0) / len(rows))
+        variances.append((squares / len(rows) - means[-1] ** 2).clip(min=0))
+    deviations, channels = np.sqrt(np.mean(variances, axis=0)), config.signal.channels
+    return Averages(commonest, channels, axis, np.stack(means), deviations, by_unit, unit)
+
+
+def _estimate_mean(values: list[Array]) -> tuple[Array, Array]:
+    """Return the mean, and the margin of Student's t. One value has none."""
+    mean = np.mean(values, axis=0)
+    if len(values) < 2:
+        return mean, np.full_like(mean, np.nan)
+    return mean, stats.t.isf(0.025, len(values) - 1) * stats.sem(values)

@@ -69,7 +69,8 @@ def _sample_evenly(windows: Corpus, strata: Array, count: int) -> Corpus:
 
 
 def _list_parts(embedder: Embedder) -> Iterator[Part]:
-    signal, covariance = embedder.config.signal, embedder.covariance.cpu().double().numpy()
+    signal = replace(embedder.config.signal, channels=embedder.config.channels)
+    covariance = embedder.covariance.cpu().double().numpy()
     for group in _group_electrodes(signal):
         names = [signal.channels[number] for number in group]
         spatial_filter = _residual_filter(covariance, group)

@@ -4,16 +4,18 @@ from matplotlib.figure import Figure
 
 from eegloom.embedder.fitting.data import ReadoutData
 from eegloom.embedder.network import Embedder
-from eegloom.evaluation.explain.averages import average_spectra, average_waveforms, draw_averages
+from eegloom.evaluation.conclusion import draw_answers
+from eegloom.evaluation.explain.averages import draw_class_averages
 from eegloom.evaluation.explain.calibration_gain import measure_calibration
 from eegloom.evaluation.explain.dependence import measure_dependence
+from eegloom.evaluation.explain.examples import draw_examples
 from eegloom.evaluation.explain.fewer_channels import measure_fewer_channels
 from eegloom.evaluation.explain.figures import draw_calibration, draw_dependence, draw_map
 from eegloom.evaluation.results import Details
 from eegloom.evaluation.settings import EvaluationSettings
 from eegloom.evaluation.statistics.scores import Outcomes
-from eegloom.evaluation.systems.names import title_systems
 from eegloom.targets.base import WindowVectors
+from eegloom.targets.events.detection import Detection
 
 
 def explain(
@@ -25,19 +27,12 @@ def explain(
     settings: EvaluationSettings,
 ) -> tuple[Details, dict[str, Figure]]:
     """Return the details with the target's explanations, and the figures by their file names."""
-    config, target, titles = embedder.config, data.target, title_systems(answers.systems)
-    figures = {
-        "map.png": draw_map(test, target),
-        "test.png": answers.model.draw_errors({titles[n]: o for n, o in answers.systems.items()}),
-        "scores.png": answers.model.draw_scores(),
-    }
-    if "averages" in target.explanations:
-        if config.trunks.time_locked:
-            waveforms = average_waveforms(config, data.training)
-            figures["waveforms.png"] = draw_averages(waveforms, "Mean waveform", "s", "uV")
-        spectra = average_spectra(config, data.training)
-        figures["spectra.png"] = draw_averages(spectra, "Mean spectrum", "Hz", "dB")
-    if "calibration" in target.explanations:
+    config, target = embedder.config, data.target
+    figures = draw_answers(answers) | {"map.png": draw_map(test, target)}
+    figures |= draw_class_averages(config, data.training, settings.average_channels)
+    if isinstance(answers.model, Detection):
+        figures["examples.png"] = draw_examples(config, test.windows, answers.model)
+    if "calibration" in target.explanations and not answers.commands:
         details = details.updated(**measure_calibration(target, test, embedder.decision, settings))
         if details.calibration_curve:
             figures["calibration.png"] = draw_calibration(details.calibration_curve)
@@ -45,7 +40,7 @@ def explain(
         dependence = measure_dependence(embedder, test.windows, settings.dependence_windows)
         details = details.updated(dependence=dependence)
         figures["dependence.png"] = draw_dependence(dependence, *target.error_axis)
-    if settings.fewer_channels_windows and len(config.channels) > 1:
+    if settings.fewer_channels_windows and len(config.channels) > 1 and target.by_window is target:
         caps = measure_fewer_channels(embedder, data, test.windows, settings)
         details = details.updated(fewer_channels=caps)
     return details, figures

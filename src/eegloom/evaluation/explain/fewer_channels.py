@@ -21,7 +21,8 @@ def measure_fewer_channels(
     embedder: Embedder, data: ReadoutData, test: Corpus, settings: EvaluationSettings
 ) -> list[CapScore]:
     """Score a sample of the test windows with all channels, with half and with a quarter."""
-    channels, target, windows = data.channels, data.target, settings.fewer_channels_windows
+    channels, target = embedder.config.channels, data.target
+    windows = settings.fewer_channels_windows
     places = channel_places(channels, embedder.config.positions)
     sample = target.limit_labels(test, windows).at_most(windows, keeping="recording")
     training = data.training

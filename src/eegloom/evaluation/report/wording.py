@@ -1,19 +1,22 @@
 """The final metrics in words, for the terminal and the report alike."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from statistics import fmean
+from typing import Any
 
 from eegloom.core.errors import format_count, within_sentence
-from eegloom.evaluation.results import Importance, Scorecard
-from eegloom.evaluation.systems.names import CONTROLS, OUR_SYSTEMS, RIVAL_PREFIX, SYSTEMS, TWIN
+from eegloom.evaluation.results import (
+    Comparison,
+    CrossValidation,
+    Importance,
+    Scorecard,
+    is_significant,
+)
+from eegloom.evaluation.systems.names import COMMAND_RULES
+from eegloom.metrics import METRICS
 
 _NAMED_PARTS = 3
-
-
-class Standing(NamedTuple):
-    model_wins: bool
-    """Whether the model beats every baseline, by more than chance."""
-    text: str
+_FEWEST_FOR_CLUSTERS = 7  # As for any sign-flip test of a cross-validation.
 
 
 def describe_dependence(dependence: Mapping[str, Sequence[Importance]]) -> str:
@@ -26,6 +29,90 @@ def describe_dependence(dependence: Mapping[str, Sequence[Importance]]) -> str:
     if not phrases:
         return "No one electrode, time or band clearly matters by itself."
     return f"The model depends most on: {'; '.join(phrases)}."
+
+
+def describe_diagnosis(test: Scorecard) -> list[str]:
+    if not (found := test.diagnosis):
+        return []
+    sensitivity, specificity = (
+        f"{share.value:.0%} ({share.low:.0%} to {share.high:.0%})"
+        for share in (found.sensitivity, found.specificity)
+    )
+    return [
+        f"Above a probability of {found.threshold:g} for '{found.positive_class}', sensitivity is "
+        f"{sensitivity} in {found.positives} people, and specificity {specificity} in "
+        f"{found.negatives}."
+    ]
+
+
+def describe_detection(test: Scorecard) -> list[str]:
+    if not (facts := test.detection):
+        return []
+    scoring = {
+        "szcore": "as SzCORE does: from 30 s before to 60 s after, with events within 90 s as one",
+        "overlap": "one to one, by their overlap",
+    }
+    return [
+        f"{format_count(facts.events, 'event')} in {facts.hours:.3g} usable hours, scored "
+        f"{scoring[facts.scoring]}. Guessing is the same detections, shifted in time."
+    ]
+
+
+def describe_commands(test: Scorecard) -> list[str]:
+    return [
+        f"Commands by {within_sentence(COMMAND_RULES[rule])}: "
+        + ", ".join(f"{METRICS[key].name} {METRICS[key].format(v)}" for key, v in scores.items())
+        + "."
+        for rule, scores in test.commands.items()
+    ]
+
+
+def describe_analyses(result: CrossValidation) -> list[str]:
+    """Describe any nested tuning, permutation test and decoding over time."""
+    sentences = []
+    if result.tuned:
+        sentences.append(
+            f"Each fold tuned these on its own training data: {', '.join(result.tuned)}."
+        )
+    if test := result.permutation_test:
+        metric, scores = METRICS[test.metric], {"window": test.by_window, "person": test.by_person}
+        sentences.append(
+            f"Labels were shuffled {test.permutations} times among {test.shuffled}. True and "
+            "shuffled labels alike went through a cheaper model: ridge regression on the quick "
+            "trunks."
+        )
+        sentences += [
+            f"By {level}, its {metric.name} is {metric.format(found.score)}, against "
+            f"{metric.format(fmean(found.null))} when shuffled: p = {found.p_value:.3g}."
+            for level, found in scores.items()
+            if found
+        ]
+    if course := result.over_time:
+        clear = [cluster for cluster in course.clusters if is_significant(cluster.p_value)]
+        spans = ["{:.2f} to {:.2f} s (p = {:.3g})".format(*c.span_s, c.p_value) for c in clear]
+        finding = f"the classes differ in clusters at {', '.join(spans)}"
+        if not clear:
+            finding = "no cluster of times is significant"
+        if course.units < _FEWEST_FOR_CLUSTERS:
+            finding = f"no cluster of times can be significant, which takes {_FEWEST_FOR_CLUSTERS}"
+        peak, time_s = max(zip(course.scores, course.time_s, strict=True))
+        sentences.append(
+            f"Over {course.units} {course.unit}, {finding}. Decoding from one time peaks at "
+            f"{time_s:.2f} s, with an AUROC of {peak:.3f}."
+        )
+    return sentences
+
+
+def describe_comparison(found: Comparison) -> str:
+    metric = METRICS[found.metric]
+    low, high = map(metric.format, found.interval)
+    better = found.first if (found.difference > 0) == metric.higher_is_better else found.second
+    verdict = f"{better} is better." if is_significant(found.p_value) else "That may be chance."
+    return (
+        f"{metric.title} of {found.first} minus {found.second}, over {found.units} "
+        f"{'SIMULATED ' * found.simulated}{found.unit}: {metric.format(found.difference)} "
+        f"({low} to {high}), p = {found.p_value:.3g}. {verdict}"
+    )
 
 
 def describe_speed(test: Scorecard) -> list[str]:
@@ -57,133 +144,11 @@ def describe_test(test: Scorecard) -> str:
     )
 
 
-def describe_unanswered(unanswered: int, windows: int) -> list[str]:
+def describe_unanswered(unanswered: int, windows: int, *, of_events: bool = False) -> list[str]:
     if not unanswered:
         return []
+    effect = "where every event is a miss" if of_events else "which every score counts as guesses"
     return [
         f"No answer for {unanswered} of {format_count(windows, 'window')} "
-        f"({unanswered / windows:.1%}), which every score counts as guesses."
+        f"({unanswered / windows:.1%}), {effect}."
     ]
-
-
-def give_verdict(test: Scorecard) -> Standing:
-    """Say how the model stands against guessing and, if it beats that, against its baselines."""
-    if test.chance_level is None:
-        return _compare_with_baselines(test)
-    chance = f"Guessing would reach {test.metric.format(test.chance_level)}."
-    if test.at_chance is None and (size := test.chance_test):
-        doubt = (
-            f"There are too few test {size.unit} ({size.units}) to say whether the model beats "
-            f"guessing. That takes {size.enough}."
-        )
-    elif test.at_chance:
-        doubt = "The model is at chance: the test does not show that it beats guessing."
-    else:
-        standing = _compare_with_baselines(test)
-        return standing._replace(text=f"{standing.text} {chance}")
-    return Standing(False, f"{doubt} {chance} Its {_describe_scores(test)}")
-
-
-def advise_on_size(test: Scorecard) -> list[str]:
-    """Say how to get a verdict, if a study's one test split is too small for it."""
-    if test.at_chance is not None:
-        return []
-    return ["Add recordings, or run `eegloom crossvalidate`, which tests all of them in turn."]
-
-
-def rank_baselines(test: Scorecard) -> list[str]:
-    """Return the baselines that were scored, the best first."""
-    baselines = [system for system in test.systems if system not in (*OUR_SYSTEMS, TWIN)]
-    return sorted(baselines, key=test.score, reverse=test.metric.higher_is_better)
-
-
-def describe_pretraining(test: Scorecard) -> list[str]:
-    """Say how the model stands against its twin from random weights, if that was trained."""
-    if TWIN not in test.systems:
-        return []
-    score, twin_score = test.score(), test.score(TWIN)
-    is_better = (score > twin_score) == test.metric.higher_is_better
-    if test.within_chance[TWIN] or score == twin_score or (is_better and test.at_chance):
-        effect = "makes no clear difference"
-    else:
-        effect = "helps" if is_better else "does harm"
-    return [
-        f"Pretraining {effect}: the {test.metric.name} is {test.format_score()} with it, and "
-        f"{test.format_score(TWIN)} without."
-    ]
-
-
-def list_caveats(test: Scorecard) -> list[str]:
-    """Return a sentence for each reason why the metrics may be optimistic."""
-    caveats = []
-    for name, control in test.controls.items():
-        if control.is_suspect is not False:
-            title, warning = CONTROLS[name]
-            if control.is_suspect is None:
-                warning = "The test is too small to say whether that is chance."
-            score = test.metric.format(control.score)
-            caveats.append(f"A control reaches {score}: {within_sentence(title)}. {warning}")
-    if count := test.recordings_left_out:
-        people = format_count(test.people_left_out, "person", "people")
-        caveats.append(
-            f"The test leaves out {format_count(count, 'recording')} with under a quarter of the "
-            f"model's channels, and with that {people}."
-        )
-    optimistic = "so the score is optimistic."
-    for unit, count in (
-        ("recording", test.people_with_one_recording),
-        ("session", test.people_with_one_session),
-    ):
-        if count:
-            who = format_count(count, "person was", "people were")
-            caveats.append(f"{who} enrolled and recognised in one {unit}, {optimistic}")
-    if test.sessions_may_be_shared:
-        caveats.append(f"People may be enrolled and recognised in one session, {optimistic}")
-    if count := test.people_seen_in_pretraining:
-        network = "encoder or the tokenizer" if test.uses_encoder else "tokenizer"
-        caveats.append(f"The {network} was pretrained on {count} of the test people, {optimistic}")
-    if test.simulated:
-        caveats.append("The recordings are simulated, so these results say nothing about real EEG.")
-    return caveats
-
-
-def _name_system(key: str) -> str:
-    return within_sentence(SYSTEMS[key]) if key in SYSTEMS else key.removeprefix(RIVAL_PREFIX)
-
-
-def _describe_scores(test: Scorecard) -> str:
-    best = rank_baselines(test)[0]
-    return (
-        f"{test.metric.name} is {test.format_score()}, and the best baseline's "
-        f"{test.format_score(best)} ({_name_system(best)})."
-    )
-
-
-def _compare_with_baselines(test: Scorecard) -> Standing:
-    best, second_best, *_ = baselines = rank_baselines(test)
-    of_model, of_best = test.format_score(), test.format_score(best)
-    is_tie = of_model == of_best
-    is_ahead = (test.score() > test.score(best)) == test.metric.higher_is_better and not is_tie
-    unbeaten = [system for system in baselines if test.within_chance.get(system)]
-    may_be_chance = best in unbeaten and not is_tie
-    model_wins = is_ahead and not unbeaten
-    if is_ahead:
-        standing = "beats every baseline" if model_wins else "is ahead"
-        text = f"The model {standing}: its {_describe_scores(test)}"
-    else:
-        standing = "does as well" if is_tie else "is ahead" if may_be_chance else "wins"
-        text = (
-            f"A baseline {standing} ({_name_system(best)}): its {test.metric.name} is {of_best}, "
-            f"and the model's {of_model}."
-        )
-    if may_be_chance:
-        text += " That difference may be chance."
-    elif is_ahead and unbeaten:
-        text += f" Its lead over another may be chance ({_name_system(unbeaten[0])})."
-    if best == "untrained" and (may_be_chance or not is_ahead):
-        text += (
-            " Both have a fitted readout, so gradient training shows no gain. The best other "
-            f"baseline has {test.format_score(second_best)} ({_name_system(second_best)})"
-        )
-        text += ", a difference that may be chance." if second_best in unbeaten else "."
-    return Standing(model_wins, text)

@@ -65,7 +65,7 @@ def flip_signs(leads: Array, unit: str, inflation: float = 1) -> ChanceTest:
     flipped = stats.permutation_test(
         (leads,), np.mean, permutation_type="samples", random_state=0, **_RESAMPLING
     )
-    p_value = _inflate(flipped.pvalue, inflation)
+    p_value = inflate(flipped.pvalue, inflation)
     return ChanceTest(unit=unit, units=len(leads), p_value=p_value, enough=None)
 
 
@@ -80,7 +80,7 @@ def _permute_units(
 ) -> ChanceTest:
     """Permute whole units' labels. Without `classes`, every unit may have a different label."""
     means = _average(pairing, units.positions)
-    if not is_significant(_inflate(_smallest_p(_count_labels(means.truth)), inflation)):
+    if not is_significant(inflate(_smallest_p(_count_labels(means.truth)), inflation)):
         if classes and classes > 1:
             each = _count_needed(lambda n: _smallest_p([n] * classes), inflation)
             enough = f"{each * classes} {units.name}, {each} of each class"
@@ -93,7 +93,7 @@ def _permute_units(
     permuted = stats.permutation_test(
         (order,), _score_orders(means), permutation_type="pairings", random_state=0, **_RESAMPLING
     )
-    p_value = _inflate(permuted.pvalue, inflation)
+    p_value = inflate(permuted.pvalue, inflation)
     return ChanceTest(unit=units.name, units=units.total, p_value=p_value, enough=None)
 
 
@@ -113,10 +113,10 @@ def _test_within_units(
     means, owners = _average(pairing, blocks), units.numbers[[rows[0] for rows in blocks]]
     by_unit = positions_by_number(owners)
     smallest = prod(_smallest_p(_count_labels(means.truth[rows])) for rows in by_unit)
-    if not is_significant(_inflate(smallest, inflation)):
+    if not is_significant(inflate(smallest, inflation)):
         return result
     t = leads.mean() / max(inflation * stats.sem(leads), 1e-12)
-    p_values = stats.t.sf(t, len(leads) - 1), _inflate(_permute_blocks(means, by_unit), inflation)
+    p_values = stats.t.sf(t, len(leads) - 1), inflate(_permute_blocks(means, by_unit), inflation)
     return ChanceTest(unit=units.name, units=len(leads), p_value=float(max(p_values)), enough=None)
 
 
@@ -164,9 +164,9 @@ def _smallest_p(label_counts: Iterable[int]) -> float:
 
 
 def _count_needed(smallest_p: Callable[[int], float], inflation: float) -> int:
-    return next(n for n in count(1) if is_significant(_inflate(smallest_p(n), inflation)))
+    return next(n for n in count(1) if is_significant(inflate(smallest_p(n), inflation)))
 
 
-def _inflate(p_value: float, inflation: float) -> float:
+def inflate(p_value: float, inflation: float) -> float:
     """Return the p-value under a null distribution that is `inflation` times as wide."""
     return float(ndtr(ndtri(min(p_value, 1)) / inflation))

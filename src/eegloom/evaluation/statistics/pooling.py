@@ -1,18 +1,19 @@
 """The answers of several folds, joined so that they can be scored as one test."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from eegloom.core.arrays import Array, open_arrays
+from eegloom.core.arrays import Array, as_table, open_arrays
 from eegloom.core.findings import ARRAYS_VERSION
 from eegloom.evaluation.results import Scorecard
 from eegloom.evaluation.statistics.scores import Outcomes
-from eegloom.evaluation.systems.names import CONTROLS
-from eegloom.targets.outcome import Outcome, join
+from eegloom.evaluation.systems.names import CONTROLS, COVARIATE_PREFIX
+from eegloom.targets.commands.counts import CommandCounts
+from eegloom.targets.outcome import FoldAnswers, Outcome, join
 
 ANSWERS_FILE = "answers.npz"
 
@@ -25,6 +26,8 @@ class PooledWindows:
 
     table: Array
     held_out: str = "subject"
+    columns: Mapping[str, tuple[Array, Array]] = field(default_factory=dict)
+    """Any other columns, each as its distinct values and each window's position among them."""
 
     def __len__(self) -> int:
         return len(self.table)
@@ -34,13 +37,17 @@ class PooledWindows:
         return self.table["clean"]
 
     def labels(self, column: str) -> Array:
+        if column in self.columns:
+            names, numbers = self.columns[column]
+            return np.asarray(names[numbers])
         return self.table[column]
 
     def numbered(self, column: str) -> tuple[Array, Array]:
-        return np.unique(self.table[column], return_inverse=True)
+        return np.unique(self.labels(column), return_inverse=True)
 
     def subset(self, which: Array) -> Self:
-        return type(self)(self.table[which], self.held_out)
+        columns = {name: (known, of[which]) for name, (known, of) in self.columns.items()}
+        return type(self)(self.table[which], self.held_out, columns)
 
 
 def pack_answers(answers: Outcomes) -> dict[str, Any]:
@@ -54,9 +61,18 @@ def pack_answers(answers: Outcomes) -> dict[str, Any]:
         "held_out": windows.labels(windows.held_out),
         "true": answers.model.answers()["true"],
     }
+    for column in answers.columns:
+        arrays[f"column.{column}"], arrays[f"numbers.{column}"] = windows.numbered(column)
     for name, outcome in {**answers.systems, **answers.controls}.items():
         arrays |= outcome.pack(name)
+    for name, tally in answers.commands.items():
+        arrays |= tally.pack(name)
     return arrays
+
+
+def read_answers(path: Path) -> dict[str, Array]:
+    with open_arrays(path, ARRAYS_VERSION, "a fold's answers") as arrays:
+        return dict(arrays)
 
 
 def pool_answers(folders: Sequence[Path], card: Scorecard, held_out: str) -> Outcomes:
@@ -64,14 +80,13 @@ def pool_answers(folders: Sequence[Path], card: Scorecard, held_out: str) -> Out
 
     `card` is the scorecard of any one fold.
     """
-    folds = []
-    for folder in folders:
-        with open_arrays(folder / ANSWERS_FILE, ARRAYS_VERSION, "a fold's answers") as arrays:
-            folds.append(dict(arrays))
-
+    folds = [read_answers(folder / ANSWERS_FILE) for folder in folders]
     columns = {held_out: join(folds, "held_out")} | {name: join(folds, name) for name in _COLUMNS}
-    row_type = [(name, values.dtype) for name, values in columns.items()]
-    windows = PooledWindows(np.rec.fromarrays(list(columns.values()), row_type), held_out)
+    names = sorted(
+        {key.removeprefix("column.") for fold in folds for key in fold if key.startswith("column.")}
+    )
+    others = {name: _pool_column(folds, name) for name in names}
+    windows = PooledWindows(as_table(columns), held_out, others)
 
     def pool(names: Iterable[str]) -> dict[str, Outcome]:
         in_every_fold = [name for name in names if all(name in fold for fold in folds)]
@@ -79,4 +94,26 @@ def pool_answers(folders: Sequence[Path], card: Scorecard, held_out: str) -> Out
 
     people = windows.labels("subject")
     is_personal = len(set(zip(people, join(folds, "true"), strict=True))) == len(set(people))
-    return Outcomes(pool(card.systems), pool(CONTROLS), card.headline, is_personal)
+    controls = pool([*CONTROLS, *(COVARIATE_PREFIX + name for name in others)])
+    numbers = np.repeat(np.arange(len(folds)), [len(fold["true"]) for fold in folds])
+    systems = pool(card.systems)
+    return Outcomes(
+        systems,
+        controls,
+        card.headline,
+        is_personal,
+        columns=names,
+        folds=numbers,
+        commands=CommandCounts.pool(windows, folds),
+    )
+
+
+def _pool_column(folds: FoldAnswers, name: str) -> tuple[Array, Array]:
+    """A fold whose test recordings all lack the column has it empty."""
+    by_fold = [
+        fold[f"column.{name}"][fold[f"numbers.{name}"]]
+        if f"column.{name}" in fold
+        else np.full(len(fold["true"]), "")
+        for fold in folds
+    ]
+    return np.unique(np.concatenate(by_fold), return_inverse=True)

@@ -1,23 +1,39 @@
 """From the systems' answers to the metrics of validate.json and the details of validation.json."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, cast
 
 import numpy as np
 
+from eegloom.core.arrays import Array
 from eegloom.core.findings import Rows
-from eegloom.evaluation.results import ControlScore, Details, Estimates, Scorecard, Scores
+from eegloom.evaluation.results import (
+    ControlScore,
+    Details,
+    Estimates,
+    Scorecard,
+    Scores,
+    WithoutSuspects,
+)
 from eegloom.evaluation.statistics.chance import compare_with_chance
 from eegloom.evaluation.statistics.estimates import (
     estimate_by_group,
     estimate_difference,
     estimate_metrics,
 )
+from eegloom.evaluation.statistics.matching import match_windows
 from eegloom.evaluation.statistics.units import find_units
-from eegloom.evaluation.systems.names import OUR_SYSTEMS
+from eegloom.evaluation.systems.names import (
+    COVARIATE_PREFIX,
+    OUR_SYSTEMS,
+    WITHOUT_SOURCES,
+    title_systems,
+)
 from eegloom.metrics import METRICS
-from eegloom.targets.outcome import Outcome
+from eegloom.recordings.listing.manifest import Row, column_names
+from eegloom.targets.commands.counts import CommandCounts
+from eegloom.targets.outcome import Outcome, Predicted
 
 _SUSPECT_SHARE = 0.5  # A control is suspect if it has over this much of the model's lead.
 
@@ -31,6 +47,13 @@ class Outcomes:
     headline: str
     label_is_personal: bool
     """Whether each person has one label."""
+    removed: Sequence[str] = ()
+    """The controls whose sources the system `WITHOUT_SOURCES` did without."""
+    columns: Sequence[str] = ()
+    """The columns of recordings.csv that the windows have, beside subject and recording."""
+    folds: Array | None = None
+    """In a cross-validation, the fold that tested each window."""
+    commands: Mapping[str, CommandCounts] = field(default_factory=dict)
 
     @property
     def model(self) -> Outcome:
@@ -39,6 +62,12 @@ class Outcomes:
     @property
     def baselines(self) -> dict[str, Outcome]:
         return {name: outcome for name, outcome in self.systems.items() if name not in OUR_SYSTEMS}
+
+    def with_refit(self, removed: Sequence[str], outcome: Outcome) -> Self:
+        systems = {**self.systems, WITHOUT_SOURCES: outcome}
+        return replace(
+            self, systems={n: systems[n] for n in title_systems(systems)}, removed=removed
+        )
 
 
 def estimate_details(answers: Outcomes, resamples: int, groups: tuple[str, ...]) -> Details:
@@ -50,6 +79,9 @@ def estimate_details(answers: Outcomes, resamples: int, groups: tuple[str, ...])
     }
     if answers.controls:
         entries["controls"] = _estimate_each(answers.controls, resamples)
+    if answers.commands:
+        entries["commands"] = _estimate_each(answers.commands, resamples)
+        entries["accuracy_by_time"] = answers.commands["model"].accuracy_by_time
     if answers.label_is_personal:
         pooled = {name: outcome.pool_by_person() for name, outcome in answers.systems.items()}
         if by_person := _estimate_each({n: o for n, o in pooled.items() if o}, resamples):
@@ -64,38 +96,99 @@ def estimate_details(answers: Outcomes, resamples: int, groups: tuple[str, ...])
 
 
 def fill_scorecard(
-    answers: Outcomes, details: Details, facts: Mapping[str, Any], inflation: float = 1
+    answers: Outcomes,
+    details: Details,
+    facts: Mapping[str, Any],
+    resamples: int,
+    inflation: float = 1,
 ) -> Scorecard:
     """Add to the `facts` of a test its metrics, the leads that may be chance, and the verdict.
 
     `inflation` is that of `compare_with_chance`.
     """
     model, headline, findings = answers.model, answers.headline, dict(facts)
-    chance = model.measure_chance(np.ones(len(model.windows)))[headline]
     test = compare_with_chance(model, headline, inflation)
-    systems, controls = _without_intervals(details.systems), _without_intervals(details.controls)
     clear = {name for name, change in details.model_minus.items() if change.excludes_zero}
-    sign = 1 if METRICS[headline].higher_is_better else -1
-    lead = max(0, sign * (systems["model"].get(headline, chance) - chance))
-    for name, outcome in answers.controls.items():
-        score = controls[name].get(headline, chance)
-        is_suspect: bool | None = False
-        if sign * (score - chance) > _SUSPECT_SHARE * lead:
-            at_chance = compare_with_chance(outcome, headline, inflation).at_chance
-            is_suspect = None if at_chance is None else not at_chance
-        findings.setdefault("controls", {})[name] = ControlScore(score=score, is_suspect=is_suspect)
+    at_chance = test.at_chance
+    if controls := judge_controls(answers, inflation):
+        findings["controls"] = controls
+    for name in controls:
+        if name.startswith(COVARIATE_PREFIX):
+            matched = _match(model, answers, [name])
+            after = estimate_metrics(matched, resamples) if len(matched.windows) else {}
+            controls[name] = controls[name].updated(model_after=after.get(headline))
+    if suspects := list_suspects(controls):
+        findings["without_suspects"] = rest = _test_without(suspects, answers, resamples, inflation)
+        at_chance = rest.at_chance if at_chance is False else at_chance
+    fitted = {**answers.baselines, **answers.controls}
+    if guessing := [n for n, o in fitted.items() if n != "training_mean" and not o.answered.any()]:
+        findings["guessing"] = guessing
     if details.by_person:
         findings["by_person"] = _without_intervals(details.by_person)
+    if details.commands:
+        findings["commands"] = _without_intervals(details.commands)
+    if detection := model.details().get("detection"):
+        findings["detection"] = detection
     return Scorecard(
-        systems=systems,
+        systems=_without_intervals(details.systems),
         headline=headline,
-        chance_level=chance,
-        at_chance=test.at_chance,
+        chance_level=np.nan_to_num(model.measure_chance(np.ones(len(model.windows)))[headline]),
+        at_chance=at_chance,
         chance_test=test,
         within_chance={n: test.at_chance is None or n not in clear for n in answers.baselines},
         unanswered_windows=int((~model.answered).sum()),
         **findings,
     )
+
+
+def judge_controls(answers: Outcomes, inflation: float = 1) -> dict[str, ControlScore]:
+    """Score each control, and say whether it is suspect."""
+    headline, weights = answers.headline, np.ones(len(answers.model.windows))
+    chance = answers.model.measure_chance(weights)[headline]
+    sign = 1 if METRICS[headline].higher_is_better else -1
+
+    def score(outcome: Outcome) -> float:
+        return float(np.nan_to_num(outcome.measure(weights)[headline], nan=chance))
+
+    lead, controls = max(0, sign * (score(answers.model) - chance)), {}
+    for name, outcome in answers.controls.items():
+        is_suspect: bool | None = False
+        if sign * (score(outcome) - chance) > _SUSPECT_SHARE * lead:
+            at_chance = compare_with_chance(outcome, headline, inflation).at_chance
+            is_suspect = None if at_chance is None else not at_chance
+        controls[name] = ControlScore(score=score(outcome), is_suspect=is_suspect)
+    return controls
+
+
+def list_suspects(controls: Mapping[str, ControlScore]) -> list[str]:
+    return [name for name, control in controls.items() if control.is_suspect]
+
+
+def _test_without(
+    suspects: Sequence[str], answers: Outcomes, resamples: int, inflation: float
+) -> WithoutSuspects:
+    """Take the refit without the removable sources, and match its windows on the other suspects."""
+    outcome = answers.systems.get(WITHOUT_SOURCES, answers.model)
+    if matched := [name for name in suspects if name not in answers.removed]:
+        outcome = _match(outcome, answers, matched)
+    result = WithoutSuspects(
+        removed=list(answers.removed), matched=matched, windows=len(outcome.windows)
+    )
+    if not result.windows:
+        return result
+    return result.updated(
+        score=estimate_metrics(outcome, resamples).get(answers.headline),
+        chance_test=compare_with_chance(outcome, answers.headline, inflation),
+    )
+
+
+def _match(outcome: Outcome, answers: Outcomes, controls: Sequence[str]) -> Outcome:
+    return outcome.subset(match_windows([cast(Predicted, answers.controls[n]) for n in controls]))
+
+
+def list_columns(rows: Iterable[Row]) -> list[str]:
+    """Return the `Outcomes.columns` of these recordings."""
+    return sorted(column_names(rows) - {"subject", "recording"})
 
 
 def list_predictions(outcome: Outcome) -> Rows:
@@ -108,7 +201,9 @@ def list_predictions(outcome: Outcome) -> Rows:
     return Rows(columns | {"answered": outcome.answered} | outcome.answers())
 
 
-def _estimate_each(outcomes: Mapping[str, Outcome], resamples: int) -> dict[str, Estimates]:
+def _estimate_each(
+    outcomes: Mapping[str, Outcome | CommandCounts], resamples: int
+) -> dict[str, Estimates]:
     return {name: estimate_metrics(outcome, resamples) for name, outcome in outcomes.items()}
 
 

@@ -16,6 +16,7 @@ class Units(NamedTuple):
     """The kind of unit, in the plural, such as "people"."""
     numbers: Array
     """Each window's unit."""
+    column: str
 
     @property
     def total(self) -> int:
@@ -41,4 +42,4 @@ def find_units(windows: ScoredWindows) -> Units:
             numbers = np.unique(plain, return_inverse=True)[1][numbers]
         if numbers.any():
             break
-    return Units(_PLURALS.get(column, f"values of {column}"), numbers)
+    return Units(_PLURALS.get(column, f"values of {column}"), numbers, column)

@@ -25,7 +25,7 @@ def fit_systems(
     embedder: Embedder, data: ReadoutData, *, with_untrained: bool = True
 ) -> Iterator[tuple[str, System]]:
     """Yield each system with its name. Baselines are fitted one at a time, to save memory."""
-    decision, channels = embedder.decision, data.channels
+    decision, channels = embedder.decision, embedder.config.channels
     model = System.from_network(embedder.embed, channels, decision)
     yield "model", model
     if int8 := embedder.int8:
@@ -55,7 +55,14 @@ def fit_baseline(baseline: Baseline, data: ReadoutData) -> tuple[Network, Decisi
         step = len(data.training) // SAMPLE_WINDOWS + 1
         extractor.fit(data, np.arange(0, len(data.training), step))
     readout, decision = fit_readout(extract_features(extractor, data), data, extractor)
-    return lambda signals: readout.predict(extractor.transform(signals)), decision
+    cleaning = data.training.cleaning
+
+    def embed(signals: Array) -> Array:
+        return readout.predict(
+            extractor.transform(cleaning.apply(signals) if cleaning else signals)
+        )
+
+    return embed, decision
 
 
 def fit_untrained_network(embedder: Embedder, data: ReadoutData) -> tuple[Network, Decision]:
@@ -63,7 +70,7 @@ def fit_untrained_network(embedder: Embedder, data: ReadoutData) -> tuple[Networ
     device = device_of(embedder)
     torch.manual_seed(0)
     untrained = Embedder(embedder.config, embedder.custom_trunks).eval()
-    trunks = untrained.trunks
+    untrained.cleaner, trunks = copy.deepcopy(embedder.cleaner), untrained.trunks
     fit_trunks(trunks, trunks.with_parameters, data.training)
     fixed = [name for name in trunks if name not in trunks.with_parameters]
     trunks.update({name: copy.deepcopy(embedder.trunks[name]) for name in fixed})

@@ -18,16 +18,18 @@ from eegloom.corpus.store import Corpus
 from eegloom.embedder.fitting.data import ReadoutData
 from eegloom.embedder.fitting.features import Extractor, WindowBatch, extract_features
 from eegloom.embedder.fitting.readout import fit_readout
+from eegloom.evaluation.systems.names import COVARIATE_PREFIX
 from eegloom.evaluation.systems.scoring import System
-from eegloom.recordings.electrodes.channels import electrodes_of, modern_name
+from eegloom.recordings.electrodes.channels import is_near_the_eyes
 from eegloom.targets.base import WindowVectors, are_time_locked, belongs_to
 
 Control = Callable[[Corpus], dict[str, Array]]
 """Maps windows to one or more named (window, feature) arrays."""
 
-_NEAR_THE_EYES = {"Fp1", "Fpz", "Fp2", "AF7", "AF8", "AF9", "AF10", "F7", "F8", "F9", "F10"}
+MUSCLE_FROM_HZ = 30
+
 _RHYTHM_EDGES_HZ = (1, 4, 8, 13, 20, 30)
-_MUSCLE_EDGES_HZ = (30, 38, 47, 53, 57, 63, 80, 100)  # Each mains frequency has its own band.
+_MUSCLE_EDGES_HZ = (MUSCLE_FROM_HZ, 38, 47, 53, 57, 63, 80, 100)  # Mains have bands of their own.
 _BEFORE_EVENT_S = 1
 _WAVEFORM_TERMS = 24
 _MAX_CHANNELS = 16
@@ -35,11 +37,15 @@ _TYPICAL_TRIALS = 200
 _MAX_COLUMN_VALUES = 200
 
 
-def fit_controls(data: ReadoutData) -> Iterator[tuple[str, System]]:
+def fit_controls(data: ReadoutData, covariates: Sequence[str] = ()) -> Iterator[tuple[str, System]]:
     """Yield each of the target's controls that applies to these recordings, with its name."""
     for name, control in _list_controls(data):
         if name in data.target.controls:
             yield name, _fit_control(_ControlExtractor(control, data.training), data)
+    for column in covariates if data.target.controls else ():
+        if column not in data.target.controls and (covariate := _describe_covariate(data, column)):
+            extractor = _ControlExtractor(covariate, data.training)
+            yield COVARIATE_PREFIX + column, _fit_control(extractor, data)
 
 
 class _ControlExtractor(Extractor):
@@ -61,12 +67,12 @@ def _fit_control(extractor: _ControlExtractor, data: ReadoutData) -> System:
 
 def _list_controls(data: ReadoutData) -> Iterator[tuple[str, Control]]:
     training, label = data.training, data.target.label
-    time_locked = are_time_locked(label, training.settings.window_s)
-    spread = data.channels[:: (len(data.channels) - 1) // _MAX_CHANNELS + 1]
-    eyes = [c for c in data.channels if _NEAR_THE_EYES & set(map(modern_name, electrodes_of(c)))]
-    if eyes:
+    time_locked = are_time_locked(label, training.settings)
+    eeg = [name for name in data.channels if name not in training.settings.other_channels]
+    spread = eeg[:: (len(eeg) - 1) // _MAX_CHANNELS + 1] if eeg else data.channels
+    if eyes := list(filter(is_near_the_eyes, eeg)):
         yield "eyes", partial(_describe_signals, channels=eyes, time_locked=time_locked)
-    if training.settings.low_pass_hz > _MUSCLE_EDGES_HZ[0]:
+    if training.settings.low_pass_hz > MUSCLE_FROM_HZ:
         yield "muscle", lambda windows: {"power": _band_power(windows, spread, _MUSCLE_EDGES_HZ)}
     if belongs_to(training, label, "recording") and all(e.hum for e in training.entries):
         yield "hum", lambda windows: {"hum": windows.per_window(lambda entry: entry.hum)}
@@ -78,6 +84,22 @@ def _list_controls(data: ReadoutData) -> Iterator[tuple[str, Control]]:
         values = np.unique(np.concatenate([split.labels(column) for split in data.splits]))
         if column != label and 1 < len(values) <= _MAX_COLUMN_VALUES:
             yield column, partial(_one_hot, column=column, values=values)
+
+
+def _describe_covariate(data: ReadoutData, column: str) -> Control | None:
+    """A number comes with its distance from the median, and the median stands in where it lacks."""
+    values = np.unique(np.concatenate([split.distinct(column) for split in data.splits]))
+    if len(values[values != ""]) < 2:
+        return None
+    if data.training.label_type(column) == "text":
+        return partial(_one_hot, column=column, values=values[:_MAX_COLUMN_VALUES])
+    median = np.nanmedian(np.concatenate([split.values(column) for split in data.splits]))
+
+    def describe(windows: Corpus) -> dict[str, Array]:
+        offsets = np.nan_to_num(windows.values(column) - median)
+        return {"value": np.column_stack([offsets, np.abs(offsets)])}
+
+    return describe
 
 
 def _describe_signals(
@@ -112,7 +134,7 @@ def _describe_time_before(
 
 
 def _one_hot(windows: Corpus, column: str, values: Array) -> dict[str, Array]:
-    return {column: windows.labels(column)[:, None] == values}
+    return {"one_hot": windows.labels(column)[:, None] == values}
 
 
 def _band_power(windows: Corpus, channels: Sequence[str], edges_hz: Sequence[int]) -> Array:
@@ -129,6 +151,7 @@ def _band_power(windows: Corpus, channels: Sequence[str], edges_hz: Sequence[int
 
 
 def _apply(measure: Callable[[Array], Array], windows: Corpus, channels: Sequence[str]) -> Array:
-    # A control reads the channels as they were recorded, with nothing repaired from others.
-    batches = replace(windows, covariance=None, screen=None).batches(channels)
+    # No channel is repaired from others, unless the cleaning needs them all.
+    covariance = windows.covariance if windows.cleaning else None
+    batches = replace(windows, covariance=covariance, screen=None).batches(channels)
     return apply_to_batches(measure, batches, len(windows)).reshape(len(windows), -1)

@@ -17,6 +17,7 @@ from eegloom.evaluation.settings import EvaluationSettings
 from eegloom.evaluation.systems.baselines import on_equal_terms
 from eegloom.evaluation.systems.names import RIVAL_PREFIX, TWIN
 from eegloom.evaluation.systems.scoring import System
+from eegloom.targets.events.settings import CommandSettings
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.hardware import device_of
 from eegloom.training.loop import Job
@@ -52,7 +53,7 @@ def train_rivals(
     def train(
         chosen: EmbedderSettings, seed: int = 0, tokenizer: Tokenizer | None = None, **parts: Any
     ) -> System:
-        chosen = chosen.model_copy(update={"int8": False})
+        chosen = chosen.model_copy(update={"int8": False, "commands": CommandSettings()})
         with warnings_only():
             job = Job(seed=seed, runtime=runtime)
             rival, _ = train_embedder(training, validation, tokenizer, chosen, job, **parts)
@@ -60,6 +61,7 @@ def train_rivals(
 
     if config.target.trains_on_labels and settings.eegnet_steps and _is_installed(_EEGNET):
         task = {"label": config.label, "target": config.target_kind, **dict(config.limits)}
+        task["detection"] = config.detection
         defaults = EmbedderSettings().model_copy(update=task)
         eegnet = describe_eegnet(config.signal.seconds)
         yield "eegnet", train(_for_one_network(defaults, "eegnet", eegnet, settings.eegnet_steps))

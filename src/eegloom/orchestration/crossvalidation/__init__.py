@@ -1,1 +1,1 @@
-"""Running the folds of `eegloom crossvalidate`."""
+"""Training outside the pipeline's one split: cross-validating, tuning and refitting."""

@@ -1,151 +1,158 @@
-"""Training and scoring the folds in parallel, with the functions that the stages call."""
+"""Training and scoring the folds in parallel."""
 
+import json
+import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+import psutil
 from joblib import Parallel, cpu_count, delayed
 
-from eegloom.audit.audit import audit
+from eegloom.core.arrays import save_arrays
 from eegloom.core.console import log, progress, warnings_only
 from eegloom.core.errors import prefix_errors
-from eegloom.core.processes import sigterm_interrupts
-from eegloom.corpus.build.assembly import build_corpus
-from eegloom.corpus.settings import DataSettings
-from eegloom.corpus.splitting.assignment import SPLITS_FILE
-from eegloom.corpus.store import Corpus
-from eegloom.embedder.train import train_embedder
-from eegloom.encoder.network import Encoder
-from eegloom.encoder.pretrain import new_encoder, pretrain_encoder
+from eegloom.core.findings import ARRAYS_VERSION
+from eegloom.core.processes import exit_when_any_ends, sigterm_interrupts
+from eegloom.core.storage import write_json
+from eegloom.corpus.regroup import Splits
+from eegloom.embedder.config import EmbedderConfig
+from eegloom.evaluation.new_files import select_test
+from eegloom.evaluation.statistics.pooling import ANSWERS_FILE, read_answers
+from eegloom.evaluation.systems.names import WITHOUT_SOURCES
 from eegloom.evaluation.systems.rivals import Recipe
+from eegloom.evaluation.systems.without_sources import list_removable, score_without
 from eegloom.evaluation.validate import validate
 from eegloom.model import Model
 from eegloom.orchestration.cluster.gpus import claimed_device
-from eegloom.orchestration.stage.earlier import temporary_copy
-from eegloom.recordings.listing.manifest import SPLITS
+from eegloom.orchestration.crossvalidation.search import Search, undo_tuning
+from eegloom.orchestration.crossvalidation.training import (
+    CACHE,
+    OpenSplits,
+    pretrain,
+    train_on,
+)
+from eegloom.study.params import override_settings
 from eegloom.study.settings import Settings
-from eegloom.tokenizer.network import Tokenizer
-from eegloom.tokenizer.pretrain import pretrain_tokenizer
+from eegloom.targets.outcome import FoldAnswers
 from eegloom.training.loop import Job
 
 _MAX_JOBS = 8  # Each job takes 1 to 2 GB of memory.
 _FINISHED = "finished"
+_TUNED = "tuned.json"
 
 
-def list_pretrained(settings: Settings) -> set[str]:
-    """Return the sections of the pretraining stages whose results the embedder would use."""
-    embedder, encoder = settings.embedder, settings.encoder
-    uses_encoder = embedder.may_use_encoder and encoder.is_wanted
-    needs_tokens = uses_encoder and encoder.is_trained and encoder.token_weight
-    sections = {"tokenizer", "audit"} if embedder.may_use_tokenizer or needs_tokens else set()
-    return sections | {"encoder"} if uses_encoder else sections
+@dataclass(frozen=True)
+class Folds:
+    by_folder: Mapping[Path, Settings]
+    """A fold's `split.by` only separates training from validation."""
+    held_out: str
+    """The column whose values the folds test."""
+    open_splits: OpenSplits
+    jobs: int | None = None
 
+    @property
+    def outputs(self) -> list[Path]:
+        return [folder / "outputs" for folder in self.by_folder]
 
-def run_folds(
-    by_folder: Mapping[Path, Settings],
-    held_out: str,
-    cache: Path,
-    jobs: int | None,
-    *,
-    with_untrained: bool,
-) -> Sequence[Path]:
-    """Run the folds that have not finished, and return every fold's folder of outputs.
+    def run(self, *, with_untrained: bool) -> None:
+        """Run the folds that have not finished."""
+        waiting: list[object] = []
+        for folder, settings in self.by_folder.items():
+            if not (folder / "outputs" / _FINISHED).exists():
+                with warnings_only() if waiting else nullcontext():  # Later folds use the cache.
+                    splits = self.open_splits(folder, settings)
+                waiting.append(delayed(self._train_and_score)(folder, splits, with_untrained))
+        log.info("Training %d of %d folds.", len(waiting), len(self.by_folder))
+        self._run_in_parallel("Folds", waiting)
 
-    `held_out` is the column whose values the folds test. A fold's `split.by` may be another one,
-    which only separates training from validation.
-    """
-    waiting: list[object] = []
-    for folder, settings in by_folder.items():
-        outputs = folder / "outputs"
-        if not (outputs / _FINISHED).exists():
-            shutil.rmtree(outputs / "corpus", ignore_errors=True)  # Checkpoints stay.
-            with warnings_only() if waiting else nullcontext():  # Later folds use the cache.
-                _preprocess(folder, settings, cache)
-            waiting.append(delayed(_train_and_score)(outputs, settings, held_out, with_untrained))
-    log.info("Training %d of %d folds.", len(waiting), len(by_folder))
-    jobs = max(1, min(jobs or min(cpu_count(), _MAX_JOBS), len(waiting)))
-    with sigterm_interrupts(), progress("Folds", len(waiting), shown=bool(waiting)) as advance:
-        for _ in Parallel(jobs, return_as="generator_unordered")(waiting):
-            advance()
-    return [folder / "outputs" for folder in by_folder]
+    def refit(self, suspects: list[str]) -> tuple[list[str], FoldAnswers]:
+        """Fit finished folds again without those suspect sources that all of them can remove."""
+        for outputs in self.outputs:
+            suspects = list_removable(EmbedderConfig.load(outputs / "model/embedder"), suspects)
+        if not suspects:
+            return [], []
+        name = f"without-{'-'.join(suspects)}.npz"
+        waiting: list[object] = [
+            delayed(self._refit)(folder, self.reopen(folder), suspects, name)
+            for folder in self.by_folder
+            if not (folder / "outputs" / name).exists()
+        ]
+        self._run_in_parallel(f"Folds without: {', '.join(suspects)}", waiting)
+        files = f"plots/validate/{ANSWERS_FILE}", name
+        return suspects, [
+            read_answers(outputs / files[0]) | read_answers(outputs / files[1])
+            for outputs in self.outputs
+        ]
 
+    def reopen(self, folder: Path, *, tuned: bool = True) -> Splits:
+        """Return a finished fold's splits. Its corpus stays on disk until `clean_up`."""
+        settings, winner = undo_tuning(self.by_folder[folder]), folder / "outputs" / _TUNED
+        if tuned and winner.exists():
+            settings = override_settings(settings, json.loads(winner.read_text(encoding="utf-8")))
+        with warnings_only():
+            return self.open_splits(folder, settings)
 
-def _preprocess(folder: Path, settings: Settings, cache: Path) -> None:
-    build_corpus(
-        DataSettings(path=str(folder / "data"), skip_unreadable=settings.data.skip_unreadable),
-        settings.preprocess,
-        settings.split,
-        ledger=folder / "outputs/corpus" / SPLITS_FILE,
-        folder=folder / "outputs/corpus",
-        cache=cache,
-        workers=settings.runtime.workers or min(cpu_count(), _MAX_JOBS),
-        signal_columns=(*settings.tokenizer.validation_groups, *settings.encoder.validation_groups),
-    )
+    def clean_up(self, folder: Path) -> None:
+        for scratch in ("corpus", "work", CACHE):
+            shutil.rmtree(folder / "outputs" / scratch, ignore_errors=True)
 
-
-def _train_and_score(
-    outputs: Path, settings: Settings, held_out: str, with_untrained: bool
-) -> None:
-    with (
-        prefix_errors(outputs.parent.name),
-        warnings_only(),
-        claimed_device(settings.runtime.device) as device,
-    ):
-        training, validation, test = (Corpus.open(outputs / "corpus" / name) for name in SPLITS)
-        job = Job(outputs / "work", settings.seed, settings.runtime)
-        _train_model(training, validation, settings, job).save(outputs / "model")
-        model = Model.load(outputs / "model", device.type, trust_code=True)
-        findings = validate(
-            model,
-            training,
-            validation,
-            replace(test, held_out=held_out),
-            settings.evaluation,
-            is_fold=True,
-            with_untrained=with_untrained,
-            recipe=Recipe(settings.embedder, settings.seed),
-        )
-    findings.save(outputs / "plots/validate")
-    findings.save_metrics(outputs / "metrics/validate.json")
-    for scratch in ("corpus", "work"):
-        shutil.rmtree(outputs / scratch, ignore_errors=True)
-    (outputs / _FINISHED).touch()
-
-
-def _train_model(training: Corpus, validation: Corpus, settings: Settings, job: Job) -> Model:
-    """Train an embedder, after pretraining only the networks that it uses."""
-    sections, chosen = list_pretrained(settings), settings.embedder
-    signals = Corpus.open_signals(training.folder), Corpus.open_signals(validation.folder)
-    tokenizer = encoder = trunk = None
-    if "tokenizer" in sections:
-        with temporary_copy("tokenizer", settings.tokenizer.earlier) as folder:
-            earlier = Tokenizer.load(folder) if folder else None
-        tokenizer, _ = pretrain_tokenizer(
-            *signals, settings.tokenizer, job.within("tokenizer"), earlier
-        )
-        verdict = audit(tokenizer, training, validation, settings.audit).verdict
-        if chosen.may_use_tokenizer and verdict.permits_trunk(
-            is_required="tokenizer" in chosen.trunks,
-            allow_collapsed=chosen.allow_collapsed_codebook,
-        ):
-            trunk = tokenizer
-    if "encoder" in sections:
-        with temporary_copy("encoder", settings.encoder.earlier) as folder:
-            encoder = Encoder.load(folder) if folder else None
-        if settings.encoder.is_trained:
-            teacher = None
-            if settings.encoder.token_weight:
-                allowed = settings.encoder.allow_collapsed_codebook
-                verdict.enforce_for_encoder(allow_collapsed=allowed)
-                teacher = tokenizer
-            encoder, _ = pretrain_encoder(
-                *signals, teacher, settings.encoder, job.within("encoder"), encoder
+    def _run_in_parallel(self, title: str, calls: list[object]) -> None:
+        jobs = max(1, min(self.jobs or min(cpu_count(), _MAX_JOBS), len(calls)))
+        with sigterm_interrupts(), progress(title, len(calls), shown=bool(calls)) as advance:
+            run = Parallel(
+                jobs,
+                return_as="generator_unordered",
+                initializer=_end_with,
+                initargs=(os.getpid(),),
             )
-    elif "encoder" in chosen.trunks and not chosen.pretrained:
-        encoder = new_encoder(training, settings.encoder)
-    embedder, _ = train_embedder(
-        training, validation, trunk, chosen, job.within("embedder"), encoder=encoder
-    )
-    return Model.bundle(tokenizer, embedder)
+            for _ in run(calls):
+                advance()
+
+    def _train_and_score(self, folder: Path, splits: Splits, with_untrained: bool) -> None:
+        settings, outputs = self.by_folder[folder], folder / "outputs"
+        with (
+            prefix_errors(folder.name),
+            warnings_only(),
+            claimed_device(settings.runtime.device) as device,
+        ):
+            if settings.tuning.replaced:
+                settings = undo_tuning(settings)
+                search = Search(outputs, settings, partial(self.open_splits, folder))
+                winner = search.run(settings.tuning.trials)[0].changes
+                write_json(outputs / _TUNED, winner)
+                settings, splits = override_settings(settings, winner), self.reopen(folder)
+            job = Job(outputs / "work", settings.seed, settings.runtime)
+            pretrained = pretrain(*splits[:2], settings, job)
+            embedder, _ = train_on(*splits[:2], pretrained, settings, job.within("embedder"))
+            Model.bundle(pretrained.tokenizer, embedder).save(outputs / "model")
+            findings = validate(
+                Model.load(outputs / "model", device.type, trust_code=True),
+                *splits[:2],
+                replace(splits.test, held_out=self.held_out),
+                settings.evaluation,
+                is_fold=True,
+                with_untrained=with_untrained,
+                recipe=Recipe(settings.embedder, settings.seed),
+            )
+        findings.save(outputs / "plots/validate")
+        findings.save_metrics(outputs / "metrics/validate.json")
+        self.clean_up(folder)
+        (outputs / _FINISHED).touch()
+
+    def _refit(self, folder: Path, splits: Splits, sources: list[str], name: str) -> None:
+        with warnings_only(), claimed_device(self.by_folder[folder].runtime.device) as device:
+            embedder = Model.load(folder / "outputs/model", device.type, trust_code=True).embedder
+            test = select_test(embedder, splits.test, fewest_labels=1)
+            outcome = score_without(sources, embedder, *splits[:2], test)
+        arrays = outcome.pack(WITHOUT_SOURCES) | {"simulated": test.simulated}
+        save_arrays(folder / "outputs" / name, ARRAYS_VERSION, arrays)
+        self.clean_up(folder)
+
+
+def _end_with(command_pid: int) -> None:
+    """End this job when its command is killed."""
+    exit_when_any_ends([psutil.Process(command_pid)])

@@ -1,29 +1,29 @@
 """Cross-validation. Each fold is trained anew, and the folds share only the filtered recordings."""
 
-from collections.abc import Sequence
+import shutil
+from collections.abc import Callable, Mapping
 from contextlib import chdir
 from dataclasses import replace
-from importlib.resources import files
+from functools import partial
 from pathlib import Path
 
-from eegloom.core.digest import digest, hash_text
+from eegloom.core.errors import EegloomError
 from eegloom.corpus.build.assembly import read_trial_classes
-from eegloom.corpus.splitting.label import Label
 from eegloom.corpus.store import EVENT
-from eegloom.evaluation.combine_folds import RESULT_FILE, combine_folds
 from eegloom.evaluation.results import CrossValidation
-from eegloom.orchestration.crossvalidation.fold import list_pretrained, run_folds
-from eegloom.orchestration.crossvalidation.folder import SHARED_CACHE, claim_folder
-from eegloom.orchestration.stage.earlier import make_paths_absolute
-from eegloom.orchestration.stage.lineage import read_stage_definition
-from eegloom.orchestration.stage.sources import hash_source
-from eegloom.recordings.listing.folders import list_recordings
-from eegloom.recordings.listing.manifest import write_manifest
-from eegloom.study.checks import check_later_stages
-from eegloom.study.params import PARAMS, override_settings, read_params, write_params
-from eegloom.study.plan_folds import FoldPlan, plan_folds
+from eegloom.orchestration.crossvalidation.fold import Folds
+from eegloom.orchestration.crossvalidation.folder import claim_folder
+from eegloom.orchestration.crossvalidation.inputs import hash_inputs, read_study, write_fold
+from eegloom.orchestration.crossvalidation.publish import publish_folds
+from eegloom.orchestration.crossvalidation.records import DATA_HASH
+from eegloom.orchestration.crossvalidation.search import check_space, undo_tuning
+from eegloom.orchestration.crossvalidation.training import CACHE, preprocess_fold
+from eegloom.orchestration.stage.lineage import content_hash, source_tags
+from eegloom.study.params import override_settings, write_params
+from eegloom.study.plan_folds import plan_folds
 from eegloom.study.settings import Settings
-from eegloom.study.sources_file import SOURCES
+from eegloom.targets import TARGETS
+from eegloom.targets.base import are_time_locked
 
 
 def crossvalidate(
@@ -31,51 +31,61 @@ def crossvalidate(
     folds: int | None,
     out: Path,
     *,
+    changes: Mapping[str, object] | None = None,
     per_person: bool = False,
     quick: bool = False,
     jobs: int | None = None,
+    permutations: int = 0,
+    over_time: bool = False,
+    finish: Callable[[CrossValidation], None] | None = None,
 ) -> CrossValidation:
     """Run each fold in `out`, and combine them.
 
     The arguments are the options of `eegloom crossvalidate`. With `folds` as None, each value of
-    `split.by` is left out in turn.
+    `split.by` is left out in turn. `finish` gets the result while `out` is still locked.
     """
-    settings = make_paths_absolute(read_params(study / PARAMS), study)
+    settings, rows = read_study(study, changes or {})
+    _check_analyses(settings, permutations, over_time=over_time)
+    if is_nested := bool(settings.tuning.replaced):
+        check_space(undo_tuning(settings), rows)
     data, out = (study / settings.data.path).resolve(), out.resolve()
-    rows = [row for row in list_recordings(data, settings.data.pattern) if not row.exclude]
-    check_later_stages(rows, settings, has_modules=False)
-    label = Label(settings.embedder.label, settings.embedder.target)
+    label = settings.label
     if label.column == EVENT:
         label = replace(label, trial_classes=read_trial_classes(data, rows, settings.preprocess))
     plans = plan_folds(rows, settings.split, label, folds, per_person=per_person)
     with_untrained = not quick and all(plan.tests_several_people for plan in plans)
     with chdir(study):
-        made_from = _hash_inputs(plans, settings, with_untrained)
+        splits = [(plan.name, [row.split for row in plan.rows]) for plan in plans]
+        made_from = hash_inputs(settings, splits, with_untrained)
+        commit = source_tags().get("mlflow.source.git.commit", "none")
+        origin = {"Commit": commit, DATA_HASH: content_hash(Path(settings.data.path))}
     with claim_folder(out, made_from):
         write_params(out / "settings.yaml", settings)
-        by_folder = {}
         for plan in plans:
-            moved = [row.relocate(lambda path: str(data / path)) for row in plan.rows]
-            write_manifest(out / plan.name / "data", moved)
-            by_folder[out / plan.name] = override_settings(settings, {"split.by": plan.by})
-        held_out, cache = plans[0].held_out, out / SHARED_CACHE
-        outputs = run_folds(by_folder, held_out, cache, jobs, with_untrained=with_untrained)
-        combine_folds(outputs, held_out, settings.evaluation.resamples).save(out)
-        return CrossValidation.read(out / RESULT_FILE)
+            write_fold(out / plan.name, data, plan.rows)
+        running = Folds(
+            {out / plan.name: override_settings(settings, {"split.by": plan.by}) for plan in plans},
+            plans[0].held_out,
+            # Folds that tune side by side may filter differently, so each has its own cache.
+            partial(preprocess_fold, cache=None if is_nested else out / CACHE),
+            jobs,
+        )
+        running.run(with_untrained=with_untrained)
+        result = publish_folds(running, settings, out, origin, permutations, over_time=over_time)
+        shutil.rmtree(out / CACHE, ignore_errors=True)
+        if finish:
+            finish(result)
+        return result
 
 
-def _hash_inputs(plans: Sequence[FoldPlan], settings: Settings, with_untrained: bool) -> str:
-    """Hash everything that affects the folds' results, for the study in the current folder."""
-    unused = {"runtime", "tracking", "tokenizer", "audit", "encoder"} - list_pretrained(settings)
-    if "encoder" in settings.embedder.trunks:  # Even with random weights, it has a shape.
-        unused.discard("encoder")
-    sources = [source for source in SOURCES if source.removesuffix("_from") not in unused]
-    inputs = [
-        digest(Path(str(files("eegloom"))), "*.py"),
-        read_stage_definition("preprocess").dependency_hashes[settings.data.path],
-        settings.model_dump_json(exclude=unused),
-        [(plan.name, [row.split for row in plan.rows]) for plan in plans],
-        [hash_source(source, settings) for source in sources],
-        with_untrained,
-    ]
-    return hash_text(repr(inputs))
+def _check_analyses(settings: Settings, permutations: int, *, over_time: bool) -> None:
+    embedder = settings.embedder
+    if permutations and embedder.target == "events":
+        raise EegloomError("Events need no --permutations: chance is found by shifting them.")
+    if permutations and not TARGETS[embedder.possible_kinds[0]].trains_on_labels:
+        raise EegloomError("--permutations is for classes or a value. Set embedder.label to one.")
+    are_trials = are_time_locked(embedder.label, settings.preprocess)
+    if over_time and not (are_trials and "classes" in embedder.possible_kinds):
+        raise EegloomError(
+            "--over-time is for classes of trials of up to 10 s. Set embedder.label to event."
+        )

@@ -93,7 +93,8 @@ def deploy_study(new_schedules: Schedules | None) -> None:
         commit(_HERE, "Deploy to Prefect", str(_PREFECT_FILE))
     log.info("Deployed eegloom/%s. Each pool needs a worker:", name)
     for pool in pools:
-        log.info("  prefect worker start --pool %s", pool)
+        limit = "" if pool == flow_pool else " --limit 1"
+        log.info("  prefect worker start --pool %s%s", pool, limit)
     log.info("Runs use what is pushed to %s. To start one now:", source["branch"])
     log.info("  prefect deployment run eegloom/%s", name)
 

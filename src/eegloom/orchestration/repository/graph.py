@@ -20,7 +20,7 @@ class Node:
 
     name: str
     pool: str
-    """The Prefect work pool, from the stage's `meta`."""
+    """The Prefect work pool, from the stage's `meta`. An idle stage takes that of preprocess."""
     upstream: list[str]
     """The stages whose outputs it reads."""
     stored_inputs: list[str]
@@ -73,6 +73,8 @@ def _node(repo: Repo, stage: Any) -> Node:
     pool = meta.get("pool")
     if "pool_on_cuda" in meta and read_params().runtime.evaluates_on_cuda:
         pool = meta["pool_on_cuda"]
+    if read_params().is_idle(stage.name):
+        pool = (repo.stage.get_target("preprocess").meta or {}).get("pool", pool)
     if not pool:
         raise EegloomError(f"dvc.yaml gives {stage.name} no work pool. Add `meta: {{pool: NAME}}`.")
     earlier_stages = repo.index.graph.successors(stage)

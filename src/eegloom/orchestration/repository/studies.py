@@ -16,6 +16,7 @@ from dvc_objects.fs.system import reflink
 
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, bullet_list
+from eegloom.core.storage import is_taken
 from eegloom.corpus.splitting.assignment import SPLITS_FILE
 from eegloom.datasets.simulator import simulate_cohort
 from eegloom.orchestration.repository.git import commit, git
@@ -268,7 +269,7 @@ def _new_folder(folder: Path) -> Iterator[None]:
     """Make an empty folder, and remove all that the block put there if it fails."""
     existed = folder.exists()
     taken = EegloomError(f"{folder} exists and is not empty. Name a new folder for the study.")
-    if existed and (not folder.is_dir() or any(folder.iterdir())):
+    if is_taken(folder):
         raise taken
     try:
         (folder / SCRATCH).mkdir(parents=True)  # Only one of two concurrent commands can create it.

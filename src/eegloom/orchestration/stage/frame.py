@@ -120,8 +120,8 @@ def open_stage(name: str, settings: Settings) -> Iterator[Stage]:
         pipeline_run=pipeline_run(),
         stage=name,
         started_ms=now_ms(),
-        params=_as_params(params),
-        study_params=_as_params(values),
+        params=as_params(params),
+        study_params=as_params(values),
         tags=_hash_tags("deps", inputs),
         shared_tags=source_tags() | {"eegloom.version": version("eegloom")},
     )
@@ -153,7 +153,7 @@ def _record_id(work: Path) -> str:
     return path.read_text()
 
 
-def _as_params(settings: Mapping[str, object]) -> dict[str, str]:
+def as_params(settings: Mapping[str, object]) -> dict[str, str]:
     return {mlflow_key(key): str(value)[:2000] for key, value in settings.items()}
 
 

@@ -18,6 +18,7 @@ from eegloom.tracking.curves import Curves
 from eegloom.training.curves import History
 from eegloom.training.hardware import explain_out_of_memory
 from eegloom.training.loop import Job
+from eegloom.training.settings import RuntimeSettings
 from eegloom.training.task import State
 
 
@@ -69,6 +70,14 @@ class TrainingStage:
         self._stage.report(Findings(provenance, metrics, tables=tables, figures=figures))
 
 
+def _choose_runtime(stage: str, settings: Settings) -> RuntimeSettings:
+    """A stage that takes no step runs on a CPU worker, in one process."""
+    alone = {"device": "cpu", "processes": 1, "hosts": 1, "compile": False}
+    return (
+        settings.runtime.model_copy(update=alone) if settings.is_idle(stage) else settings.runtime
+    )
+
+
 @contextmanager
 def training_stage(name: str, *, section: str) -> Iterator[TrainingStage]:
     """Run the block as the stage `name`, once in each training process.
@@ -77,13 +86,13 @@ def training_stage(name: str, *, section: str) -> Iterator[TrainingStage]:
     """
     with (
         stage_process() as all_settings,
-        training_process(all_settings.runtime),
+        training_process(runtime := _choose_runtime(name, all_settings)),
         open_stage(name, all_settings) if rank() == 0 else nullcontext() as stage,
     ):
         settings = stage.settings if stage else all_settings
         model_settings = getattr(settings, section)
         checkpoints = Path(broadcast_bytes(bytes(stage.work) if stage else b"").decode())
         hooks = [Curves(stage.recorder)] if stage else []
-        job = Job(checkpoints, settings.seed, settings.runtime, hooks)
+        job = Job(checkpoints, settings.seed, runtime, hooks)
         with explain_out_of_memory(section, model_settings):
             yield TrainingStage(settings, job, model_settings.validation_groups, stage)

@@ -32,7 +32,7 @@ def choose_channels(parts: Sequence[Any], known: Sequence[str] = ()) -> dict[str
     """Return the type of each channel to use. None of them is marked bad.
 
     Channels count if their type is in the first entry of `_TYPES` that the Epochs have, or if
-    they are `known` from training.
+    they are `known` from training or the settings.
     """
     first, bads = parts[0], {name for epochs in parts for name in epochs.info["bads"]}
     types = dict(zip(first.ch_names, first.get_channel_types(), strict=True))

@@ -61,7 +61,9 @@ class WindowedRecording:
         with progress(Path(self.name).name, len(starts), shown=shown) as advance:
             for start in starts:
                 offsets = self.windows.offsets[start : start + _BATCH_SIZE]
-                windows = (self.signal.samples[n : n + self.window_samples].T for n in offsets)
+                # A mapping holds on to all that was read through it, so each batch has its own.
+                samples = np.load(self.signal.file, mmap_mode="r")
+                windows = (samples[n : n + self.window_samples].T for n in offsets)
                 yield np.stack([channels.apply(window) for window in windows])
                 advance()
 

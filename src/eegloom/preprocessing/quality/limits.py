@@ -23,6 +23,7 @@ _CLEAR_FACTOR = 4  # EEG is clearly unlike noise in a measure that is this many 
 _MOST_CHANNELS = 0.75
 _NOISE_WINDOWS, _NOISE_BATCH = 200, 20
 _NOTABLE_SHARE = 0.1
+_NO_LIMIT = 1e9  # JSON has no infinity.
 
 
 class Quality(NamedTuple):
@@ -49,7 +50,7 @@ class Quality(NamedTuple):
 
 
 class QualityLimits(Section):
-    """The limits of usable EEG. All but the last have a value for each channel."""
+    """The limits of usable EEG. The first four have a value for each channel."""
 
     lowest_uv: list[float]
     highest_uv: list[float]
@@ -57,6 +58,9 @@ class QualityLimits(Section):
     lowest_correlation: list[float]
     lowest_structure: list[float]
     """For a whole window: the channels' mean colour, their mean correlation, and the sum."""
+    of_halves: "QualityLimits | None" = None
+    """A detector's limits for each half of a window. Noise that starts or ends in a window would
+    otherwise pass, and look like an event."""
 
     @classmethod
     def fit(cls, batches: Iterable[Array], settings: PreprocessSettings) -> Self:
@@ -64,6 +68,17 @@ class QualityLimits(Section):
 
         A criterion is 0, and so off, where it cannot tell those windows from noise.
         """
+        if settings.event_windows != "sliding":
+            return cls._fit(batches, settings)
+        batches = list(batches)
+        halves = (half for batch in batches for half in _halve(batch))
+        of_half = settings.model_copy(update={"window_s": settings.window_s / 2})
+        return cls._fit(batches, settings).model_copy(
+            update={"of_halves": cls._fit(halves, of_half)}
+        )
+
+    @classmethod
+    def _fit(cls, batches: Iterable[Array], settings: PreprocessSettings) -> Self:
         measures = _measure_batches(batches, settings)
         is_read = measures.quietest_uv > 0
         quiet, typical = _percentiles(measures.quietest_uv, is_read, 10, 50)
@@ -101,6 +116,13 @@ class QualityLimits(Section):
             lowest_structure=[0, 0, of_noise.max()],
         )
 
+    def sparing(self, is_spared: Array) -> Self:
+        """Return limits under which some channels, such as EMG, are bad only if they are dead."""
+        free = {"highest_uv": _NO_LIMIT, "highest_noisiness": _NO_LIMIT, "lowest_correlation": 0}
+        changes = {n: np.where(is_spared, v, getattr(self, n)).tolist() for n, v in free.items()}
+        of_halves = self.of_halves and self.of_halves.sparing(is_spared)
+        return self.model_copy(update=changes | {"of_halves": of_halves})
+
     def judge(self, signals: Array, settings: PreprocessSettings, present: Array) -> Quality:
         """Judge preprocessed (window, channel, sample).
 
@@ -121,7 +143,16 @@ class QualityLimits(Section):
         is_bad = present & ~is_good
         good, bad = is_good.sum(1), is_bad.sum(1)
         is_enough = (good > bad) | ((good == 2) & (bad == 2))
-        return Quality(is_bad, is_enough & ~is_noise)
+        is_usable = is_enough & ~is_noise
+        if self.of_halves:
+            for half in _halve(signals):
+                of_half = self.of_halves.judge(half, settings, present)
+                is_bad, is_usable = is_bad | of_half.bad, is_usable & of_half.usable
+        return Quality(is_bad, is_usable)
+
+
+def _halve(signals: Array) -> list[Array]:
+    return np.array_split(signals, 2, axis=-1)
 
 
 def _noisiness(measures: Measures, is_alive: Array) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from eegloom.core.errors import format_list
 from eegloom.preprocessing.settings import PreprocessSettings
 from eegloom.preprocessing.signal import Timeline
+from eegloom.preprocessing.trials.sliding import slide_over_events
 from eegloom.preprocessing.trials.stray_events import find_stray_events
 from eegloom.preprocessing.windows import Windows, windows_at
 from eegloom.recordings.events.codes import LabelledEvent, find_events, find_unnamed_events
@@ -36,6 +37,9 @@ def cut_trials(
     timeline: Timeline, settings: PreprocessSettings, events: Sequence[LabelledEvent]
 ) -> Trials:
     """Cut the trials of `events` in order of time, without those that cross a gap or an end."""
+    if settings.event_windows == "sliding":
+        windows, numbers, counts = slide_over_events(timeline, settings, events)
+        return Trials(windows, numbers.tolist(), counts)
     trials: dict[tuple[float, str], tuple[float, int]] = {}
     expected = Counter[str]()
     cues = [event for event in events if not is_interval(event, settings)]
@@ -67,7 +71,8 @@ def event_warnings(
     labels = {event.label for event in events}
     absent = [code for code, label in settings.events.items() if label not in labels]
     if settings.background:  # Then a recording may well have no event.
-        if unnamed := find_unnamed_events(sources, settings.events) - {settings.background}:
+        expected = {settings.background, *settings.unscored}
+        if unnamed := find_unnamed_events(sources, settings.events) - expected:
             warnings.append(
                 f"its events {format_list(sorted(unnamed))} count as {settings.background} "
                 "(preprocess.background), since preprocess.events gives them no class"
@@ -112,7 +117,7 @@ def _trial_starts(
     first_s = event.onset_s + _offset_s(event, settings)
     if not is_interval(event, settings):
         return [first_s]
-    stride_s = settings.stride_samples / settings.rate_hz
+    stride_s = settings.rounded_stride_s
     # An event may claim to last far beyond the recording.
     before_start = max(0, math.floor((timeline.segments[0].start_s - first_s) / stride_s))
     before_end = math.ceil((timeline.segments[-1].stop_s - first_s) / stride_s)
@@ -121,7 +126,9 @@ def _trial_starts(
 
 
 def is_interval(event: LabelledEvent, settings: PreprocessSettings) -> bool:
-    if event.label == settings.background:
+    if settings.event_windows == "sliding":
+        return False
+    if event.label == settings.background or settings.trial_s:
         return True
     if settings.event_windows == "auto":
         is_long = event.duration_s >= _SHORTEST_STATE_S

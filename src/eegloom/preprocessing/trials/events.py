@@ -16,11 +16,36 @@ def find_trial_events(
     """Return the events under their classes, in order of onset."""
     listed = find_events(sources[:2], settings.events)
     events = listed or find_events(sources[2:], settings.events)  # Those are the triggers.
+    if settings.unscored:
+        unscored = find_events(sources, {code: code for code in settings.unscored})
+        segments = cut_out(segments, [(e.onset_s, e.onset_s + e.duration_s) for e in unscored])
+        events = [event for event in events if event not in unscored]
+    if settings.trial_s:
+        events = [event._replace(duration_s=settings.trial_s) for event in events]
+    if settings.background and settings.event_windows == "sliding":
+        marked = [_as_interval(e, settings) for e in events if e.label != settings.background]
+        scored = [LabelledEvent(s.start_s, s.duration_s, settings.background) for s in segments]
+        return sorted(marked + scored)
     if settings.background:
         return _add_background(events, segments, settings.background, settings)
-    if not listed and settings.event_windows == "auto":
+    if not listed and settings.event_windows == "auto" and not settings.trial_s:
         return _tell_states_from_cues(events, settings)
     return events
+
+
+def list_marked_events(
+    events: Sequence[LabelledEvent], settings: PreprocessSettings
+) -> tuple[LabelledEvent, ...]:
+    """Return those of `find_trial_events` that are to be detected, if the windows slide."""
+    is_sliding = settings.event_windows == "sliding"
+    return tuple(event for event in events if is_sliding and event.label != settings.background)
+
+
+def _as_interval(event: LabelledEvent, settings: PreprocessSettings) -> LabelledEvent:
+    """An event of no duration stands for its trial."""
+    if event.duration_s:
+        return event
+    return LabelledEvent(event.onset_s + settings.event_offset_s, settings.window_s, event.label)
 
 
 def _add_background(

@@ -16,6 +16,7 @@ _ROW_SPELLINGS = {row.upper(): row for row in _ROW_NAMES.split()}
 _ELECTRODE = re.compile(r"([A-Z]+?)(Z|(?:10|[1-9])H?)")
 _MODERN_NAMES = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8"}
 _OLD_NAMES = {modern: old for old, modern in _MODERN_NAMES.items()}
+_NEAR_THE_EYES = {"Fp1", "Fpz", "Fp2", "AF7", "AF8", "AF9", "AF10", "F7", "F8", "F9", "F10"}
 _EARS = {"A1", "A2", "M1", "M2"}
 # Label suffixes that are not electrodes, and the reference that each one states.
 _REFERENCE_SUFFIXES = {
@@ -101,6 +102,10 @@ def are_standard_labels(labels: Sequence[str]) -> bool:
 def is_not_eeg(label: str) -> bool:
     """Return whether a label names another kind of sensor, or a device's status channel."""
     return bool(_NOT_EEG.search(label))
+
+
+def is_near_the_eyes(channel: str) -> bool:
+    return not _NEAR_THE_EYES.isdisjoint(electrodes_of(channel))
 
 
 def electrodes_of(channel: str) -> tuple[str, ...]:

@@ -26,7 +26,7 @@ def name_channels(channels: Sequence[Channel], options: ReadingOptions) -> Monta
             f"it is sampled at {fastest_hz:g} Hz, too slowly: EEG needs {MIN_RATE_HZ} Hz. "
             "Export or record every sample"
         )
-    renames = {label.strip().lower(): name for label, name in options.rename.items()}
+    renames = _list_renames(options)
     sockets = cap_electrodes(options.montage) if options.montage else {}
     other_sockets = {}
     if not options.standard_places_only and options.montage:
@@ -77,7 +77,7 @@ def rename_to_keep_all(labels: Sequence[str], options: ReadingOptions) -> dict[s
         kept = dict(zip(montage.rows, montage.channels, strict=True))
     if len(kept) == len(labels):
         return options.rename
-    renames = {label.strip().lower(): name for label, name in options.rename.items()}
+    renames = _list_renames(options)
     names = [
         kept.get(row) or standard_name(renames.get(label.strip().lower(), label))
         for row, label in enumerate(labels)
@@ -106,9 +106,8 @@ def select_channels(montage: Montage, options: ReadingOptions) -> Montage:
         raise EegloomError(
             f"it has none of preprocess.channels, but {format_list(montage.channels)}"
         )
-    return montage.select(
-        wanted | set(map(standard_name, references)), "not in preprocess.channels"
-    )
+    needed = (*references, *options.extra_channels, *options.eye_channels)
+    return montage.select(wanted | set(map(standard_name, needed)), "not in preprocess.channels")
 
 
 def select_positions(
@@ -129,6 +128,12 @@ def select_positions(
             elif name in by_electrode:
                 positions.setdefault(name, by_electrode[name])
     return positions
+
+
+def _list_renames(options: ReadingOptions) -> dict[str, str]:
+    """Map each label that the settings mention, in lower case, to its channel's name."""
+    renames = {name: name for name in options.other_channels} | options.rename
+    return {label.strip().lower(): name for label, name in renames.items()}
 
 
 def _find_fault(channel: Channel, options: ReadingOptions) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from eegloom import metrics
-from eegloom.core.arrays import Array
+from eegloom.core.arrays import Array, bin_by_quantile
 from eegloom.metrics import Comparisons
 from eegloom.targets.outcome import LabelScores, Pairing, Predicted
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MAX_NAMED_CLASSES = 12
+_CONFIDENCE_BINS = 3
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,15 @@ class Classification(LabelScores, Predicted):
     def errors(self) -> Array:
         """The probability that is given to the wrong classes."""
         return np.asarray(1 - self.probabilities[self.comparisons.genuine])
+
+    @property
+    def true_strata(self) -> Array:
+        return self.true
+
+    @property
+    def answer_strata(self) -> Array:
+        confidence = bin_by_quantile(self.probabilities.max(1), _CONFIDENCE_BINS)
+        return np.asarray(confidence * len(self.classes) + self.probabilities.argmax(1))
 
     @property
     def class_count(self) -> int:

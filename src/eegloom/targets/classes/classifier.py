@@ -16,6 +16,7 @@ from eegloom.core.storage import damaged_file_error, write_file
 from eegloom.targets.classes.correction import Linear, fit_to_labels, fit_to_priors
 from eegloom.targets.classes.neighbours import smooth
 from eegloom.targets.decision import Answers, Rule, is_tie, list_scores
+from eegloom.targets.events.rule import EventRule, StoppingRule
 
 if TYPE_CHECKING:
     from eegloom.core.onnx_graph import OnnxGraph
@@ -54,6 +55,10 @@ class Classifier(Rule):
     @property
     def uses_neighbours(self) -> bool:
         return self.transitions is not None
+
+    @property
+    def dimensions_read(self) -> int | None:
+        return None if self.probe or self.correction else len(self.classes)
 
     @property
     def can_align(self) -> bool:
@@ -163,6 +168,8 @@ class Classifier(Rule):
             "aligned_means": None if self.aligned_means is None else self.aligned_means.tolist(),
             "is_linear": self.probe is not None,
             "has_correction": self.correction is not None,
+            "event_rule": self.event_rule and self.event_rule.model_dump(),
+            "stopping_rule": self.stopping_rule and self.stopping_rule.model_dump(),
         }
 
     @classmethod
@@ -175,16 +182,18 @@ class Classifier(Rule):
             _load_layer(folder / _CORRECTION_FILE) if entries.get("has_correction") else None,
             _load_layer(folder / _PROBE_FILE).transposed if entries["is_linear"] else None,
             np.array(means, float) if (means := entries.get("aligned_means")) else None,
+            event_rule=EventRule(**rule) if (rule := entries.get("event_rule")) else None,
+            stopping_rule=StoppingRule(**rule) if (rule := entries.get("stopping_rule")) else None,
         )
 
-    def _align(self, vectors: Array, class_shares: Array) -> Self:
+    def _align(self, vectors: Array, class_priors: Array) -> Self:
         """Read the aligned scores, shifted to the mean that windows of such classes should have."""
         if self.aligned_means is None:
             return self
         if len(vectors) < _FEWEST_TO_ALIGN:
             return replace(self, probe=None)
         weights = np.eye(vectors.shape[1])[:, -len(self.classes) :] / ALIGNED_SCALE
-        biases = class_shares @ self.aligned_means - vectors.mean(0, dtype=float) @ weights
+        biases = class_priors @ self.aligned_means - vectors.mean(0, dtype=float) @ weights
         return replace(self, probe=Linear(weights, biases))
 
     def _log_probabilities(self, vectors: Array) -> Array:

@@ -16,7 +16,7 @@ from eegloom.targets.classes.classification import Classification
 from eegloom.targets.classes.classifier import Classifier
 from eegloom.targets.classes.neighbours import count_transitions, find_followers
 from eegloom.targets.decision import Decision
-from eegloom.targets.outcome import FoldAnswers, ScoredWindows, join
+from eegloom.targets.outcome import FoldAnswers, ScoredWindows, join, join_by_class
 from eegloom.targets.predicted import PredictedTarget
 
 _MAX_EVOKED_CLASSES = 12  # ERP covariances have features by the square of the classes.
@@ -50,7 +50,7 @@ class ClassesTarget(PredictedTarget):
 
     def baselines(self, training: Corpus) -> dict[str, type[Baseline]]:
         baselines = super().baselines(training)
-        if are_time_locked(self.label, training.settings.window_s):
+        if are_time_locked(self.label, training.settings):
             if self.count_outputs(training) <= _MAX_EVOKED_CLASSES:
                 baselines["erp_covariances"] = EvokedCovariances
             baselines["cca"] = CanonicalScan
@@ -67,7 +67,7 @@ class ClassesTarget(PredictedTarget):
     ) -> tuple[dict[str, float], Array]:
         outcome = self.score_test(scored, training, decision)
         of_true_class = outcome.probabilities[outcome.comparisons.genuine]
-        return outcome.measure(np.ones(len(outcome.true))), -np.log(of_true_class.clip(min=1e-6))
+        return outcome.metrics, -np.log(of_true_class.clip(min=1e-6))
 
     def score_test(
         self, scored: WindowVectors, training: WindowVectors, decision: Decision
@@ -85,15 +85,13 @@ class ClassesTarget(PredictedTarget):
 
     @staticmethod
     def pool(windows: ScoredWindows, folds: FoldAnswers, system: str) -> Classification:
-        """A fold may lack a class, so its columns are put in their places among all."""
         classes = np.unique(join(folds, "classes"))
-        by_fold = [fold[system] @ (fold["classes"][:, None] == classes) for fold in folds]
         true = np.searchsorted(classes, join(folds, "true"))
-        return Classification(windows, classes, true, np.vstack(by_fold))
+        return Classification(windows, classes, true, join_by_class(folds, system, classes))
 
     def measure_speed(self, test: Corpus, scores: Mapping[str, float]) -> dict[str, Any]:
         """Give Wolpaw's information transfer rate, at the median interval of the test's trials."""
-        if not are_time_locked(self.label, test.settings.window_s):
+        if not are_time_locked(self.label, test.settings) or test.settings.trial_s:
             return {}
         steps_s = np.diff(test.table["start_s"])[np.diff(test.table["entry"]) == 0]
         if not steps_s.any():

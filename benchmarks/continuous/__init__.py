@@ -1,0 +1,1 @@
+"""Events in continuous recordings, the commands of a BCI, and `eegloom live`."""

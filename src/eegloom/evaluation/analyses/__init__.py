@@ -1,0 +1,1 @@
+"""Permutation tests, and decoding over time."""
