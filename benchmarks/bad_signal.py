@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import lfilter
 
-from benchmarks.ablation import open_split
+from benchmarks.finished_study import open_split
 from eegloom.core.arrays import Array, spread_evenly
 from eegloom.core.console import log
 from eegloom.embedder.fitting.selection import labelled_windows

@@ -7,7 +7,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from benchmarks.ablation import open_split, score_headline, train_variant
+from benchmarks.finished_study import open_split, score_headline, train_variant
 from benchmarks.timing import machine, median_seconds
 from eegloom.core.arrays import Network
 from eegloom.embedder.export.onnx import Runtime

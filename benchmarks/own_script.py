@@ -20,7 +20,7 @@ from sklearn.metrics import get_scorer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.ablation import open_split
+from benchmarks.finished_study import open_split
 from eegloom.core.arrays import Array
 from eegloom.corpus.store import EVENT, Corpus
 from eegloom.study.params import read_params

@@ -14,8 +14,8 @@ from pathlib import Path
 import mne
 import numpy as np
 
-from benchmarks.ablation import score_headline, train_variant
 from benchmarks.decoding import SETS
+from benchmarks.finished_study import score_headline, train_variant
 from benchmarks.public import first_fold
 from benchmarks.studies import init, run
 from benchmarks.timing import machine

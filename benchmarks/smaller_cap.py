@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.ablation import open_split
+from benchmarks.finished_study import open_split
 from benchmarks.timing import machine
 from eegloom.core.arrays import Network
 from eegloom.embedder.fitting.data import ReadoutData

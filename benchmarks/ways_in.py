@@ -12,7 +12,7 @@ import mne
 import numpy as np
 from sklearn.metrics import recall_score
 
-from benchmarks.ablation import open_split
+from benchmarks.finished_study import open_split
 from benchmarks.timing import machine
 from eegloom.core.arrays import Array
 from eegloom.corpus.store import EVENT

@@ -1,7 +1,6 @@
 """Studies and programs that the released code made and ran, taken over by today's code."""
 
 import json
-import re
 import shutil
 import sys
 from types import SimpleNamespace
@@ -10,13 +9,12 @@ import numpy as np
 import pytest
 import torch
 from mlflow import MlflowClient
-from typer.main import get_command
 
 import eegloom
-from eegloom.cli import app
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.trunks import Trunk
 from eegloom.study.params import override_file, read_params
+from tests.manual.commands import assert_commands_exist
 from tests.support import (
     STAGES,
     TINY,
@@ -107,14 +105,9 @@ def follow_released_manual(release, study):
 
 
 def test_the_commands_options_and_settings_of_the_released_manual_exist(tmp_path):
-    release, commands = unpack_commit(LATEST, tmp_path), get_command(app).commands
-    manual = "".join(
-        page.read_text() for page in [release / "README.md", *release.glob("docs/*.md")]
-    )
-    for name, rest in re.findall(r"(?m)(?:^|`)eegloom ([a-z][a-z-]*)((?:\\\n|[^`\n&#])*)", manual):
-        if name in commands or f"`eegloom {name}" in manual:
-            options = {option for param in commands[name].params for option in param.opts}
-            assert set(re.findall(r"--[a-z0-9-]+", rest)) <= options
+    release = unpack_commit(LATEST, tmp_path)
+    pages = [release / "README.md", *release.glob("docs/*.md")]
+    assert_commands_exist("".join(page.read_text() for page in pages))
     assert read_params(release / "params.yaml").embedder.label == "subject"
 
 

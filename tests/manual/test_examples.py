@@ -16,7 +16,6 @@ import mne
 import numpy as np
 import pandas as pd
 import pytest
-from typer.main import get_command
 from typer.testing import CliRunner
 
 import eegloom
@@ -28,6 +27,7 @@ from eegloom.study.params import apply_overrides
 from eegloom.study.settings import Settings
 from tests.cluster.servers import answers, started
 from tests.manual import api_page
+from tests.manual.commands import assert_commands_exist
 from tests.support import ROOT, TINY, code_blocks, noise, run, set_flags, wait_for
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -108,13 +108,10 @@ def test_the_served_champion_gives_the_librarys_vectors(study):
 @pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.stem)
 def test_a_pages_examples_run_and_its_links_and_commands_exist(study, page):
     follow(page, study)
-    commands, text = get_command(app).commands, page.read_text()
+    text = page.read_text()
     for target in re.findall(r"\]\(([^)#:]+)[)#]", text):
         assert (page.parent / target).exists()
-    for name, rest in re.findall(r"(?:^|`)eegloom ([a-z][a-z-]*)([^`\n&#]*)", text, re.MULTILINE):
-        if name in commands or f"`eegloom {name}" in text:
-            options = {option for param in commands[name].params for option in param.opts}
-            assert set(re.findall(r"--[a-z0-9-]+", rest)) <= options
+    assert_commands_exist(text)
 
 
 def test_cross_validation_tests_everyone_once_and_a_rerun_trains_nothing(study):

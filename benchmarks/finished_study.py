@@ -1,12 +1,7 @@
-"""What each part of the embedder brings, on a finished study's test people.
+"""Opening a finished study's splits, and training and scoring variants of its embedder."""
 
-python -m benchmarks.ablation STUDY    (such as that of benchmarks.repro)
-"""
-
-import sys
 from pathlib import Path
 
-from benchmarks.timing import machine
 from eegloom.core.arrays import Network
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.network import Embedder
@@ -19,19 +14,6 @@ from eegloom.targets.decision import Decision
 from eegloom.tokenizer.network import Tokenizer
 from eegloom.training.loop import Job
 
-VARIANTS = {
-    "All three trunks": [],
-    "Without training": ["steps=0"],
-    "With a random tokenizer": ["pretrained=false"],
-    "Without time": ["trunks=[spectrum, tokenizer]"],
-    "Without spectrum": ["trunks=[time, tokenizer]"],
-    "Without tokenizer": ["trunks=[time, spectrum]"],
-    "Time alone": ["trunks=[time]"],
-    "Spectrum alone": ["trunks=[spectrum]"],
-    "Tokenizer alone": ["trunks=[tokenizer]"],
-    "A random tokenizer alone": ["trunks=[tokenizer]", "pretrained=false"],
-}
-
 
 def train_variant(study: Path, assignments: list[str], *, has_encoder: bool = True) -> Embedder:
     """Train the study's embedder again, with some of its settings changed."""
@@ -41,9 +23,10 @@ def train_variant(study: Path, assignments: list[str], *, has_encoder: bool = Tr
     tokenizer = Tokenizer.load(study / "outputs/tokenizer")
     encoder = Encoder.load_if_any(study / "outputs/encoder") if has_encoder else None
     job = Job(seed=settings.seed, runtime=settings.runtime)
-    return train_embedder(training, validation, tokenizer, settings.embedder, job, encoder=encoder)[
-        0
-    ]
+    embedder, _ = train_embedder(
+        training, validation, tokenizer, settings.embedder, job, encoder=encoder
+    )
+    return embedder
 
 
 def score_headline(
@@ -63,15 +46,3 @@ def score_headline(
 
 def open_split(study: Path, split: str) -> Corpus:
     return Corpus.open(study / "outputs/corpus" / split)
-
-
-def main(study: Path) -> None:
-    print(machine())
-    for name, assignments in VARIANTS.items():
-        embedder = train_variant(study, assignments)
-        score = score_headline(study, embedder)
-        print(f"{name}: {embedder.config.target.headline} {score:.2%}", flush=True)
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))
