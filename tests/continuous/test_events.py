@@ -106,6 +106,14 @@ def test_detections_never_lie_where_they_would_be_read_as_the_truth(spindles):
         run_predict(spindles, spindles.test_file.parent, spindles.test_file)
 
 
+def test_other_detections_are_kept_and_get_no_windows_beside_them(spindles, tmp_path):
+    earlier = tmp_path / f"{spindles.test_file.stem}_events.tsv"
+    earlier.write_text("onset\tduration\ttrial_type\tprobability\n1.000\t1.000\tspindle\t0.9\n")
+    with pytest.raises(EegloomError, match="would overwrite"):
+        run_predict(spindles, tmp_path, spindles.test_file, "--format", "csv")
+    assert list(tmp_path.iterdir()) == [earlier]
+
+
 def test_a_detector_refuses_what_would_void_its_thresholds(spindles, tmp_path):
     with pytest.raises(EegloomError, match="no other stride"):
         spindles.model.detect(spindles.test_file, stride_s=1)

@@ -44,7 +44,7 @@ def predict(
     stride: Stride = None,
     file_format: FileFormat = "npz",
 ) -> None:
-    """Write each window's class or value, or the events found, to OUT, and score any labels."""
+    """Write each window's class or value to OUT and score any labels, or write detected events."""
     import numpy as np
 
     from eegloom.corpus.store import EVENT

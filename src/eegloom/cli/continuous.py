@@ -10,7 +10,7 @@ from eegloom.cli.applying import write_results
 from eegloom.core.errors import EegloomError
 
 if TYPE_CHECKING:
-    from eegloom.model import Events, Model, Predictions
+    from eegloom.model import Model, Predictions
     from eegloom.model.inputs import InputFile
 
 
@@ -29,18 +29,15 @@ def write_events(
                 f"--out {out} holds {file.path.name}, so its detected events would later be read "
                 "as its true ones. Name another folder."
             )
-    found: list[Events] = []
 
     def detect(file: "InputFile") -> "Predictions":
-        found[:] = [model_for(file).detect(file.path)]
-        typer.echo(f"{file.path}: {found[0].describe()}")
-        return found[0].windows
+        found = model_for(file).detect(file.path)
+        with write_without_loss(out / f"{file.output_stem}_events.tsv", file.path) as draft:
+            found.save(draft)
+        typer.echo(f"{file.path}: {found.describe()}")
+        return found.windows
 
-    def write_table(_: "Predictions", stem: Path) -> None:
-        with write_without_loss(Path(f"{stem}_events.tsv"), stem.name) as draft:
-            found[0].save(draft)
-
-    write_results(inputs, detect, out, extension, write_more=write_table)
+    write_results(inputs, detect, out, extension)
 
 
 def write_hypnogram(model: "Model", answers: "Predictions", stem: Path) -> None:

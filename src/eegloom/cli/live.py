@@ -59,7 +59,7 @@ def live(
     max_delay: Annotated[
         float, typer.Option(min=0.01, help="Drop an answer that is older than this, in seconds.")
     ] = 0.5,
-    seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None,
+    seconds: Annotated[float | None, typer.Option(min=0.1, help="Stop after this long.")] = None,
 ) -> None:
     """Read EEG from Lab Streaming Layer or a file, and publish answers and commands."""
     from rich.live import Live
