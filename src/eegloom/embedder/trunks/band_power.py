@@ -12,12 +12,10 @@ from torch import Tensor
 from eegloom.embedder.settings import TrunkSizes
 from eegloom.embedder.trunks.bands import AMPLITUDE_FLOOR, RHYTHM_EDGES_HZ, Bands
 from eegloom.embedder.trunks.base import Trunk
-from eegloom.embedder.trunks.components import typical_covariance
+from eegloom.embedder.trunks.components import strong_ridge, typical_covariance
 from eegloom.embedder.trunks.spread import SpreadChannels
-from eegloom.nn.matrices import LEAST_RIDGE, add_ridge, inverse_square_root
+from eegloom.nn.matrices import add_ridge, inverse_square_root
 from eegloom.nn.signal import SignalInfo
-
-_RIDGE = 0.05  # As a share of the channels' mean power.
 
 
 class BandPower(Trunk):
@@ -37,8 +35,7 @@ class BandPower(Trunk):
 
     def fit(self, batches: Iterable[Tensor]) -> None:
         typical = typical_covariance(map(self._band_covariances, batches))
-        ridge = max(_RIDGE / self.rows, LEAST_RIDGE)
-        self.whitening.copy_(inverse_square_root(add_ridge(typical, ridge)))
+        self.whitening.copy_(inverse_square_root(add_ridge(typical, strong_ridge(self.rows))))
 
     def forward(self, signals: Tensor) -> Tensor:
         power = (self.whitening @ self._band_covariances(signals) * self.whitening).sum(3)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from eegloom.core.arrays import spread_evenly
 from eegloom.nn.signal import SignalInfo
 from eegloom.nn.spectra import fourier
 
@@ -102,5 +103,4 @@ class Bands(nn.Module):
 def channel_pairs(channels: int, at_most: int) -> Tensor:
     """Return every pair of channel numbers as (2, pair), or an even sample of the pairs."""
     pairs = torch.triu_indices(channels, channels, 1)
-    count = max(0, min(pairs.shape[1], at_most))
-    return pairs[:, np.linspace(0, pairs.shape[1] - 1, count).round().astype(int)]
+    return pairs[:, spread_evenly(pairs.shape[1], max(0, at_most))]

@@ -5,12 +5,20 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from eegloom.nn.matrices import add_ridge, inverse_square_root, trace, whitening_filters
+from eegloom.nn.matrices import (
+    LEAST_RIDGE,
+    add_ridge,
+    identity,
+    inverse_square_root,
+    trace,
+    whitening_filters,
+)
 
 MAX_COMPONENTS = 20
 """A dense cap's covariances would have more entries than there are windows."""
 MAX_FEATURES = 1260
 """A trunk's features stay near this number, since the readout's time grows with its cube."""
+_STRONG_RIDGE = 0.05  # As a share of the channels' mean power.
 
 
 class Components(nn.Module):
@@ -39,6 +47,11 @@ class Components(nn.Module):
         return self.mixing @ signals
 
 
+def strong_ridge(channels: int) -> float:
+    """Return the share of the trace, for `add_ridge`, that hides a covariance's weak sources."""
+    return max(_STRONG_RIDGE / channels, LEAST_RIDGE)
+
+
 def typical_covariance(batches: Iterable[Tensor]) -> Tensor:
     """Return the trace-normalised mean of (window, ..., n, n) covariances, at the median power."""
     shapes, powers = [], []
@@ -53,8 +66,7 @@ def typical_covariance(batches: Iterable[Tensor]) -> Tensor:
 def whiten_each_window(signals: Tensor, floor: float = 0) -> Tensor:
     """Whiten (window, component, sample) by each window's own covariance, plus `floor` times I."""
     covariances = add_ridge(signals @ signals.mT / signals.shape[-1])
-    covariances = covariances + floor * torch.eye(signals.shape[1], device=signals.device)
-    return inverse_square_root(covariances) @ signals
+    return inverse_square_root(covariances + floor * identity(covariances)) @ signals
 
 
 def strongest_directions(patterns: Tensor, count: int) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor
 from eegloom.embedder.settings import TrunkSizes
 from eegloom.embedder.trunks.bands import RHYTHM_EDGES_HZ, Bands
 from eegloom.embedder.trunks.base import Trunk
-from eegloom.embedder.trunks.components import MAX_COMPONENTS, MAX_FEATURES
+from eegloom.embedder.trunks.components import MAX_COMPONENTS, MAX_FEATURES, strong_ridge
 from eegloom.embedder.trunks.spread import SpreadChannels
 from eegloom.nn.matrices import (
     LEAST_RIDGE,
@@ -23,7 +23,6 @@ from eegloom.nn.matrices import (
 from eegloom.nn.signal import SignalInfo
 
 _MAX_BANDS = 20
-_STRONG_RIDGE = 0.05  # As a share of the channels' mean power.
 
 
 class _BandTangentSpace(Trunk):
@@ -74,5 +73,5 @@ class FilterBank(_BandTangentSpace):
     """
 
     def __init__(self, signal: SignalInfo, sizes: TrunkSizes) -> None:
-        ridge = max(_STRONG_RIDGE / len(signal.channels), LEAST_RIDGE)
+        ridge = strong_ridge(len(signal.channels))
         super().__init__(signal, sizes, Bands(signal, RHYTHM_EDGES_HZ), ridge)

@@ -13,14 +13,13 @@ from torch.nn import functional as F
 from eegloom.embedder.settings import TrunkSizes
 from eegloom.embedder.trunks.bands import AMPLITUDE_FLOOR, Bands
 from eegloom.embedder.trunks.base import Trunk
-from eegloom.embedder.trunks.components import typical_covariance
+from eegloom.embedder.trunks.components import strong_ridge, typical_covariance
 from eegloom.embedder.trunks.spread import SpreadChannels
-from eegloom.nn.matrices import LEAST_RIDGE, add_ridge, inverse_square_root
+from eegloom.nn.matrices import add_ridge, inverse_square_root
 from eegloom.nn.signal import SignalInfo
 from eegloom.nn.spectra import fourier
 
 _EDGES_HZ = (1, 3, 5, 8, 11, 13, 16, 20, 30, 46)  # Slow and fast spindles have their own.
-_RIDGE = 0.05  # As a share of the channels' mean power.
 _SEGMENT_S = 0.5
 _STEP_S = 0.125
 _MOST_CHANNELS = 32
@@ -55,8 +54,7 @@ class TimeCourse(Trunk):
     def fit(self, batches: Iterable[Tensor]) -> None:
         slopes = (self.spread(signals).float().diff() for signals in batches)
         typical = typical_covariance((each @ each.mT)[:, None] for each in slopes)
-        ridged = add_ridge(typical, max(_RIDGE / self.rows, LEAST_RIDGE))
-        whitening = inverse_square_root(ridged)[0]
+        whitening = inverse_square_root(add_ridge(typical, strong_ridge(self.rows)))[0]
         self.whitening.copy_(whitening / whitening.diagonal().mean())
 
     def forward(self, signals: Tensor) -> Tensor:
