@@ -16,9 +16,10 @@ from torch import Tensor, nn
 from eegloom.core.arrays import Array, Network
 from eegloom.core.migrations.models import rename_embedder_weights_1
 from eegloom.core.provenance import Provenance
+from eegloom.core.storage import write_file
 from eegloom.embedder.cleaning import Cleaner
 from eegloom.embedder.config import EmbedderConfig
-from eegloom.embedder.export import onnx
+from eegloom.embedder.export.onnx import ONNX_FILE, Runtime, export_onnx, read_onnx
 from eegloom.embedder.fitting.selection import WindowSelector
 from eegloom.embedder.foreign.build import TrustedCode, check_trust
 from eegloom.embedder.partial_cap import embed_with_imputation
@@ -43,7 +44,7 @@ class Int8Embedder:
 
     @cached_property
     def embed(self) -> Network:
-        return onnx.Runtime(self.onnx)
+        return Runtime(self.onnx)
 
 
 class Embedder(nn.Module):
@@ -130,7 +131,7 @@ class Embedder(nn.Module):
     def onnx(self) -> bytes:
         """The network as an ONNX file. It is slow to make, and stored only beside an int8 one."""
         shape = len(self.config.channels), self.config.preprocess.window_samples
-        return onnx.export_onnx(self, *shape, "embeddings")
+        return export_onnx(self, *shape, "embeddings")
 
     def record_refit(self, before: dict[str, Tensor], validation: Provenance) -> None:
         """Keep the weights that fitting on validation replaced, to compare models on its people."""
@@ -153,14 +154,15 @@ class Embedder(nn.Module):
     def save(self, folder: Path) -> None:
         self.config.save(folder)
         self.decision.save(folder, self.config.provenance)
-        onnx.remove(folder)  # Another model may have been saved here before.
+        # Another model may have been saved here before.
+        (folder / ONNX_FILE).unlink(missing_ok=True)
         shutil.rmtree(folder / "int8", ignore_errors=True)
         (folder / _BEFORE_REFIT).unlink(missing_ok=True)
         if self.config.provenance_before_refit:
             save_tensors(folder / _BEFORE_REFIT, self.replaced_by_refit)
         if self.int8:
-            onnx.save(self.onnx, folder)
-            onnx.save(self.int8.onnx, folder / "int8")
+            write_file(folder / ONNX_FILE, self.onnx)
+            write_file(folder / "int8" / ONNX_FILE, self.int8.onnx)
             self.int8.decision.save(folder / "int8", self.config.provenance)
         save_weights(self, folder)
 
@@ -179,7 +181,7 @@ class Embedder(nn.Module):
         if embedder.config.provenance_before_refit:
             embedder.replaced_by_refit = load_tensors(folder / _BEFORE_REFIT)
         if (folder / "int8").exists():
-            embedder.onnx = onnx.load(folder)
+            embedder.onnx = read_onnx(folder)
             decision = Decision.load(folder / "int8", config.target.rule)
-            embedder.int8 = Int8Embedder(onnx.load(folder / "int8"), decision)
+            embedder.int8 = Int8Embedder(read_onnx(folder / "int8"), decision)
         return embedder.eval()

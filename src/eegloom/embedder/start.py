@@ -46,9 +46,9 @@ def settle_choices(
     settings: EmbedderSettings, training: Corpus, *, has_custom_loss: bool = False
 ) -> EmbedderSettings:
     """Return the settings with the target, the steps and `best_by` that were left open."""
-    kind = settings.target
+    kind, labelled = settings.target, labelled_windows(training, settings.label)
     if kind == "auto":
-        kind = infer_kind(settings.label, labelled_windows(training, settings.label))
+        kind = infer_kind(settings.label, labelled)
         log.info(
             "The label '%s' is taken as a target of %s. embedder.target can say otherwise.",
             settings.label,
@@ -58,14 +58,12 @@ def settle_choices(
     if settings.best_by == "auto":
         changes["best_by"] = TARGETS[kind].best_by
     if settings.neighbours == "auto":
-        classes = labelled_windows(training, settings.label).distinct(settings.label)
-        changes["neighbours"] = kind == "classes" and are_sleep_stages(
-            classes, training.settings.window_s
-        )
+        classes, window_s = labelled.distinct(settings.label), training.settings.window_s
+        changes["neighbours"] = kind == "classes" and are_sleep_stages(classes, window_s)
     if settings.steps is None:
         changes["steps"] = _FEWEST_STEPS
         if settings.effort == "best":
-            batches = len(labelled_windows(training, settings.label)) / settings.batch_size
+            batches = len(labelled) / settings.batch_size
             changes["steps"] = min(max(round(_BEST_EPOCHS * batches), _FEWEST_STEPS), _MOST_STEPS)
     if settings.effort == "quick" and not TARGETS[kind].trains_on_labels:
         changes |= {"steps": 0, "epochs": None}

@@ -13,10 +13,10 @@ from torch import nn
 from eegloom.core.arrays import Array
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
-from eegloom.core.storage import damaged_file_error, write_file
+from eegloom.core.storage import damaged_file_error
 from eegloom.embedder.export.int8 import real_int8
 
-_FILE = "embedder.onnx"
+ONNX_FILE = "embedder.onnx"
 
 
 def export_onnx(network: nn.Module, channels: int, samples: int, output: str) -> bytes:
@@ -65,16 +65,8 @@ def _make_casts_explicit(graph: Any) -> None:
             to.name, to.type, to.i = "to", to.INT, kinds[node.input.pop()]
 
 
-def save(content: bytes, folder: Path) -> None:
-    write_file(folder / _FILE, content)
-
-
-def remove(folder: Path) -> None:
-    (folder / _FILE).unlink(missing_ok=True)
-
-
-def load(folder: Path) -> bytes:
-    if not (path := folder / _FILE).is_file():
+def read_onnx(folder: Path) -> bytes:
+    if not (path := folder / ONNX_FILE).is_file():
         raise damaged_file_error(path)
     return path.read_bytes()
 
@@ -93,7 +85,8 @@ class Runtime:
             self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
         except Exception as error:  # Its errors share no narrower class.
             raise EegloomError(
-                f"ONNX Runtime cannot run the model, whose {_FILE} may be damaged: {error!s:.300}"
+                f"ONNX Runtime cannot run the model, whose {ONNX_FILE} may be damaged: "
+                f"{error!s:.300}"
             ) from error
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:

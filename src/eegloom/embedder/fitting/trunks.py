@@ -35,12 +35,8 @@ class TrunkExtractor(Extractor):
     """The trunks' features of the windows of one `ReadoutData`."""
 
     def __init__(self, trunks: Trunks, device: torch.device) -> None:
-        self.trunks, self.device = trunks, device
-        self.rows, self.supervised, self.in_sample = (
-            trunks.rows,
-            trunks.supervised,
-            trunks.in_sample,
-        )
+        self.trunks, self.device, self.rows = trunks, device, trunks.rows
+        self.supervised, self.in_sample = trunks.supervised, trunks.in_sample
         self._prepared: dict[str, list[Tensor]] = {name: [] for name in self.supervised}
 
     def extract(self, batch: WindowBatch, names: Collection[str]) -> dict[str, Tensor]:

@@ -54,21 +54,19 @@ class AlignedReadout(ClassReadout):
         If so, return the (true class, class) means of their held-out scores.
         """
         scored = scored_windows(folds)
-        problem = self.new_problem(labels[scored], self.outputs)
+        problem, people = self.new_problem(labels[scored], self.outputs), groups[scored]
         found = {
             name: self._search_grid(name, features[name], labels, folds, centre_by=groups)
-            for name in self._select_trunks(problem, groups[scored])
+            for name in self._select_trunks(problem, people)
         }
         if not found:
             return None
         spreads = np.array([root_mean_square(scores) for _, scores in found.values()])
         held_out = np.stack([scores for _, scores in found.values()])
         of_one_size = held_out / spreads[:, None, None]
-        weights = fit_weights(of_one_size, problem, groups[scored], None, _SKILL_POWER) / spreads
+        weights = fit_weights(of_one_size, problem, people, None, _SKILL_POWER) / spreads
         summed = np.tensordot(weights, held_out, 1)
-        if not weights.any() or problem.loss(summed)[0] >= self._plain_loss(
-            problem, groups[scored]
-        ):
+        if not weights.any() or problem.loss(summed)[0] >= self._plain_loss(problem, people):
             return None
         for (name, (chosen, _)), weight in zip(found.items(), weights, strict=True):
             self._aligned_heads[name] = chosen, weight

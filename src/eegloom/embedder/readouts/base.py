@@ -33,7 +33,6 @@ class Readout(nn.Module, ABC):
 
     def __init__(self, widths: Mapping[str, int], rows: Mapping[str, int], outputs: int) -> None:
         super().__init__()
-        self.rows = rows
         self.register_buffer("shares", torch.full((len(widths),), 1 / len(widths)))
         self.held_out_metrics: dict[str, float] = {}
         """What `fit` measured on held-out windows, such as each trunk's own `<trunk>_auroc`."""
