@@ -109,8 +109,7 @@ class _Run:
             steps_per_epoch=settings.epoch_steps(task.batches_per_pass),
             window_labels=task.validation_labels(),
         )
-        if self.state.window_labels:
-            check_columns("validation_groups", settings.validation_groups, self.state.window_labels)
+        check_columns("validation_groups", settings.validation_groups, self.state.window_labels)
         self._saved_at = self._logged_at = time.monotonic()
         self._logged_step = 0
         self._validation_s = math.inf
@@ -199,8 +198,6 @@ class _Run:
 
     def _group_losses(self, losses: Tensor) -> Metrics:
         """Return the mean of the (window,) losses in each group, as `column/group/loss`."""
-        if not self.state.window_labels:
-            return {}
         metrics = {}
         for column in self.settings.validation_groups:
             means = group_means(losses.cpu().numpy(), self.state.window_labels[column])

@@ -73,7 +73,7 @@ def plan_training(task: Trainable, settings: TrainingSettings) -> TrainingPlan:
                 clip_groups[name, part.clip_norm].append(weight)
             else:
                 clip_groups[_NO_PART, settings.clip_norm or torch.inf].append(weight)
-    if not groups and (settings.steps or settings.epochs):
+    if not groups and settings.is_trained:
         raise EegloomError("parts freezes the whole model. Unfreeze a part, or set steps to 0.")
     return TrainingPlan(
         optimizers=[_make_optimizer(kind, groups[kind]) for kind in groups],

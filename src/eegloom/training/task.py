@@ -65,9 +65,9 @@ class Task(Trainable):
         It is called in eval mode and without gradients, and must not change the model.
         """
 
+    @abstractmethod
     def validation_labels(self) -> dict[str, Array]:
         """Return the (window,) columns by which the validation losses can be grouped."""
-        return {}
 
 
 @dataclass
