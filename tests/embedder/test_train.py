@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -273,3 +274,11 @@ def test_a_chosen_metric_loss_brings_trunks_that_learn_from_it(trained):
     embedder, state = trained("label=state", *changes)
     assert embedder.trunks.trained == ["time", "spectrum", "compact"]
     assert state.training[-1]["loss"] > state.training[-1]["compact"] > 0
+
+
+@pytest.mark.parametrize("limit", ["null", 3])
+def test_a_training_split_without_a_usable_window_is_refused(trained, corpora, limit):
+    noisy = replace(corpora["train"], table=corpora["train"].table.copy())
+    noisy.table["flagged"] = 1
+    with pytest.raises(EegloomError, match="No training window is usable"):
+        trained(f"windows_per_person={limit}", on=corpora | {"train": noisy})

@@ -116,4 +116,4 @@ def test_mistakes_are_named(corpora, pretrained, tmp_path):
     noisy = replace(splits[0], table=splits[0].table.copy())
     noisy.table["flagged"] = 1
     with pytest.raises(EegloomError, match="No training window is usable"):
-        pretrained(on={"train": noisy, "validation": splits[1]})
+        pretrained("windows_per_person=3", on={"train": noisy, "validation": splits[1]})

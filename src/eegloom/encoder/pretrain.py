@@ -21,7 +21,8 @@ from eegloom.encoder.objective import MaskedPrediction
 from eegloom.encoder.settings import EncoderSettings, EncoderShape
 from eegloom.nn.distributed import all_reduce_sum
 from eegloom.tokenizer.network import Tokenizer
-from eegloom.tokenizer.sampling import require_usable, require_whole_seconds
+from eegloom.tokenizer.sampling import require_whole_seconds
+from eegloom.training.feed import select_usable
 from eegloom.training.hardware import device_of
 from eegloom.training.hooks import KeepBest
 from eegloom.training.loop import Job, train
@@ -97,9 +98,7 @@ class EncoderPretraining(Task):
         super().__init__()
         self.objective, self.seed = MaskedPrediction(encoder, tokenizer, settings), seed
         config = tokenizer.config if tokenizer else None
-        usable = require_usable(
-            training.trainable().at_most_per_person(settings.windows_per_person)
-        )
+        usable = select_usable(training, settings.windows_per_person)
         self.windows = MaskedWindows(usable, settings, config)
         self.held_out = MaskedWindows(
             validation.at_most(settings.validation_windows), settings, config

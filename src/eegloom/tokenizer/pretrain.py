@@ -16,7 +16,7 @@ from eegloom.tokenizer.reconstruction import compute_losses, reconstruct, usage_
 from eegloom.tokenizer.sampling import MontageBatches, read_batches, require_whole_seconds
 from eegloom.tokenizer.settings import TokenizerSettings
 from eegloom.tokenizer.start import adapt_tokenizer, new_tokenizer, rebuild_tokenizer
-from eegloom.training.feed import EVALUATION_BATCH
+from eegloom.training.feed import EVALUATION_BATCH, select_usable
 from eegloom.training.hardware import choose_device
 from eegloom.training.loop import Job, train
 from eegloom.training.task import Batch, Metrics, State, Task, Trainable
@@ -57,8 +57,7 @@ def pretrain_tokenizer(
         provenance = provenance.model_copy(update={"trained_on": ()})
     provenance |= start.config.provenance
     tokenizer = rebuild_tokenizer(start.cpu(), levels=settings.levels, provenance=provenance)
-    usable = training.trainable().at_most_per_person(settings.windows_per_person)
-    fit_waveform(tokenizer, usable, device)
+    fit_waveform(tokenizer, select_usable(training, settings.windows_per_person), device)
     return tokenizer, state
 
 
@@ -152,7 +151,7 @@ class TokenizerPretraining(TokenizerObjective, Task):
         seed: int,
     ) -> None:
         super().__init__(tokenizer, settings)
-        usable = training.trainable().at_most_per_person(settings.windows_per_person)
+        usable = select_usable(training, settings.windows_per_person)
         self.batches = MontageBatches(usable, settings.batch_size, seed)
         self.batches_per_pass = self.batches.per_pass
         self.validation = validation.at_most(settings.validation_windows)

@@ -23,16 +23,6 @@ def require_whole_seconds(corpus: Corpus) -> Corpus:
     return windows
 
 
-def require_usable(usable: Corpus) -> Corpus:
-    """Return the usable training windows, unless there are none."""
-    if not len(usable):
-        raise EegloomError(
-            "No training window is usable. Loosen preprocess.peak_uv or "
-            "preprocess.max_flagged_share."
-        )
-    return usable
-
-
 def split_into_batches(corpus: Corpus, size: int) -> list[tuple[tuple[str, ...], Array]]:
     """Return all windows in batches of one montage, each as its channels and window indices."""
     return [
@@ -66,7 +56,7 @@ class MontageBatches:
     """
 
     def __init__(self, corpus: Corpus, size: int, seed: int) -> None:
-        self._montages, self._size, self._seed = require_usable(corpus).by_montage(), size, seed
+        self._montages, self._size, self._seed = corpus.by_montage(), size, seed
         self.per_pass = sum(math.ceil(len(windows) / size) for windows in self._montages.values())
         self._batches_of_pass = lru_cache(2)(self._shuffle)  # Reading ahead spans two passes.
 

@@ -1,4 +1,4 @@
-"""Feeding batches: each process's rows, and background threads that read ahead."""
+"""Feeding batches: the usable windows, each process's rows, and threads that read ahead."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -10,6 +10,7 @@ from typing import TypeVar
 import torch
 
 from eegloom.core.errors import EegloomError
+from eegloom.corpus.store import Corpus
 from eegloom.nn.distributed import rank, world_size
 from eegloom.training.task import Batch
 
@@ -17,6 +18,16 @@ EVALUATION_BATCH = 64
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")
+
+
+def select_usable(training: Corpus, windows_per_person: int | None) -> Corpus:
+    """Return the windows to train on, and refuse a split with none."""
+    if not len(usable := training.trainable()):
+        raise EegloomError(
+            "No training window is usable. Loosen preprocess.peak_uv or "
+            "preprocess.max_flagged_share."
+        )
+    return usable.at_most_per_person(windows_per_person)
 
 
 def rank_slice(batch_size: int) -> slice:

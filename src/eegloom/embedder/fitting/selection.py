@@ -13,6 +13,7 @@ from eegloom.corpus.store import EVENT, Corpus
 from eegloom.preprocessing.quality.interpolation import MAX_INTERPOLATED_SHARE
 from eegloom.recordings.listing.manifest import column_names
 from eegloom.targets.base import Target
+from eegloom.training.feed import select_usable
 
 
 class WindowLimits(Section):
@@ -63,9 +64,7 @@ class WindowSelector:
 
     def for_training(self, training: Corpus) -> Corpus:
         """Return the windows that are fit to train the trunks on."""
-        return (
-            self.scorable(training).trainable().at_most_per_person(self.limits.windows_per_person)
-        )
+        return select_usable(self.scorable(training), self.limits.windows_per_person)
 
     def for_readout(self, training: Corpus, validation: Corpus) -> tuple[Corpus, Corpus]:
         """Return the samples of both splits on which a readout is fitted and weighed."""
