@@ -14,9 +14,10 @@ from eegloom.targets.identity.recognition import Recognition
 from tests.support import summarise
 
 
-def save_fold(folder, answers, **facts):
-    metrics = summarise(answers, **facts)
-    details = {"validation.json": estimate_details(answers, 0, ()).to_json()}
+def save_fold(folder, answers, named=None, **facts):
+    named = named or {}
+    metrics = summarise(answers, **facts, **{key: len(people) for key, people in named.items()})
+    details = {"validation.json": estimate_details(answers, 0, ()).to_json() | named}
     findings = Findings(
         Provenance(), metrics, details, arrays={ANSWERS_FILE: pack_answers(answers)}
     )
@@ -25,7 +26,7 @@ def save_fold(folder, answers, **facts):
     return folder
 
 
-def recognise(folder, people, seed=0):
+def recognise(folder, people, seed=0, **named):
     """A fold in which the model is clearly ahead of one baseline, and hardly of the other."""
     true = np.repeat(people, 20)
     rows = [(person, f"{person}.edf", start_s, True) for start_s, person in enumerate(true)]
@@ -37,7 +38,7 @@ def recognise(folder, people, seed=0):
         for cosines in [random.normal(lead * (true[:, None] == people))]
     }
     answers = Outcomes(systems, {}, "equal_error_rate", label_is_personal=True)
-    return save_fold(folder, answers, label="subject", target="identity")
+    return save_fold(folder, answers, named, label="subject", target="identity")
 
 
 def combine(folds, held_out):
@@ -61,6 +62,25 @@ def test_a_person_who_is_recognised_in_several_folds_counts_once(tmp_path):
     folds = [recognise(tmp_path / str(number), list("ab"), number) for number in range(4)]
     mean = combine(folds, "session").mean
     assert (mean.at_chance, mean.chance_test.units, mean.people) == (None, 2, 2)
+
+
+def test_a_person_who_is_left_out_or_pretrained_on_in_several_folds_counts_once(tmp_path):
+    """Nobody scores d. The first fold leaves out c too, whom the others score."""
+    folds = [
+        recognise(
+            tmp_path / str(number),
+            list(scored),
+            people_left_out=list(left_out),
+            people_seen_in_pretraining=list(seen),
+        )
+        for number, (scored, left_out, seen) in enumerate(
+            [("ab", "cd", "a"), ("abc", "d", "ab"), ("abc", "d", "a")]
+        )
+    ]
+    result = combine(folds, "session")
+    pooled = result.pooled
+    assert (pooled.people, pooled.people_left_out, pooled.people_seen_in_pretraining) == (3, 1, 2)
+    assert "pretrained on 2 of the test people" in format_folds_summary(result)
 
 
 def leave_out(folder, person):

@@ -82,6 +82,7 @@ def test_everyone_whom_predict_would_answer_is_scored_and_the_rest_are_counted(t
 
     counts = "people", "people_left_out", "recordings_left_out", "unanswered_windows"
     assert [findings.metrics[name] for name in counts] == [3, 1, 2, 4]
+    assert findings.documents["validation.json"]["people_left_out"] == ["9"]
     assert "leaves out 2 recordings" in list_caveats(scorecard(findings.metrics))[-1]
     results = [model.predict(tmp_path / "data" / row.path) for row in rows[12:18]]
     np.testing.assert_allclose(

@@ -15,10 +15,7 @@ from eegloom.evaluation.statistics.chance import FOLDS_INFLATION
 from eegloom.evaluation.statistics.nights import with_nights
 from eegloom.evaluation.statistics.people import PEOPLE_FILE, score_units
 from eegloom.evaluation.statistics.pooling import pool_answers
-from eegloom.evaluation.statistics.scores import (
-    judge_controls,
-    list_suspects,
-)
+from eegloom.evaluation.statistics.scores import judge_controls, list_suspects
 from eegloom.evaluation.systems.names import WITHOUT_SOURCES
 from eegloom.targets.outcome import FoldAnswers
 
@@ -27,9 +24,8 @@ RESULT_FILE = "crossvalidation.json"
 _SUMMED = (
     "windows",
     "clean_windows",
-    "people_left_out",
     "recordings_left_out",
-    "people_seen_in_pretraining",
+    # These two are counted only where people are held out, so that each is in one fold.
     "people_with_one_session",
     "people_with_one_recording",
 )
@@ -56,13 +52,15 @@ def combine_folds(
         if removed:
             outcome = folds[0].kind.pool(answers.model.windows, by_fold, WITHOUT_SOURCES)
             answers = answers.with_refit(removed, outcome)
-    people = len(answers.model.windows.numbered("subject")[0])
-    facts = _combine_facts(folds) | {"held_out": held_out, "people": people}
-    pooled, details, tables = conclude(answers, settings, facts, FOLDS_INFLATION)
     fitted = [Details.read(folder / "plots/validate/validation.json") for folder in outputs]
+    scored = answers.model.windows.numbered("subject")[0].tolist()
+    people = _combine_people(fitted, scored)
+    facts = _combine_facts(folds) | {"held_out": held_out, "people": len(scored)}
+    facts |= {key: len(names) for key, names in people.items()}
+    pooled, details, tables = conclude(answers, settings, facts, FOLDS_INFLATION)
     trunks = dict.fromkeys(name for fold in fitted for name in fold.trunk_weights)
     weights = {name: fmean(fold.trunk_weights.get(name, 0) for fold in fitted) for name in trunks}
-    details = details.updated(trunk_weights=weights)
+    details = details.updated(trunk_weights=weights, **people)
     mean = pooled.updated(
         systems=_average([fold.systems for fold in folds]),
         chance_level=fmean(fold.chance_level or 0 for fold in folds),
@@ -90,6 +88,13 @@ def _combine_facts(folds: Sequence[Scorecard]) -> dict[str, Any]:
             if any(name in fold.model_fields_set for fold in folds):
                 facts[name] = combine([getattr(fold, name) for fold in folds])
     return facts
+
+
+def _combine_people(folds: Sequence[Details], scored: Sequence[str]) -> dict[str, list[str]]:
+    """Where sessions or recordings are held out, one person is in the test of several folds."""
+    seen = {name for fold in folds for name in fold.people_seen_in_pretraining}
+    left_out = {name for fold in folds for name in fold.people_left_out}.difference(scored)
+    return {"people_seen_in_pretraining": sorted(seen), "people_left_out": sorted(left_out)}
 
 
 def _average(folds: Sequence[dict[str, Scores]]) -> dict[str, Scores]:

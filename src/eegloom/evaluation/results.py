@@ -288,6 +288,9 @@ class Details(Result):
     accuracy_by_time: list[tuple[float, float]] = []
     """Seconds after the cue, with the share of the cues that are right by then."""
     data: list[DataUse] = []
+    people_left_out: list[str] = []
+    people_seen_in_pretraining: list[str] = []
+    """These two name the people whom the `Scorecard` counts."""
     diagnoses: list[dict[str, Any]] = []
     """Where each person has one class: their `subject`, `true`, `predicted` and `probability`."""
     trunk_weights: dict[str, float] = {}

@@ -3,6 +3,7 @@
 from itertools import chain
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from eegloom.core.console import log
@@ -12,6 +13,7 @@ from eegloom.corpus.provenance import data_provenance, find_recordings
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.fitting.data import ReadoutData
 from eegloom.embedder.fitting.selection import WindowSelector, with_label
+from eegloom.embedder.network import Embedder
 from eegloom.evaluation.conclusion import conclude, describe_windows_tested
 from eegloom.evaluation.explain.explanations import explain
 from eegloom.evaluation.new_files import select_test, with_context
@@ -87,12 +89,14 @@ def validate(
     if sources := list_removable(embedder.config, suspects):
         refitted = score_without(sources, embedder, training, validation, selected)
         answers = answers.with_refit(sources, refitted)
-    facts = _describe_test(model, labelled, test)
+    people = _name_people(embedder, labelled, test)
+    facts = _describe_test(embedder, labelled, test) | {key: len(people[key]) for key in people}
     facts |= target.measure_speed(test, answers.model.metrics)
     scorecard, details, tables = conclude(answers, settings, facts)
     details = details.updated(
         data=_count_used(embedder.selector, training, validation, labelled, test),
         trunk_weights=dict(zip(embedder.trunks, embedder.readout.shares.tolist(), strict=True)),
+        **people,
     )
     figures: dict[str, Figure] = {}
     if not is_fold:
@@ -133,14 +137,18 @@ def _count_used(
     return rows
 
 
-def _describe_test(model: Model, labelled: Corpus, test: Corpus) -> dict[str, Any]:
-    """Return what a reader must know of the test to judge its metrics."""
-    embedder = model.embedder
+def _name_people(embedder: Embedder, labelled: Corpus, test: Corpus) -> dict[str, list[str]]:
     seen_before = find_recordings(test, embedder.config.provenance.developed_on)
+    seen = {test.entries[n].row.label("subject") for n in seen_before}
+    left_out = np.setdiff1d(labelled.distinct("subject"), test.distinct("subject"))
+    return {"people_seen_in_pretraining": sorted(seen), "people_left_out": left_out.tolist()}
+
+
+def _describe_test(embedder: Embedder, labelled: Corpus, test: Corpus) -> dict[str, Any]:
+    """Return what a reader must know of the test to judge its metrics."""
     facts = describe_windows_tested(embedder, test)
-    facts["people_seen_in_pretraining"] = len({test.entries[n].row.person for n in seen_before})
-    for name, column in (("people", "subject"), ("recordings", "recording")):
-        facts[f"{name}_left_out"] = len(labelled.distinct(column)) - len(test.distinct(column))
+    recordings, scored = (len(windows.distinct("recording")) for windows in (labelled, test))
+    facts["recordings_left_out"] = recordings - scored
     if embedder.config.trunks.encoder:
         facts["uses_encoder"] = True
     if embedder.int8:
