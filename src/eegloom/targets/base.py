@@ -109,8 +109,8 @@ class Target(ABC):
     """Whether networks learn to output the label itself. Otherwise they need a metric loss."""
     relies_on_threshold: ClassVar[bool] = True
     """Whether answers depend on the decision's threshold, which must then fit the last readout."""
-    controls: ClassVar[tuple[str, ...]] = ()
-    """The controls that `validate` scores wherever the recordings allow them."""
+    has_controls: ClassVar[bool] = False
+    """Whether `validate` also predicts the label from possible confounds."""
     explanations: ClassVar[tuple[str, ...]] = ()
     """What the report shows beside the scores. See `evaluation/explain/`."""
     task: ClassVar[str] = "Telling '{}' apart"

@@ -19,14 +19,7 @@ class PredictedTarget(Target):
     trunks = ("canonical", "filter_bank", "band_power")
     trains_on_labels = True
     relies_on_threshold = False
-    controls: ClassVar[tuple[str, ...]] = (
-        "eyes",
-        "muscle",
-        "hum",
-        "before_event",
-        "dataset",
-        "session",
-    )
+    has_controls = True
     explanations: ClassVar[tuple[str, ...]] = ("averages", "dependence")
     command = "predict"
 

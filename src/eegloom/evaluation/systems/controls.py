@@ -18,7 +18,7 @@ from eegloom.corpus.store import Corpus
 from eegloom.embedder.fitting.data import ReadoutData
 from eegloom.embedder.fitting.features import Extractor, WindowBatch, extract_features
 from eegloom.embedder.fitting.readout import fit_readout
-from eegloom.evaluation.systems.names import COVARIATE_PREFIX
+from eegloom.evaluation.systems.names import CONTROLS, COVARIATE_PREFIX
 from eegloom.evaluation.systems.scoring import System
 from eegloom.recordings.electrodes.channels import is_near_the_eyes
 from eegloom.targets.base import WindowVectors, are_time_locked, belongs_to
@@ -38,14 +38,14 @@ _MAX_COLUMN_VALUES = 200
 
 
 def fit_controls(data: ReadoutData, covariates: Sequence[str] = ()) -> Iterator[tuple[str, System]]:
-    """Yield each of the target's controls that applies to these recordings, with its name."""
+    """Yield each control that applies to the target and these recordings, with its name."""
+    if not data.target.has_controls:
+        return
     for name, control in _list_controls(data):
-        if name in data.target.controls:
-            yield name, _fit_control(_ControlExtractor(control, data.training), data)
-    for column in covariates if data.target.controls else ():
-        if column not in data.target.controls and (covariate := _describe_covariate(data, column)):
-            extractor = _ControlExtractor(covariate, data.training)
-            yield COVARIATE_PREFIX + column, _fit_control(extractor, data)
+        yield name, _fit_control(control, data)
+    for column in covariates:
+        if column not in CONTROLS and (covariate := _describe_covariate(data, column)):
+            yield COVARIATE_PREFIX + column, _fit_control(covariate, data)
 
 
 class _ControlExtractor(Extractor):
@@ -60,7 +60,8 @@ class _ControlExtractor(Extractor):
         return {name: torch.from_numpy(v) for name, v in self.transform(batch.windows).items()}
 
 
-def _fit_control(extractor: _ControlExtractor, data: ReadoutData) -> System:
+def _fit_control(control: Control, data: ReadoutData) -> System:
+    extractor = _ControlExtractor(control, data.training)
     readout, decision = fit_readout(extract_features(extractor, data), data, extractor)
     return System(lambda w: WindowVectors(w, readout.predict(extractor.transform(w))), decision)
 

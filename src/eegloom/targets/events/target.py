@@ -43,7 +43,7 @@ class EventsTarget(PredictedTarget):
     readout = "probabilities"
     rule = Classifier
     trunks = ("time_course", "filter_bank", "band_power")
-    controls = ()
+    has_controls = False
     explanations = ("averages",)
     task = "Detecting events"
 
