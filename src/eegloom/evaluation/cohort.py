@@ -22,6 +22,7 @@ from eegloom.evaluation.explain.figures import draw_map
 from eegloom.evaluation.settings import EvaluationSettings
 from eegloom.evaluation.statistics.nights import with_nights
 from eegloom.evaluation.statistics.scores import Outcomes, list_columns
+from eegloom.evaluation.systems.scoring import score_vectors
 from eegloom.model import Embeddings, Model
 from eegloom.model.inputs import InputFile, was_developed_on
 from eegloom.preprocessing.trials.events import find_trial_events, list_marked_events
@@ -109,7 +110,7 @@ def evaluate_cohort(
     if not target.trains_on_labels:
         scored = WindowVectors(replace(labelled, held_out=config.label), scored.vectors)
     answers = Outcomes(
-        systems={"model": target.score_test(scored, scored.subset(np.arange(0)), model.decision)},
+        systems={"model": score_vectors(scored, target, model.decision)},
         controls={},
         headline=target.headline,
         label_is_personal=belongs_to(labelled, config.label, "subject"),

@@ -13,7 +13,7 @@ from eegloom.core.arrays import Array, positions_by_number
 from eegloom.evaluation.results import CalibrationGain, Estimate
 from eegloom.evaluation.settings import EvaluationSettings
 from eegloom.evaluation.statistics.estimates import estimate_difference, estimate_metrics
-from eegloom.evaluation.systems.scoring import System, score_system
+from eegloom.evaluation.systems.scoring import score_vectors
 from eegloom.targets.base import Target, WindowVectors
 from eegloom.targets.classes.classification import Classification
 from eegloom.targets.decision import Decision
@@ -72,8 +72,7 @@ def _calibrate_each_person(
     """Return the answers for the remaining windows, before and after calibration."""
 
     def classify(rules: Decision, vectors: WindowVectors) -> Classification:
-        outcome, _ = score_system(System(lambda _: vectors, rules), target, vectors.windows)
-        return cast(Classification, outcome)
+        return cast(Classification, score_vectors(vectors, target, rules))
 
     before = classify(decision, test)
     people, labels = test.windows.numbered("subject")[1], test.windows.labels(target.label)

@@ -21,7 +21,7 @@ from eegloom.corpus.store import Corpus
 from eegloom.embedder.network import Embedder
 from eegloom.embedder.trunks.bands import RHYTHM_EDGES_HZ
 from eegloom.evaluation.results import Importance
-from eegloom.evaluation.systems.scoring import System, score_system
+from eegloom.evaluation.systems.scoring import score_vectors
 from eegloom.nn.signal import SignalInfo
 from eegloom.targets.base import WindowVectors
 from eegloom.targets.outcome import Predicted
@@ -42,15 +42,10 @@ def measure_dependence(embedder: Embedder, test: Corpus, count: int) -> dict[str
     donors = sample.subset(np.random.default_rng(0).permutation(len(sample)))
 
     def measure_errors(keep: Callable[[Array], Array]) -> Array:
-        def embed(windows: Corpus) -> WindowVectors:
-            pairs = zip(windows.batches(channels), donors.batches(channels), strict=True)
-            swapped = (
-                signals + keep(donor - signals).astype(np.float32) for signals, donor in pairs
-            )
-            return WindowVectors(windows, apply_to_batches(embedder.embed, swapped, len(windows)))
-
-        outcome, _ = score_system(System(embed, embedder.decision), target, sample)
-        return cast(Predicted, outcome).errors
+        pairs = zip(sample.batches(channels), donors.batches(channels), strict=True)
+        swapped = (signals + keep(donor - signals).astype(np.float32) for signals, donor in pairs)
+        vectors = WindowVectors(sample, apply_to_batches(embedder.embed, swapped, len(sample)))
+        return cast(Predicted, score_vectors(vectors, target, embedder.decision)).errors
 
     intact, dependence = measure_errors(np.zeros_like), defaultdict(list)
     for kind, description, keep in _list_parts(embedder):

@@ -45,8 +45,7 @@ def compare_with_chance(outcome: Outcome, metric: str, inflation: float = 1) -> 
         result = _permute_units(pairing, units, outcome.class_count, inflation)
     else:
         result = _test_within_units(outcome, metric, pairing, units, inflation)
-    weights = np.ones(len(outcome.windows))
-    lead = outcome.measure(weights)[metric] - outcome.measure_chance(weights)[metric]
+    lead = outcome.metrics[metric] - outcome.measure_chance(np.ones(len(outcome.windows)))[metric]
     is_better = lead > 0 if METRICS[metric].higher_is_better else lead < 0
     return result if is_better or result.p_value is None else result.updated(p_value=1.0)
 
@@ -57,7 +56,7 @@ def measure_leads(outcome: Outcome, metric: str) -> Array:
     return np.array([outcome.subset(rows).measure_lead(metric) for rows in by_unit])
 
 
-def flip_signs(leads: Array, unit: str, inflation: float = 1) -> ChanceTest:
+def flip_signs(leads: Array, unit: str, inflation: float) -> ChanceTest:
     """Test the units' mean lead by a one-sample sign-flip permutation test."""
     leads, needed = leads[np.isfinite(leads)], _count_needed(lambda n: 0.5**n, inflation)
     if len(leads) < needed:

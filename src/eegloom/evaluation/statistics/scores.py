@@ -148,7 +148,7 @@ def judge_controls(answers: Outcomes, inflation: float = 1) -> dict[str, Control
     sign = 1 if METRICS[headline].higher_is_better else -1
 
     def score(outcome: Outcome) -> float:
-        return float(np.nan_to_num(outcome.measure(weights)[headline], nan=chance))
+        return float(np.nan_to_num(outcome.metrics[headline], nan=chance))
 
     lead, controls = max(0, sign * (score(answers.model) - chance)), {}
     for name, outcome in answers.controls.items():

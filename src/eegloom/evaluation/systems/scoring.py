@@ -31,7 +31,11 @@ def score_system(
     `training` is needed only where the test's people are enrolled from it.
     """
     vectors = system.embed(test)
-    reference = vectors.subset(np.arange(0))
     if training and (enrolled := target.reference_windows(training, test)):
-        reference = system.embed(enrolled)
-    return target.score_test(vectors, reference, system.decision), vectors
+        return target.score_test(vectors, system.embed(enrolled), system.decision), vectors
+    return score_vectors(vectors, target, system.decision), vectors
+
+
+def score_vectors(vectors: WindowVectors, target: Target, decision: Decision) -> Outcome:
+    """Return the answers for test windows whose people are not enrolled from training."""
+    return target.score_test(vectors, vectors.subset(np.arange(0)), decision)

@@ -21,7 +21,6 @@ from eegloom.targets.events.detection import Detection, event_f1
 from eegloom.targets.events.matching import Matcher, choose_scoring, list_marked
 from eegloom.targets.events.rule import EventRule
 from eegloom.targets.events.run import Run, WindowProbabilities
-from eegloom.targets.outcome import FoldAnswers, ScoredWindows
 from eegloom.targets.predicted import PredictedTarget
 
 _NEVER = 1000  # Log odds that no window reaches.
@@ -40,16 +39,14 @@ class EventsTarget(PredictedTarget):
     """Windows are learned as classes, of which the background is one. Events are scored."""
 
     validation_metrics = ClassesTarget.validation_metrics
+    headline = "event_f1"
     readout = "probabilities"
     rule = Classifier
     trunks = ("time_course", "filter_bank", "band_power")
     has_controls = False
     explanations = ("averages",)
     task = "Detecting events"
-
-    @property
-    def headline(self) -> str:
-        return "event_f1"
+    pool = staticmethod(Detection.pool)
 
     @property
     def by_window(self) -> Target:
@@ -125,10 +122,6 @@ class EventsTarget(PredictedTarget):
         return Detection.score(
             WindowProbabilities(windows, probabilities), classes, true, rule, matcher
         )
-
-    @staticmethod
-    def pool(windows: ScoredWindows, folds: FoldAnswers, system: str) -> Detection:
-        return Detection.pool(windows, folds, system)
 
     def _can_fit(self, training: Corpus, fitted: Array) -> bool:
         return ClassesTarget(self.label)._can_fit(training, fitted)

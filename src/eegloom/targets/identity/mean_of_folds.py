@@ -25,7 +25,7 @@ class MeanOfFolds(LabelScores):
     """Their windows follow each other in `windows`."""
 
     @classmethod
-    def unpack(cls, windows: ScoredWindows, folds: FoldAnswers, system: str) -> Self:
+    def pool(cls, windows: ScoredWindows, folds: FoldAnswers, system: str) -> Self:
         numbers = np.repeat(np.arange(len(folds)), [len(fold["true"]) for fold in folds])
         outcomes = [
             Recognition(

@@ -18,7 +18,6 @@ from eegloom.targets.identity.enrolment import Enrolment, plan_enrolment
 from eegloom.targets.identity.impostors import measure_impostors
 from eegloom.targets.identity.mean_of_folds import MeanOfFolds
 from eegloom.targets.identity.recognition import Recognition, measure_curve, recognise
-from eegloom.targets.outcome import FoldAnswers, ScoredWindows
 
 _TEMPERATURE = 0.1
 _NETWORK_OUTPUTS = 64
@@ -37,6 +36,7 @@ class IdentityTarget(Target):
     readout = "cosine"
     trunks = ("time", "spectrum", "tokenizer")
     mirror_is_a_new_label = True
+    pool = staticmethod(MeanOfFolds.pool)
 
     def encode(self, windows: Corpus, training: Corpus, validation: Corpus) -> Array:
         names, numbers = windows.numbered(self.label)
@@ -88,10 +88,6 @@ class IdentityTarget(Target):
         self, scored: WindowVectors, training: WindowVectors, decision: Decision
     ) -> Recognition:
         return recognise(*self._find_sides(scored, training), self.label, decision.threshold)
-
-    @staticmethod
-    def pool(windows: ScoredWindows, folds: FoldAnswers, system: str) -> MeanOfFolds:
-        return MeanOfFolds.unpack(windows, folds, system)
 
     def count_network_outputs(self, training: Corpus) -> int:
         return _NETWORK_OUTPUTS
