@@ -34,6 +34,11 @@ def group_namesakes(windows: Corpus) -> Array:
     )
 
 
+def is_constant_within(groups: Array, values: Array) -> bool:
+    """Return whether all windows of each group have one value."""
+    return len(set(zip(groups, values, strict=True))) == len(set(groups))
+
+
 def hold_out_groups(groups: Array, labels: Array, groups_per_fold: int = 1) -> list[Array]:
     """Return a (window,) mask of the held-out windows of each fold, or none if groups are too few.
 

@@ -8,7 +8,13 @@ import numpy as np
 from eegloom.core.arrays import Array
 from eegloom.corpus.store import Corpus
 from eegloom.targets.base import Effort, Target, belongs_to
-from eegloom.targets.folds import MAX_FOLDS, Fold, group_namesakes, hold_out_groups
+from eegloom.targets.folds import (
+    MAX_FOLDS,
+    Fold,
+    group_namesakes,
+    hold_out_groups,
+    is_constant_within,
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,7 @@ class PredictedTarget(Target):
         """
         groups, people = self.groups(training), group_namesakes(training)
         is_one_group = len(set(groups)) == 1
-        divides_people = len(set(zip(people, groups, strict=True))) > len(set(people))
+        divides_people = not is_constant_within(people, groups)
         if (is_one_group or divides_people) and belongs_to(training, self.label, "subject"):
             groups = people
         elif is_one_group:

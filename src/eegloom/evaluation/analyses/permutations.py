@@ -5,7 +5,6 @@ linear in the labels, so each fold is solved once, and a permutation costs one p
 The statistic is the best trunk's score, for the true labels as for the shuffled ones.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -25,6 +24,7 @@ from eegloom.evaluation.statistics.pooling import PooledWindows
 from eegloom.metrics import METRICS
 from eegloom.plots import add_legend
 from eegloom.targets.classes.classification import Classification
+from eegloom.targets.folds import is_constant_within
 from eegloom.targets.outcome import Outcome
 from eegloom.targets.value import Regression, Regressor
 
@@ -82,7 +82,8 @@ class _ExchangeableBlocks:
             for column in (*_LEVELS, "label")
         }
         levels = list(_LEVELS)
-        level = next((n for n in levels if _is_constant(windows["label"], windows[n])), "event")
+        constant = (n for n in levels if is_constant_within(windows[n], windows["label"]))
+        level = next(constant, "event")
         names, firsts = np.unique(windows[level], return_index=True)
         labels, tested_in = windows["label"][firsts], np.full(len(names), -1)
         for number, fold in enumerate(folds):
@@ -181,10 +182,3 @@ def _describe(windows: Corpus, label: str, *, is_value: bool) -> Array:
     labels = windows.values(label) if is_value else windows.labels(label)
     people = windows.labels("subject")
     return as_table({"subject": people, "recording": recordings, "event": events, "label": labels})
-
-
-def _is_constant(labels: Array, owners: Array) -> bool:
-    by_owner = defaultdict(set)
-    for owner, label in zip(owners.tolist(), labels.tolist(), strict=True):
-        by_owner[owner].add(label)
-    return all(len(values) == 1 for values in by_owner.values())

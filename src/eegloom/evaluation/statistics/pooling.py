@@ -13,6 +13,7 @@ from eegloom.evaluation.results import Scorecard
 from eegloom.evaluation.statistics.scores import Outcomes
 from eegloom.evaluation.systems.names import CONTROLS, COVARIATE_PREFIX
 from eegloom.targets.commands.counts import CommandCounts
+from eegloom.targets.folds import is_constant_within
 from eegloom.targets.outcome import FoldAnswers, Outcome, join
 
 ANSWERS_FILE = "answers.npz"
@@ -92,16 +93,13 @@ def pool_answers(folders: Sequence[Path], card: Scorecard, held_out: str) -> Out
         in_every_fold = [name for name in names if all(name in fold for fold in folds)]
         return {name: card.kind.pool(windows, folds, name) for name in in_every_fold}
 
-    people = windows.labels("subject")
-    is_personal = len(set(zip(people, join(folds, "true"), strict=True))) == len(set(people))
     controls = pool([*CONTROLS, *(COVARIATE_PREFIX + name for name in others)])
     numbers = np.repeat(np.arange(len(folds)), [len(fold["true"]) for fold in folds])
-    systems = pool(card.systems)
     return Outcomes(
-        systems,
+        pool(card.systems),
         controls,
         card.headline,
-        is_personal,
+        is_constant_within(windows.labels("subject"), join(folds, "true")),
         columns=names,
         folds=numbers,
         commands=CommandCounts.pool(windows, folds),
