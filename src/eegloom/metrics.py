@@ -38,7 +38,7 @@ class Metric(NamedTuple):
 
 def _amount(title: str) -> Metric:
     """Return a metric that has a unit, and is the better the smaller it is."""
-    return Metric(title, False, is_percentage=False, has_unit=True, limits=(0, np.inf))
+    return Metric(title, higher_is_better=False, has_unit=True, limits=(0, np.inf))
 
 
 METRICS = {
@@ -204,8 +204,7 @@ def divide(part: float | Array, whole: float | Array) -> float:
 
 def weighted_mean(values: Array, weights: Array) -> float:
     """Return the weighted mean, or NaN if nothing has any weight."""
-    total = weights.sum()
-    return float((values * weights).sum() / total) if total else np.nan
+    return divide((values * weights).sum(), weights.sum())
 
 
 def finite_mean(values: Sequence[float]) -> float:
@@ -264,7 +263,7 @@ def calibration_error(probabilities: Array, true: Array, weights: Array) -> floa
     hits = share_votes(probabilities)[np.arange(len(true)), true]
     bins = (confidence * _CALIBRATION_BINS).astype(int).clip(max=_CALIBRATION_BINS - 1)
     gaps = np.abs(np.bincount(bins, weights * (confidence - hits)))
-    return float(gaps.sum() / weights.sum()) if weights.any() else np.nan
+    return divide(gaps.sum(), weights.sum())
 
 
 def r_squared(true: Array, predicted: Array, weights: Array) -> float:

@@ -1,7 +1,6 @@
 """The folder for a paper: vector figures with their numbers, the participants, and the methods."""
 
 import shutil
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
@@ -85,7 +84,7 @@ def describe_participants(people: Table, columns: Sequence[str], by: str | None)
             rows.append({"": f"{column}: mean (SD), range"} | summaries)
         elif len(set(cells["All"])) <= _MAX_CATEGORIES:
             for value in sorted(set(cells["All"])):
-                counts = {name: str(Counter(some)[value]) for name, some in cells.items()}
+                counts = {name: str(some.count(value)) for name, some in cells.items()}
                 rows.append({"": f"{column}: {value}"} | counts)
     return rows
 

@@ -147,9 +147,9 @@ def _name_system(key: str) -> str:
 
 
 def _describe_scores(test: Scorecard) -> str:
-    if not rank_baselines(test):
+    if not (baselines := rank_baselines(test)):
         return f"{test.metric.name} is {test.format_score()}."
-    best = rank_baselines(test)[0]
+    best = baselines[0]
     return (
         f"{test.metric.name} is {test.format_score()}, and the best baseline's "
         f"{test.format_score(best)} ({_name_system(best)})."

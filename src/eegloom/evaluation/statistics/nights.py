@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from eegloom.core.arrays import positions_by_number, spread_evenly
 from eegloom.core.findings import Findings
@@ -31,5 +30,5 @@ def with_nights(findings: Findings, outcome: Outcome) -> Findings:
             rows.append({"recording": str(names[number]), "stages": kind} | night.summarise())
             if number in chosen:
                 drawn[f"{names[number]}, {kind}"] = night
-    figures: dict[str, Figure] = {**findings.figures, "hypnograms.png": draw_hypnograms(drawn)}
+    figures = {**findings.figures, "hypnograms.png": draw_hypnograms(drawn)}
     return replace(findings, tables={**findings.tables, "nights.csv": rows}, figures=figures)

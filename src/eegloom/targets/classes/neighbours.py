@@ -7,6 +7,7 @@ as emission likelihoods. Rabiner (1989), Proceedings of the IEEE 77:257.
 import numpy as np
 
 from eegloom.core.arrays import Array
+from eegloom.metrics import confusion
 
 
 def find_followers(start_s: Array, window_s: float, recordings: Array | None = None) -> Array:
@@ -24,8 +25,8 @@ def find_followers(start_s: Array, window_s: float, recordings: Array | None = N
 
 def count_transitions(labels: Array, follows: Array, classes: int) -> Array:
     """Return the (from, to) transition probabilities of class numbers, with add-one smoothing."""
-    counts, later = np.ones((classes, classes)), np.flatnonzero(follows)
-    np.add.at(counts, (labels[later - 1], labels[later]), 1)
+    later = np.flatnonzero(follows)
+    counts = 1 + confusion(labels[later - 1], labels[later], classes)
     return np.asarray(counts / counts.sum(1, keepdims=True))
 
 

@@ -38,7 +38,7 @@ class CommandCounts:
                 {n: join(folds, f"commands.{s}.{n}") for _, s, n in keys if s == system},
                 folds[0]["command_times_s"],
             )
-            for _, system, _ in keys
+            for system in dict.fromkeys(key[1] for key in keys)
         }
 
     def pack(self, system: str) -> dict[str, Any]:

@@ -31,11 +31,9 @@ def plan_enrolment(windows: Corpus, label: str, enrol_by: str) -> Enrolment:
         values, recordings, sessions = map(person.labels, (enrol_by, "recording", "session"))
         if enrol_by != "recording" and (sides := _split_by_first_value(values)):
             # An empty session says nothing where a column such as the day separates the two sides.
-            if _shared_values(sessions, sides) - {""}:
-                with_one_session += 1
+            with_one_session += bool(_shared_values(sessions, sides) - {""})
         elif sides := _split_by_first_value(recordings):
-            if _shared_values(sessions, sides):
-                with_one_session += 1
+            with_one_session += bool(_shared_values(sessions, sides))
         else:
             sides = _split_by_time(len(rows))
             with_one_recording += 1
