@@ -154,7 +154,7 @@ def test_no_disguise_of_the_training_people_is_tested_and_no_dead_cohort(study, 
         evaluate(cohort)
 
 
-def test_tuning_resumes_applies_its_winner_and_nests_later_folds(tmp_path):
+def test_tuning_resumes_applies_its_winner_and_nests_later_folds(tmp_path, monkeypatch):
     changes = [*QUICK, "embedder.label=group", "embedder.highest_hz=6"]
     study = tmp_path / "study"
     create_study(study, data=record_clinic(tmp_path / "data", 0, 18), assignments=changes)
@@ -170,7 +170,8 @@ def test_tuning_resumes_applies_its_winner_and_nests_later_folds(tmp_path):
     assert settings.embedder.highest_hz == trials["embedder.highest_hz"][0]
     assert settings.tuning.replaced == {"embedder.highest_hz": 6}
 
-    result = crossvalidate(study, 2, tmp_path / "nested", jobs=1)
+    monkeypatch.chdir(study)
+    result = crossvalidate(2, tmp_path / "nested", jobs=1)
     assert result.tuned == ["embedder.highest_hz"]
     assert result.pooled.score() > 0.9
     assert len(list(tmp_path.glob("nested/fold-*/outputs/optuna.log"))) == 2
@@ -184,24 +185,23 @@ def test_tuning_resumes_applies_its_winner_and_nests_later_folds(tmp_path):
         r.model_copy(update={"labels": o.labels}) for r, o in zip(rows, rows[::-1], strict=True)
     ]
     write_manifest(study / "data", swapped)
-    relabelled = crossvalidate(study, 2, tmp_path / "swapped", jobs=1)
+    relabelled = crossvalidate(2, tmp_path / "swapped", jobs=1)
     with pytest.raises(EegloomError, match="other labels"):
         compare_results({"first": result, "second": relabelled})
 
 
-def test_the_time_of_a_planted_wave_is_found(tmp_path):
+def test_the_time_of_a_planted_wave_is_found(tmp_path, monkeypatch):
     trials = ["preprocess.events={a: a, b: b}", "preprocess.window_s=1", "embedder.label=event"]
     changes = [*TINY, *trials, "embedder.trunks=[waveform]", "preprocess.low_pass_hz=25"]
     create_study(
         tmp_path / "study", data=record(tmp_path / "data", "muscle", 40), assignments=changes
     )
-    result = crossvalidate(
-        tmp_path / "study", 2, tmp_path / "out", jobs=1, over_time=True, permutations=19
-    )
+    monkeypatch.chdir(tmp_path / "study")
+    result = crossvalidate(2, tmp_path / "out", jobs=1, over_time=True, permutations=19)
     cluster = min(result.over_time.clusters, key=lambda cluster: cluster.p_value)
     assert cluster.p_value < 0.05
     assert 0.4 < cluster.span_s[0] <= cluster.span_s[1] < 0.72
     assert result.permutation_test.shuffled == "each recording's trials"
     assert result.permutation_test.by_window.p_value == 0.05
-    again = crossvalidate(tmp_path / "study", 2, tmp_path / "out")
+    again = crossvalidate(2, tmp_path / "out")
     assert again.over_time == result.over_time

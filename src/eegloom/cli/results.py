@@ -71,7 +71,6 @@ def crossvalidate(
         keep_result(result, out, name)
 
     crossvalidate(
-        Path(),
         None if leave_one_out else folds or 3,
         out,
         changes=parse_assignments(assignments or []),

@@ -60,7 +60,7 @@ def add(
     """Add recordings to this study and version them. Nobody already in it changes split."""
     from eegloom.orchestration.repository.studies import add_recordings
 
-    add_recordings(Path(), folder, pattern, dataset, participants)
+    add_recordings(folder, pattern, dataset, participants)
 
 
 @app.command(epilog="Example: eegloom fetch eegmat recordings")
@@ -224,7 +224,7 @@ def upgrade(
     """Pin this study to the installed eegloom. Only stages whose code changed will rerun."""
     from eegloom.orchestration.repository.upgrade import upgrade_study
 
-    upgrade_study(Path(), overwrite=overwrite)
+    upgrade_study(overwrite=overwrite)
     log.info("The study uses the installed eegloom. `dvc status` shows what will rerun.")
 
 

@@ -23,7 +23,7 @@ from tests.support import TINY, run, set_params, wait_for
 
 
 @pytest.fixture
-def study(tmp_path):
+def study(tmp_path, monkeypatch):
     simulate_cohort(tmp_path / "data", people=6, seconds=12)
     rows = read_manifest(tmp_path / "data")
     for row in rows:
@@ -36,6 +36,7 @@ def study(tmp_path):
         "preprocess.channels=[C3, O1]",
     ]
     create_study(tmp_path / "study", data=tmp_path / "data", assignments=[*TINY, *changes])
+    monkeypatch.chdir(tmp_path / "study")
     return tmp_path / "study"
 
 
@@ -72,13 +73,13 @@ def test_one_person_a_fold_is_pooled_by_person_and_a_rerun_trains_nothing(study)
                 row.split != "test"
             )
     written = {path: path.stat().st_mtime_ns for path in out.glob("*/outputs/model/model.json")}
-    again = crossvalidate(study, None, out)
+    again = crossvalidate(None, out)
     assert written == {path: path.stat().st_mtime_ns for path in written}
     assert format_folds_summary(again) in said
 
     first = (out / "crossvalidation.json").read_text()
     set_params(study, "embedder.label=group", "split.by=recording")
-    assert crossvalidate(study, 3, out, quick=True, jobs=1).pooled.held_out == "subject"
+    assert crossvalidate(3, out, quick=True, jobs=1).pooled.held_out == "subject"
     assert (out / "earlier-1/crossvalidation.json").read_text() == first
     assert [len(list(out.glob(f"{folder}fold-*"))) for folder in ("", "earlier-1/")] == [3, 6]
 
@@ -86,7 +87,7 @@ def test_one_person_a_fold_is_pooled_by_person_and_a_rerun_trains_nothing(study)
 @pytest.mark.parametrize(("label", "chance"), [("group", 0.5), ("age", 10.5)])
 def test_a_label_of_the_person_is_scored_over_all_folds_together(study, label, chance):
     set_params(study, f"embedder.label={label}")
-    result = crossvalidate(study, None, study / "folds", jobs=1)
+    result = crossvalidate(None, study / "folds", jobs=1)
     pooled = result.pooled
     assert pooled.chance_level == pytest.approx(chance)
     assert pooled.by_person
@@ -105,7 +106,7 @@ def test_a_rival_from_the_studys_own_module_is_scored_in_every_fold(study):
 
 def test_sessions_are_held_out_within_each_person(study):
     set_params(study, "split.by=session")
-    result = crossvalidate(study, None, study / "folds", jobs=1)
+    result = crossvalidate(None, study / "folds", jobs=1)
     assert [row["windows"] for row in result.people] == [12] * 6
     assert (len(result.folds), result.mean.people) == (2, 6)
     assert "held out by session (72 test windows of 6 SIMULATED people)" in format_folds_summary(
@@ -119,7 +120,7 @@ def test_one_persons_two_sessions_count_as_two_units_and_not_as_their_recordings
     rows = [row.model_copy(update=one_person) for row in read_manifest(study / "data")]
     write_manifest(study / "data", rows)
     set_params(study, "split.by=session")
-    result = crossvalidate(study, None, study / "folds", jobs=1)
+    result = crossvalidate(None, study / "folds", jobs=1)
     assert (result.pooled.chance_test.unit, result.pooled.chance_test.units) == ("sessions", 2)
     assert [fold.held_out for fold in result.folds] == ["session", "session"]
 
@@ -129,7 +130,7 @@ def test_folds_are_not_reused_once_an_untrained_encoder_has_another_shape(study)
         set_params(study, f"encoder.blocks={blocks}")
         stop = patch("eegloom.orchestration.crossvalidation.run.Folds.run", side_effect=SystemExit)
         with stop, pytest.raises(SystemExit):
-            crossvalidate(study, 3, study / "folds")
+            crossvalidate(3, study / "folds")
         return (study / "folds/made-from.txt").read_text()
 
     assert hash_with(1) == hash_with(2), "no trunk uses the encoder"
@@ -137,11 +138,12 @@ def test_folds_are_not_reused_once_an_untrained_encoder_has_another_shape(study)
     assert hash_with(1) != hash_with(2)
 
 
-def test_folds_are_fitted_again_if_a_pooled_control_is_suspect(tmp_path):
+def test_folds_are_fitted_again_if_a_pooled_control_is_suspect(tmp_path, monkeypatch):
     described = ["preprocess.events={a: a, b: b}", "preprocess.window_s=1", "embedder.label=event"]
     changes = [*TINY, *described, "embedder.trunks=[waveform]"]
     create_study(tmp_path / "study", data=record(tmp_path / "data", "eyes", 0), assignments=changes)
-    result = crossvalidate(tmp_path / "study", 2, tmp_path / "out", jobs=1)
+    monkeypatch.chdir(tmp_path / "study")
+    result = crossvalidate(2, tmp_path / "out", jobs=1)
     assert result.pooled.score() > 0.95
     assert result.pooled.at_chance
     assert "Without the eyes, the model's balanced accuracy is" in format_folds_summary(result)

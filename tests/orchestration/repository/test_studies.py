@@ -60,12 +60,13 @@ def test_a_folder_with_files_is_left_alone(tmp_path):
 
 
 @pytest.fixture
-def nights(tmp_path):
+def nights(tmp_path, monkeypatch):
     """A study of the folder `first`, beside two more folders."""
     for name, people in (("first", "abcdef"), ("later", "g"), ("last", "h")):
         for person in people:
             write_edf(tmp_path / name / f"night_{person}.edf", noise(seed=ord(person)))
     create_study(tmp_path / "study", data=tmp_path / "first", pattern="night_{subject}.edf")
+    monkeypatch.chdir(tmp_path / "study")
     return tmp_path / "study"
 
 
@@ -84,14 +85,14 @@ def test_add_changes_nothing_while_a_stage_reads_the_recordings(nights):
         rwlock(repo.tmp_dir, repo.fs, "dvc repro", [str(nights / "data")], [], hardlink=False),
         pytest.raises(EegloomError, match="busy"),
     ):
-        add_recordings(nights, nights.parent / "later", None, None)
+        add_recordings(nights.parent / "later", None, None, None)
     assert len(read_manifest(nights / "data")) == 6
 
 
 def test_excluding_a_person_takes_effect_even_if_their_split_becomes_too_small(nights):
     folder = nights.parent / "first"
     (folder / "recordings.csv").write_text("path,subject,exclude\nnight_a.edf,a,yes\n")
-    add_recordings(nights, folder, None, None)
+    add_recordings(folder, None, None, None)
     assert [row.subject for row in read_manifest(nights / "data") if row.exclude] == ["a"]
 
 
@@ -106,7 +107,7 @@ def test_the_advice_to_run_a_study_works_where_the_environment_is_not_activated(
 
 
 @pytest.fixture
-def older_study(tmp_path, cohort):
+def older_study(tmp_path, cohort, monkeypatch):
     """It has a pin that no stage needs, lacks a setting, and has a file for tokenizer.from."""
     study = tmp_path / "study"
     create_study(study, data=cohort)
@@ -116,11 +117,12 @@ def older_study(tmp_path, cohort):
     params = (study / "params.yaml").read_text().replace("seed: 0", "seed: 7  # Mine.")
     (study / "params.yaml").write_text(params.replace("  resamples: 200\n", ""))
     commit_all(study)
+    monkeypatch.chdir(study)
     return study
 
 
 def test_an_upgrade_commits_new_settings_and_files_and_removes_stale_pins(older_study):
-    upgrade_study(older_study)
+    upgrade_study()
     changes = run(older_study, "git", "show", "--name-status", "--format=").splitlines()
     deleted = ["pins/gone.py.sha256", "stages/check_from.py", "tokenizer-from.yaml"]
     assert set(changes) == {"M\tparams.yaml", "M\tsources.yaml", *(f"D\t{n}" for n in deleted)}
@@ -133,11 +135,11 @@ def test_an_upgrade_commits_new_settings_and_files_and_removes_stale_pins(older_
 def test_an_upgrade_neither_commits_nor_overwrites_what_the_user_is_editing(older_study):
     with (older_study / "params.yaml").open("a") as params:
         params.write("# Not ready yet.\n")
-    upgrade_study(older_study)
+    upgrade_study()
     assert "+# Not ready yet." in run(older_study, "git", "diff", "params.yaml")
     (older_study / "stages/validate.py").write_text("print('mine')")
     with pytest.raises(EegloomError, match=r"Commit them first:\n.*stages/validate\.py"):
-        upgrade_study(older_study)
+        upgrade_study()
 
 
 def edit(path, old, new):
@@ -170,10 +172,10 @@ def test_every_upgrade_keeps_the_users_committed_changes(
     commit_all(older_study)
     for old, new in (("# The pipeline", "# Two"), ("# Two", "# Two"), ("# Two", "# Three")):
         edit(newer_pipeline / "dvc.yaml", old, new)
-        upgrade_study(older_study)
+        upgrade_study()
         if new != old:
             run(older_study, "git", "revert", "--no-edit", "HEAD")
-            upgrade_study(older_study)
+            upgrade_study()
         graph = (older_study / "dvc.yaml").read_text()
         assert (graph.startswith(new), "pool: big-gpu" in graph) == (True, True)
     assert "# Mine." in (older_study / "stages/validate.py").read_text()
@@ -186,20 +188,21 @@ def test_a_change_that_clashes_stops_the_upgrade_and_is_shown(older_study, newer
     commit_all(older_study)
     edit(newer_pipeline / "dvc.yaml", "pool: eegloom-gpu", "pool: renamed")
     with pytest.raises(EegloomError, match=r"(?s)\+    meta: \{pool: big-gpu\}.*--overwrite"):
-        upgrade_study(older_study)
+        upgrade_study()
     assert run(older_study, "git", "status", "--porcelain") == ""
-    upgrade_study(older_study, overwrite=True)
+    upgrade_study(overwrite=True)
     assert "pool: renamed" in (older_study / "dvc.yaml").read_text()
 
 
-def test_names_with_two_readings_stop_init_and_add_and_leave_nothing_behind(tmp_path):
+def test_names_with_two_readings_stop_init_and_add_and_leave_nothing_behind(tmp_path, monkeypatch):
     for n, name in enumerate(("ann", "bob", "cy", "di", "ed", "flo")):
         write_edf(tmp_path / f"first/{name}1.edf", noise(seed=n))
     study = tmp_path / "study"
     create_study(study, data=tmp_path / "first")
+    monkeypatch.chdir(study)
     write_edf(tmp_path / "later/ann2.edf", noise(seed=9))
     with pytest.raises(EegloomError, match="already have this person, given ann2 and its ann1"):
-        add_recordings(study, tmp_path / "later", None, None)
+        add_recordings(tmp_path / "later", None, None, None)
     assert run(study, "git", "status", "--porcelain") == ""
     assert len(read_manifest(study / "data")) == 6
 
@@ -210,7 +213,7 @@ def test_names_with_two_readings_stop_init_and_add_and_leave_nothing_behind(tmp_
         assert not (tmp_path / "other").exists()
 
 
-def test_init_and_add_join_a_table_of_people_and_keep_no_names(tmp_path, caplog):
+def test_init_and_add_join_a_table_of_people_and_keep_no_names(tmp_path, caplog, monkeypatch):
     data, study, later = tmp_path / "data", tmp_path / "study", tmp_path / "ages.csv"
     for person in range(1, 8):
         write_edf(data / f"ID0{person}.edf", noise(seed=person))
@@ -222,15 +225,16 @@ def test_init_and_add_join_a_table_of_people_and_keep_no_names(tmp_path, caplog)
     assert "not understood" not in caplog.text
     assert not any(b"Doe" in file.read_bytes() for file in (study / "data").glob("*.csv"))
 
+    monkeypatch.chdir(study)
     later.write_text("subject,age\nID02,61\n")
-    add_recordings(study, data, None, None, later)
+    add_recordings(data, None, None, later)
     labels = [row.labels for row in read_manifest(study / "data")]
     assert labels[:2] == [{"diagnosis": "b"}, {"diagnosis": "a", "age": "61"}]
     with pytest.raises(EegloomError, match=r"Put the table there as participants\.csv"):
         create_study(tmp_path / "other", data=data, participants=later, in_place=True)
     later.write_text("subject,age\nnobody,61\n")
     with pytest.raises(EegloomError, match="none of the recordings' subjects"):
-        add_recordings(study, data, None, None, later)
+        add_recordings(data, None, None, later)
 
 
 def test_init_names_the_files_that_it_leaves_out(tmp_path, caplog):

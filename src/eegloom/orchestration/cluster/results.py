@@ -12,12 +12,11 @@ from eegloom.core.console import log
 from eegloom.core.errors import EegloomError, suggest_spelling
 from eegloom.corpus.splitting.assignment import SPLITS_FILE, merge_splits
 from eegloom.orchestration.cluster.worker import HANDED_OVER, LOCK
-from eegloom.orchestration.repository.git import commit, git
+from eegloom.orchestration.repository.git import commit, git, list_uncommitted
 from eegloom.orchestration.repository.graph import dvc_errors
 from eegloom.orchestration.repository.locks import lock_study
 from eegloom.study.params import PARAMS, read_params
 
-_HERE = Path()
 _RESULT_REFS = "refs/remotes/origin/results"
 
 
@@ -32,11 +31,11 @@ def publish_results(run: str) -> str:
 
     If they equal the latest run's results, push nothing and return that run's ID.
     """
-    commit(_HERE, f"Record the results of run {run}", *HANDED_OVER, allow_empty=True)
+    commit(f"Record the results of run {run}", *HANDED_OVER, allow_empty=True)
     runs = _fetch_run_ids()
-    if runs and not git(_HERE, "diff", "--name-only", "HEAD", f"{_RESULT_REFS}/{runs[-1]}"):
+    if runs and not git("diff", "--name-only", "HEAD", f"{_RESULT_REFS}/{runs[-1]}"):
         return runs[-1]
-    git(_HERE, "push", "--quiet", "origin", f"HEAD:refs/heads/results/{run}")
+    git("push", "--quiet", "origin", f"HEAD:refs/heads/results/{run}")
     return run
 
 
@@ -46,50 +45,46 @@ def take_results(run: str | None) -> None:
     This fast-forwards to the commit that the run used, commits the results, and pulls their data.
     """
     read_params()  # It raises a clear error outside a study.
-    with lock_study(_HERE):
-        _take_results(run)
-
-
-def _take_results(run: str | None) -> None:
-    runs = _fetch_run_ids()
-    if not runs:
-        raise EegloomError("The git remote has no results yet. Has a deployed run finished?")
-    run = run or runs[-1]
-    if run not in runs:
-        raise EegloomError(f"There are no results '{run}'. {suggest_spelling(run, runs)}")
-    if edited := git(_HERE, "status", "--porcelain", "--", *HANDED_OVER):
-        raise EegloomError(
-            f"The results would overwrite these changes. Commit them first:\n{edited}"
-        )
-    results = f"{_RESULT_REFS}/{run}"
-    run_start = f"{results}^"
-    if git(_HERE, "rev-list", f"HEAD..{run_start}"):
-        try:
-            git(_HERE, "merge", "--quiet", "--ff-only", run_start)
-        except EegloomError:
+    with lock_study():
+        runs = _fetch_run_ids()
+        if not runs:
+            raise EegloomError("The git remote has no results yet. Has a deployed run finished?")
+        run = run or runs[-1]
+        if run not in runs:
+            raise EegloomError(f"There are no results '{run}'. {suggest_spelling(run, runs)}")
+        if edited := list_uncommitted(*HANDED_OVER):
             raise EegloomError(
-                "The run had commits that this checkout lacks. Run `git pull` first."
-            ) from None
-    _take_lock_and_splits(results)
-    if git(_HERE, "diff", "--name-only", run_start, results, "--", PARAMS):
-        git(_HERE, "checkout", results, "--", PARAMS)
-        log.info("The run overrode settings, so %s is now the run's.", PARAMS)
-    commit(_HERE, f"Take the results of run {run}", *HANDED_OVER)
-    with dvc_errors(), Repo() as repo:
-        repo.pull()
-    log.info("This checkout has the results of run %s.", run)
+                f"The results would overwrite these changes. Commit them first:\n{edited}"
+            )
+        results = f"{_RESULT_REFS}/{run}"
+        run_start = f"{results}^"
+        if git("rev-list", f"HEAD..{run_start}"):
+            try:
+                git("merge", "--quiet", "--ff-only", run_start)
+            except EegloomError:
+                raise EegloomError(
+                    "The run had commits that this checkout lacks. Run `git pull` first."
+                ) from None
+        _take_lock_and_splits(results)
+        if git("diff", "--name-only", run_start, results, "--", PARAMS):
+            git("checkout", results, "--", PARAMS)
+            log.info("The run overrode settings, so %s is now the run's.", PARAMS)
+        commit(f"Take the results of run {run}", *HANDED_OVER)
+        with dvc_errors(), Repo() as repo:
+            repo.pull()
+        log.info("This checkout has the results of run %s.", run)
 
 
 def _fetch_run_ids() -> list[str]:
     """Fetch the results branches, and return their IDs, oldest first. An ID begins with a time."""
-    git(_HERE, "fetch", "--quiet", "--prune", "origin", f"+refs/heads/results/*:{_RESULT_REFS}/*")
-    return sorted(git(_HERE, "for-each-ref", "--format=%(refname:lstrip=4)", _RESULT_REFS).split())
+    git("fetch", "--quiet", "--prune", "origin", f"+refs/heads/results/*:{_RESULT_REFS}/*")
+    return sorted(git("for-each-ref", "--format=%(refname:lstrip=4)", _RESULT_REFS).split())
 
 
 def _take_lock_and_splits(results: str) -> None:
     """Replace dvc.lock with the one in the commit `results`, and merge that commit's splits."""
-    git(_HERE, "checkout", results, "--", LOCK)
+    git("checkout", results, "--", LOCK)
     with tempfile.TemporaryDirectory() as folder:
         run_splits = Path(folder) / SPLITS_FILE
-        run_splits.write_text(git(_HERE, "show", f"{results}:{SPLITS_FILE}"), "utf-8")
+        run_splits.write_text(git("show", f"{results}:{SPLITS_FILE}"), "utf-8")
         merge_splits(Path(SPLITS_FILE), run_splits)

@@ -16,15 +16,13 @@ from eegloom.core.digest import hash_text
 from eegloom.core.storage import write_file
 from eegloom.corpus.splitting.assignment import SPLITS_FILE
 from eegloom.orchestration.cluster.dvc_process import Dvc
-from eegloom.orchestration.repository.git import git
+from eegloom.orchestration.repository.git import git, list_uncommitted
 from eegloom.orchestration.repository.graph import dvc_errors, read_graph
 from eegloom.study.params import PARAMS
 from eegloom.study.sources_file import SOURCES_FILE
 
 LOCK = "dvc.lock"
 HANDED_OVER = (LOCK, PARAMS, SPLITS_FILE, SOURCES_FILE)
-
-_HERE = Path()
 
 
 def run_on_worker(
@@ -40,10 +38,10 @@ def run_on_worker(
     checkout = study / "stages" / stage
     checkout.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{checkout}.lock"), chdir(checkout):
-        git(_HERE, "init", "--quiet")
-        git(_HERE, "fetch", "--quiet", "--prune", repository, "+refs/heads/*:refs/remotes/origin/*")
-        git(_HERE, "checkout", "--quiet", "--force", "--detach", commit)
-        git(_HERE, "clean", "--quiet", "--force", "-d")
+        git("init", "--quiet")
+        git("fetch", "--quiet", "--prune", repository, "+refs/heads/*:refs/remotes/origin/*")
+        git("checkout", "--quiet", "--force", "--detach", commit)
+        git("clean", "--quiet", "--force", "-d")
         _share_cache(study / "cache")
         apply_changes(changes)
         node = read_graph()[stage]
@@ -58,7 +56,7 @@ def run_on_worker(
 
 def current_changes() -> dict[str, str]:
     """Return the text of each handed-over file that differs from the commit's."""
-    changed = [name for name in HANDED_OVER if git(_HERE, "status", "--porcelain", "--", name)]
+    changed = filter(list_uncommitted, HANDED_OVER)
     return {name: Path(name).read_bytes().decode() for name in changed}
 
 
@@ -68,7 +66,7 @@ def apply_changes(changes: Mapping[str, str]) -> None:
         if name in changes:
             write_file(Path(name), changes[name])
         else:
-            git(_HERE, "checkout", "HEAD", "--", name, check=False)
+            git("checkout", "HEAD", "--", name, check=False)
 
 
 def _share_cache(cache: Path) -> None:

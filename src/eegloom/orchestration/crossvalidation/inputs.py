@@ -1,4 +1,4 @@
-"""What a cross-validation or a search starts from: a study's settings and recordings."""
+"""What a cross-validation or a search starts from: this study's settings and recordings."""
 
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
@@ -12,22 +12,22 @@ from eegloom.orchestration.stage.sources import hash_source
 from eegloom.recordings.listing.folders import list_recordings
 from eegloom.recordings.listing.manifest import Row, write_manifest
 from eegloom.study.checks import check_later_stages
-from eegloom.study.params import PARAMS, override_settings, read_params
+from eegloom.study.params import override_settings, read_params
 from eegloom.study.settings import Settings
 from eegloom.study.sources_file import SOURCES
 
 _ONLY_FOR_THE_REPORT = {"positive_class", "positive_above", "average_channels", "figure_format"}
 
 
-def read_study(study: Path, changes: Mapping[str, object]) -> tuple[Settings, list[Row]]:
+def read_study(changes: Mapping[str, object]) -> tuple[Settings, list[Row]]:
     """Return the checked settings and the recordings. A setting in `changes` is no longer tuned."""
-    settings = override_settings(read_params(study / PARAMS), changes)
+    settings = override_settings(read_params(), changes)
     if fixed := changes.keys() & settings.tuning.replaced.keys():
         tuning = settings.tuning.model_dump(mode="json", include={"space", "replaced"})
         rest = {f"tuning.{n}": {k: v[k] for k in v if k not in fixed} for n, v in tuning.items()}
         settings = override_settings(settings, rest)
-    settings = make_paths_absolute(settings, study)
-    listed = list_recordings((study / settings.data.path).resolve(), settings.data.pattern)
+    settings = make_paths_absolute(settings)
+    listed = list_recordings(Path(settings.data.path).resolve(), settings.data.pattern)
     rows = [row for row in listed if not row.exclude]
     check_later_stages(rows, settings, has_modules=False)
     return settings, rows

@@ -53,7 +53,7 @@ def keep_result(result: CrossValidation, folder: Path, name: str | None) -> None
         for file in ("report.html", "people.csv", "crossvalidation.json"):
             recorder.add_artifact(folder / file)
     if name:
-        with lock_study(Path()):
+        with lock_study():
             with dvc_errors(), Repo() as repo:
                 repo.add(str(folder))
-            commit(Path(), f"Cross-validate {name}", f"{folder}.dvc")
+            commit(f"Cross-validate {name}", f"{folder}.dvc")

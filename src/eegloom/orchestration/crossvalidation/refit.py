@@ -14,7 +14,7 @@ from eegloom.training.loop import Job
 
 def refit_on_everyone() -> Model:
     """Return the study's model, with its embedder trained again on the test people too."""
-    settings = read_study(Path(), {})[0]
+    settings = read_study({})[0]
     if outdated := describe_outdated_result():
         raise EegloomError(outdated)
     splits = Splits.open(Path("outputs/corpus"))

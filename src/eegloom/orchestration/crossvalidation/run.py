@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Callable, Mapping
-from contextlib import chdir
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -27,7 +26,6 @@ from eegloom.targets.base import are_time_locked
 
 
 def crossvalidate(
-    study: Path,
     folds: int | None,
     out: Path,
     *,
@@ -39,26 +37,25 @@ def crossvalidate(
     over_time: bool = False,
     finish: Callable[[CrossValidation], None] | None = None,
 ) -> CrossValidation:
-    """Run each fold in `out`, and combine them.
+    """Run each fold of the study in the current folder in `out`, and combine them.
 
     The arguments are the options of `eegloom crossvalidate`. With `folds` as None, each value of
     `split.by` is left out in turn. `finish` gets the result while `out` is still locked.
     """
-    settings, rows = read_study(study, changes or {})
+    settings, rows = read_study(changes or {})
     _check_analyses(settings, permutations, over_time=over_time)
     if is_nested := bool(settings.tuning.replaced):
         check_space(undo_tuning(settings), rows)
-    data, out = (study / settings.data.path).resolve(), out.resolve()
+    data, out = Path(settings.data.path).resolve(), out.resolve()
     label = settings.label
     if label.column == EVENT:
         label = replace(label, trial_classes=read_trial_classes(data, rows, settings.preprocess))
     plans = plan_folds(rows, settings.split, label, folds, per_person=per_person)
     with_untrained = not quick and all(plan.tests_several_people for plan in plans)
-    with chdir(study):
-        splits = [(plan.name, [row.split for row in plan.rows]) for plan in plans]
-        made_from = hash_inputs(settings, splits, with_untrained)
-        commit = source_tags().get("mlflow.source.git.commit", "none")
-        origin = {"Commit": commit, DATA_HASH: content_hash(Path(settings.data.path))}
+    splits = [(plan.name, [row.split for row in plan.rows]) for plan in plans]
+    made_from = hash_inputs(settings, splits, with_untrained)
+    commit = source_tags().get("mlflow.source.git.commit", "none")
+    origin = {"Commit": commit, DATA_HASH: content_hash(Path(settings.data.path))}
     with claim_folder(out, made_from):
         write_params(out / "settings.yaml", settings)
         for plan in plans:

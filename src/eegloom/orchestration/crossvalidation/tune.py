@@ -36,7 +36,7 @@ TUNING = Path("tuning")
 
 def tune(changes: dict[str, object], minutes: float | None, *, apply: bool) -> list[Trial]:
     """Search with these `changes` to the section `tuning`. Return the trials, the best first."""
-    settings, rows = read_study(Path(), changes)
+    settings, rows = read_study(changes)
     settings, replaced_earlier = undo_tuning(settings), settings.tuning.replaced
     space = {
         k: v.model_dump() if isinstance(v, Range) else v for k, v in choose_space(settings).items()
@@ -78,6 +78,6 @@ def _apply(settings: Settings, trials: list[Trial], replaced_earlier: dict[str, 
     space, count = values["tuning"]["space"], max(trial.number for trial in trials) + 1
     before = {key: reduce(lambda s, n: s.get(n, {}), key.split("."), values) for key in space}
     search = {"tuning.space": space, "tuning.trials": count, "tuning.replaced": before}
-    with lock_study(Path()):
+    with lock_study():
         override_file(Path(PARAMS), replaced_earlier | before | trials[0].changes | search)
     log.info("%s now has the settings of trial %d. Run `dvc repro`.", PARAMS, trials[0].number)

@@ -35,7 +35,6 @@ from eegloom.study.params import read_params
 
 Schedules = list[dict[str, Any]]
 
-_HERE = Path()
 _PREFECT_FILE = Path("prefect.yaml")
 # The flow prevents concurrent runs by itself, in a way that survives a restart of the server.
 _LIMIT_OF_VERSION_1 = {"limit": 1, "collision_strategy": "CANCEL_NEW"}
@@ -79,7 +78,7 @@ def deploy_study(new_schedules: Schedules | None) -> None:
         raise EegloomError(
             "PREFECT_API_URL is not set. Point it at a server from `prefect server start`."
         )
-    with lock_study(_HERE), connect_to_prefect() as client:
+    with lock_study(), connect_to_prefect() as client:
         flow_pool, stage_pools = _update_prefect_file(name, source, new_schedules)
         pools = [flow_pool, *stage_pools]
         for pool in pools:
@@ -90,7 +89,7 @@ def deploy_study(new_schedules: Schedules | None) -> None:
                 _delete_schedules(client, name)
         _run_prefect_deploy()
         _set_up_crash_detection(client, name, stage_pools)
-        commit(_HERE, "Deploy to Prefect", str(_PREFECT_FILE))
+        commit("Deploy to Prefect", str(_PREFECT_FILE))
     log.info("Deployed eegloom/%s. Each pool needs a worker:", name)
     for pool in pools:
         limit = "" if pool == flow_pool else " --limit 1"
@@ -101,8 +100,8 @@ def deploy_study(new_schedules: Schedules | None) -> None:
 
 def _git_source() -> dict[str, str]:
     """Return the repository and the branch from which workers clone the study."""
-    url = git(_HERE, "remote", "get-url", "origin", check=False)
-    branch = git(_HERE, "branch", "--show-current")
+    url = git("remote", "get-url", "origin", check=False)
+    branch = git("branch", "--show-current")
     if not url:
         raise EegloomError("Workers need a git remote. Run `git remote add origin URL`, and push.")
     address = urlsplit(url)
@@ -111,7 +110,7 @@ def _git_source() -> dict[str, str]:
             "The git remote's URL holds credentials, which would be stored in prefect.yaml and "
             "on the server. Give workers an SSH key or a git credential helper instead."
         )
-    if not git(_HERE, "ls-remote", "--heads", "origin", f"refs/heads/{branch}"):
+    if not git("ls-remote", "--heads", "origin", f"refs/heads/{branch}"):
         raise EegloomError(f"The git remote has no branch '{branch}'. Run `git push origin HEAD`.")
     if Path(url).exists():
         url = Path(url).resolve().as_uri()

@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Mapping
-from pathlib import Path
 from typing import cast
 from uuid import UUID
 
@@ -84,8 +83,8 @@ def _upload(changes: Mapping[str, str]) -> dict[str, str]:
 def _start_child(stage: str, pool: str) -> UUID:
     parameters = {
         "name": stage,
-        "repository": git(Path(), "remote", "get-url", "origin"),
-        "commit": git(Path(), "rev-parse", "HEAD"),
+        "repository": git("remote", "get-url", "origin"),
+        "commit": git("rev-parse", "HEAD"),
         "changes": _upload(current_changes()),
         "pipeline_run": flow_run.id,
     }

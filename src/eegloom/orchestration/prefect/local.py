@@ -16,7 +16,7 @@ def run_flow(overrides: Mapping[str, Any]) -> None:
     If Prefect's settings name no server, Prefect starts a temporary one for the run.
     """
     read_params()  # It raises a clear error outside a study.
-    with lock_study(Path()):
+    with lock_study():
         override_file(Path(PARAMS), overrides)
     # Prefect reads its settings when it is imported.
     os.environ.setdefault("PREFECT_SERVER_ALLOW_EPHEMERAL_MODE", "true")

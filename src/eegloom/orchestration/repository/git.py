@@ -6,7 +6,7 @@ from pathlib import Path
 from eegloom.core.errors import EegloomError
 
 
-def git(folder: Path, *arguments: str, check: bool = True) -> str:
+def git(*arguments: str, folder: Path = Path(), check: bool = True) -> str:
     """Run git, and return what it prints. With `check=False`, a failure gives no text."""
     try:
         result = subprocess.run(
@@ -22,13 +22,19 @@ def git(folder: Path, *arguments: str, check: bool = True) -> str:
     return ""
 
 
-def commit(folder: Path, message: str, *paths: str, allow_empty: bool = False) -> None:
+def list_uncommitted(*paths: str, folder: Path = Path()) -> str:
+    """Return a line for each file within `paths` that differs from the last commit's."""
+    return git("status", "--porcelain", "--", *paths, folder=folder)
+
+
+def commit(message: str, *paths: str, folder: Path = Path(), allow_empty: bool = False) -> None:
     """Commit `paths` alone, if they changed. A machine with no git identity commits as eegloom."""
-    git(folder, "add", "--", *paths)
-    if not allow_empty and not git(folder, "status", "--porcelain", "--", *paths):
+    git("add", "--", *paths, folder=folder)
+    if not allow_empty and not list_uncommitted(*paths, folder=folder):
         return
     identity = []
     for key, fallback in (("user.name", "eegloom"), ("user.email", "eegloom@localhost")):
-        if not git(folder, "config", key, check=False):
+        if not git("config", key, folder=folder, check=False):
             identity += ["-c", f"{key}={fallback}"]
-    git(folder, *identity, "commit", "--quiet", "--allow-empty", "--message", message, "--", *paths)
+    options = "--quiet", "--allow-empty", "--message", message
+    git(*identity, "commit", *options, "--", *paths, folder=folder)

@@ -24,6 +24,6 @@ def take_turn(lock_file: Path, what: str) -> Iterator[None]:
         yield
 
 
-def lock_study(study: Path) -> AbstractContextManager[None]:
-    """Hold this while changing a study's recordings, splits, settings or git history."""
-    return take_turn(study / SCRATCH / "study.lock", "this study")
+def lock_study() -> AbstractContextManager[None]:
+    """Hold this while changing this study's recordings, splits, settings or git history."""
+    return take_turn(Path(SCRATCH, "study.lock"), "this study")

@@ -70,7 +70,7 @@ def create_study(
     settings = override_settings(override_settings(settings, from_options), overrides)
     if data and preset_name in (None, "cpu") and "tokenizer.steps" not in overrides:
         settings = shorten_unused_tokenizer(settings)
-    settings = make_paths_absolute(settings, Path())
+    settings = make_paths_absolute(settings)
     for key, folder in earlier_folders(settings).items():
         if not Path(folder).is_dir():
             raise EegloomError(f"{key} is {folder}, which is not a folder.")
@@ -115,23 +115,19 @@ def _write_study(
         for file in _find_local_modules(settings):
             shutil.copyfile(file, study / file.name)
         (study / ".gitignore").write_text("\n".join([*_IGNORED, ""]), encoding="utf-8")
-        git(study, "init", "--quiet", "--initial-branch=main")
+        git("init", "--quiet", "--initial-branch=main", folder=study)
         with dvc_errors(), Repo.init(str(study)) as repo, repo.config.edit() as config:
             config["core"].update(analytics=False, check_update=False, autostage=True)
         if not in_place:
             _dvc_add_data(study, settings)
-        commit(study, "Start an eegloom study", ".")
+        commit("Start an eegloom study", ".", folder=study)
 
 
 def add_recordings(
-    study: Path,
-    folder: Path,
-    pattern: str | None,
-    dataset: str | None,
-    participants: Path | None = None,
+    folder: Path, pattern: str | None, dataset: str | None, participants: Path | None
 ) -> None:
-    """Copy a folder's recordings into the study, assign new people to splits, and commit."""
-    settings = read_params(study / PARAMS)
+    """Copy a folder's recordings into this study, assign new people to splits, and commit."""
+    study, settings = Path(), read_params()
     if _reads_in_place(study, settings):
         raise EegloomError(
             f"This study reads {settings.data.path} in place. Put new recordings there."
@@ -143,18 +139,18 @@ def add_recordings(
         with suppress(EegloomError):  # A folder that does not fit may describe itself otherwise.
             list_files(folder, settings.data.pattern)
             pattern = settings.data.pattern
-    with lock_study(study):
-        with _dvc_write_lock(study, [settings.data.path, SPLITS_FILE]):
+    with lock_study():
+        with _dvc_write_lock([settings.data.path, SPLITS_FILE]):
             _copy_into_study(folder, pattern, dataset, participants, study, settings)
         _dvc_add_data(study, settings)
         message = f"Add recordings from {folder.resolve().name}"
-        commit(study, message, f"{settings.data.path}.dvc", SPLITS_FILE)
+        commit(message, f"{settings.data.path}.dvc", SPLITS_FILE)
 
 
 @contextmanager
-def _dvc_write_lock(study: Path, paths: Sequence[str]) -> Iterator[None]:
+def _dvc_write_lock(paths: Sequence[str]) -> Iterator[None]:
     """Lock `paths`, or fail if a stage is reading them: DVC would record the wrong versions."""
-    with dvc_errors(), Repo(str(study)) as repo:
+    with dvc_errors(), Repo() as repo:
         written = [str(Path(repo.root_dir, path)) for path in paths]
         hardlink = repo.config["core"].get("hardlink_lock", False)
         with rwlock(repo.tmp_dir, repo.fs, "eegloom add", [], written, hardlink):

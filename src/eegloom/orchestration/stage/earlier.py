@@ -23,17 +23,17 @@ def earlier_folders(settings: Settings) -> dict[str, str]:
     return {key: path for key, path in named.items() if path and not path.startswith(_URI_SCHEMES)}
 
 
-def make_paths_absolute(settings: Settings, base: Path) -> Settings:
-    """Resolve each `from` and each network's weights against `base`, for a study elsewhere."""
+def make_paths_absolute(settings: Settings) -> Settings:
+    """Resolve each `from` and each network's weights, so that they hold in another folder."""
     paths = earlier_folders(settings)
     for section, networks in (
         ("embedder.networks", settings.embedder.networks),
         ("evaluation.rivals", settings.evaluation.rivals),
     ):
         for name, network in networks.items():
-            if network.weights and (base / network.weights).exists():
+            if network.weights and Path(network.weights).exists():
                 paths[f"{section}.{name}.weights"] = network.weights
-    absolute = {key: str((base / path).resolve()) for key, path in paths.items()}
+    absolute = {key: str(Path(path).resolve()) for key, path in paths.items()}
     return override_settings(settings, absolute) if paths else settings
 
 

@@ -61,8 +61,8 @@ def content_hash(path: Path) -> str:
 def source_tags() -> dict[str, str]:
     """Return MLflow tags for the commit, the uncommitted files and the DVC experiment."""
     tags = {
-        "mlflow.source.git.commit": git(Path(), "rev-parse", "HEAD", check=False),
-        "git.changed_files": git(Path(), "diff", "--name-only", "HEAD", check=False)[:2000],
+        "mlflow.source.git.commit": git("rev-parse", "HEAD", check=False),
+        "git.changed_files": git("diff", "--name-only", "HEAD", check=False)[:2000],
         "dvc.experiment": os.environ.get("DVC_EXP_NAME", ""),
     }
     return {name: value for name, value in tags.items() if value}
