@@ -3,17 +3,12 @@
 import json
 import time
 from collections.abc import Mapping
-from typing import cast
+from typing import Any, cast
 from uuid import UUID
 
 from prefect import get_client, get_run_logger
 from prefect.artifacts import create_table_artifact
-from prefect.client.schemas.filters import (
-    ArtifactFilter,
-    ArtifactFilterFlowRunId,
-    ArtifactFilterId,
-    ArtifactFilterType,
-)
+from prefect.client.schemas.filters import ArtifactFilter
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.deployments import run_deployment
 from prefect.exceptions import ObjectNotFound
@@ -60,7 +55,7 @@ def dispatch(stage: str, pool: str, start_timeout_s: float) -> bool:
         raise EegloomError(state.message)
     if not state.is_completed():
         raise CrashError(f"{stage} ended as {state.name}: {state.message}")
-    apply_changes(_read_changes(child))
+    apply_changes(_read_files(flow_run_id={"any_": [child]}, type={"any_": ["table"]}))
     return state.name != CACHED
 
 
@@ -68,16 +63,14 @@ def download(artifacts: Mapping[str, str]) -> dict[str, str]:
     """Return the text of each file that `dispatch` sent, given its artifact's ID."""
     texts: dict[str, str] = {}
     for artifact in artifacts.values():
-        texts |= _read_table(ArtifactFilter(id=ArtifactFilterId(any_=[UUID(artifact)])))
+        texts |= _read_files(id={"any_": [artifact]})
     return texts
 
 
-def _upload(changes: Mapping[str, str]) -> dict[str, str]:
-    """Store each file as an artifact, and return their IDs. Parameters are limited to 512 KiB."""
-    return {
-        file: str(create_table_artifact([{"file": file, "content": text}], description=file))
-        for file, text in changes.items()
-    }
+def upload(texts: Mapping[str, str], description: str) -> str:
+    """Store some files' texts as one artifact, and return its ID."""
+    rows: list[dict[str, Any]] = [{"file": file, "content": text} for file, text in texts.items()]
+    return str(create_table_artifact(rows, description=description))
 
 
 def _start_child(stage: str, pool: str) -> UUID:
@@ -85,7 +78,8 @@ def _start_child(stage: str, pool: str) -> UUID:
         "name": stage,
         "repository": git("remote", "get-url", "origin"),
         "commit": git("rev-parse", "HEAD"),
-        "changes": _upload(current_changes()),
+        # Parameters are limited to 512 KiB.
+        "changes": {file: upload({file: text}, file) for file, text in current_changes().items()},
         "pipeline_run": flow_run.id,
     }
     name = f"{STAGE_FLOW}/{stage_deployment(deployment.name, pool)}"
@@ -113,17 +107,10 @@ def _wait_for_child(child: UUID, pool: str, start_timeout_s: float) -> State:
             time.sleep(_POLL_S)
 
 
-def _read_changes(child: UUID) -> dict[str, str]:
-    """Return the text of each file that the child changed, from the table that it published."""
-    child_tables = ArtifactFilter(
-        flow_run_id=ArtifactFilterFlowRunId(any_=[child]), type=ArtifactFilterType(any_=["table"])
-    )
-    return _read_table(child_tables)
-
-
-def _read_table(which: ArtifactFilter) -> dict[str, str]:
+def _read_files(**filters: object) -> dict[str, str]:
+    """Return the texts that `upload` stored in the artifact that matches the filters."""
     with get_client(sync_client=True) as client:
-        table = client.read_artifacts(artifact_filter=which)[0]
+        table = client.read_artifacts(artifact_filter=ArtifactFilter.model_validate(filters))[0]
     return {row["file"]: row["content"] for row in json.loads(str(table.data))}
 
 

@@ -1,10 +1,8 @@
 """A stage as a Prefect task. A crash is retried; a user's mistake and a cancellation are not."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from prefect import Task, get_run_logger, task
-from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.runtime import deployment, flow_run
@@ -14,7 +12,7 @@ from eegloom.core.errors import EegloomError
 from eegloom.orchestration.cluster.dvc_process import Dvc
 from eegloom.orchestration.cluster.worker import run_on_worker
 from eegloom.orchestration.prefect.cancelling import ending_if_cancelled, is_cancelled
-from eegloom.orchestration.prefect.dispatch import CACHED, REFUSED, dispatch, download
+from eegloom.orchestration.prefect.dispatch import CACHED, REFUSED, dispatch, download, upload
 from eegloom.orchestration.repository.graph import already_made
 from eegloom.orchestration.stage.lineage import PIPELINE_RUN
 from eegloom.tracking.settings import server_uri
@@ -64,10 +62,7 @@ def work_on_stage(
             ran, changed = run_on_worker(name, repository, commit, texts, logged_dvc(pipeline_run))
     except EegloomError as error:
         return Cancelled() if is_cancelled(flow_run.id) else refused(error)
-    table: list[dict[str, Any]] = [
-        {"file": file, "content": text} for file, text in changed.items()
-    ]
-    create_table_artifact(table, description="The files that this stage hands to the next")
+    upload(changed, "The files that this stage hands to the next")
     return _completed_state(ran=ran)
 
 
