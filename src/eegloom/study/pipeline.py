@@ -10,7 +10,7 @@ from pathlib import Path
 
 from eegloom.core.digest import digest
 from eegloom.core.errors import EegloomError
-from eegloom.core.storage import write_json
+from eegloom.core.storage import write_file, write_json
 from eegloom.study.sources_file import write_source_hashes
 
 PIPELINE_FILES = ("dvc.yaml", ".dvcignore", "stages", "flows", "pins")
@@ -42,8 +42,7 @@ def write_pipeline(study: Path) -> None:
     """Give a study the installed eegloom's graph, scripts and pins, replacing any that it has."""
     source, texts = pipeline_folder(), pipeline_texts()
     for name, text in texts.items():
-        (study / name).parent.mkdir(exist_ok=True)
-        (study / name).write_text(text, encoding="utf-8")
+        write_file(study / name, text)
     if not (study / "prefect.yaml").exists():  # It holds the study's own schedule.
         shutil.copyfile(source / "prefect.yaml", study / "prefect.yaml")
     write_source_hashes({}, study)
@@ -69,9 +68,7 @@ def _write_pins(folder: Path, graph: str) -> None:
     for old_pin in list(folder.rglob("*.sha256")):
         old_pin.unlink()
     for code_path in set(_SOURCE.findall(graph)):
-        pin = folder / f"{code_path}.sha256"
-        pin.parent.mkdir(parents=True, exist_ok=True)
-        pin.write_text(_hash_installed(code_path) + "\n", encoding="utf-8")
+        write_file(folder / f"{code_path}.sha256", _hash_installed(code_path) + "\n")
 
 
 def _hash_installed(code_path: str) -> str:

@@ -21,17 +21,17 @@ from prefect.settings import get_current_settings
 from prefect.types.names import BANNED_CHARACTERS
 from prefect.workers.process import ProcessWorker
 from pydantic import ValidationError
-from ruamel.yaml import YAML
 
 from eegloom.core.console import log
 from eegloom.core.errors import EegloomError
-from eegloom.core.storage import atomic_write
+from eegloom.core.storage import write_file
 from eegloom.orchestration.prefect.dispatch import STAGE_FLOW, stage_deployment
 from eegloom.orchestration.prefect.server import connect_to_prefect
 from eegloom.orchestration.repository.git import commit, git
 from eegloom.orchestration.repository.graph import dvc_errors, read_graph
 from eegloom.orchestration.repository.locks import lock_study
 from eegloom.study.params import read_params
+from eegloom.study.params_writer import dump_yaml, load_yaml
 
 Schedules = list[dict[str, Any]]
 
@@ -133,9 +133,7 @@ def _update_prefect_file(
 
     Each pool in dvc.yaml gets a deployment. The user's other edits to the file stay.
     """
-    yaml = YAML()
-    yaml.indent(sequence=4, offset=2)
-    content = yaml.load(_PREFECT_FILE)
+    content = load_yaml(_PREFECT_FILE.read_text(encoding="utf-8"))
     content["pull"][0]["prefect.deployments.steps.git_clone"].update(source)
     pipeline, *stages = content["deployments"]
     pipeline["name"] = name
@@ -157,8 +155,7 @@ def _update_prefect_file(
             content["deployments"].append(by_pool[node.pool])
     for pool, entry in by_pool.items():
         entry["name"] = stage_deployment(name, pool)
-    with atomic_write(_PREFECT_FILE) as draft:
-        yaml.dump(content, draft)
+    write_file(_PREFECT_FILE, dump_yaml(content))
     return flow_pool, list(by_pool)
 
 

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from eegloom.core.errors import EegloomError
+from eegloom.core.storage import write_file
 from eegloom.orchestration.repository.git import commit, git, list_uncommitted
 from eegloom.orchestration.repository.locks import lock_study
 from eegloom.study.params import PARAMS, complete_params, read_params
@@ -41,7 +42,7 @@ def upgrade_study(*, overwrite: bool = False) -> None:
         unedited += _convert_tokenizer_from()
         write_pipeline(Path())
         for name, text in merged.items():
-            Path(name).write_text(text, encoding="utf-8")
+            write_file(Path(name), text)
         commit("Upgrade the pipeline to the installed eegloom", *PIPELINE_FILES, *unedited)
 
 
