@@ -47,9 +47,7 @@ def training_process(runtime: RuntimeSettings) -> Iterator[None]:
     if slurm.needs_srun(runtime.hosts):
         sys.exit(slurm.run_on_hosts(runtime.hosts))
     with claim_gpus(runtime.device, runtime.processes) as gpus:
-        processes = 1 if runtime.processes == "all" else runtime.processes
-        if gpus:
-            processes = len(gpus)
+        processes = len(gpus) or (1 if runtime.processes == "all" else runtime.processes)
         if processes * runtime.hosts > 1:
             sys.exit(_launch_ranks(runtime, processes, gpus))
         if gpus:

@@ -1,6 +1,5 @@
 """Training and scoring the folds in parallel."""
 
-import json
 import os
 import shutil
 from collections.abc import Mapping
@@ -21,6 +20,7 @@ from eegloom.core.storage import write_json
 from eegloom.corpus.regroup import Splits
 from eegloom.embedder.config import EmbedderConfig
 from eegloom.evaluation.new_files import select_test
+from eegloom.evaluation.results import read_json
 from eegloom.evaluation.statistics.pooling import ANSWERS_FILE, read_answers
 from eegloom.evaluation.systems.names import WITHOUT_SOURCES
 from eegloom.evaluation.systems.rivals import Recipe
@@ -82,9 +82,8 @@ class Folds:
             if not (folder / "outputs" / name).exists()
         ]
         self._run_in_parallel(f"Folds without: {', '.join(suspects)}", waiting)
-        files = f"plots/validate/{ANSWERS_FILE}", name
         return suspects, [
-            read_answers(outputs / files[0]) | read_answers(outputs / files[1])
+            read_answers(outputs / "plots/validate" / ANSWERS_FILE) | read_answers(outputs / name)
             for outputs in self.outputs
         ]
 
@@ -92,7 +91,7 @@ class Folds:
         """Return a finished fold's splits. Its corpus stays on disk until `clean_up`."""
         settings, winner = undo_tuning(self.by_folder[folder]), folder / "outputs" / _TUNED
         if tuned and winner.exists():
-            settings = override_settings(settings, json.loads(winner.read_text(encoding="utf-8")))
+            settings = override_settings(settings, read_json(winner))
         with warnings_only():
             return self.open_splits(folder, settings)
 

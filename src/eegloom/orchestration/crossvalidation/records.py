@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dvc.repo import Repo
 
-from eegloom.orchestration.stage.frame import as_params
+from eegloom.orchestration.stage.frame import DATA_HASH, as_params
 from eegloom.evaluation.results import CrossValidation
 from eegloom.orchestration.repository.git import commit
 from eegloom.orchestration.repository.graph import dvc_errors
@@ -19,8 +19,6 @@ from eegloom.study.params import read_params
 from eegloom.study.settings import Settings
 from eegloom.tracking.record import Record, flatten_keys
 from eegloom.tracking.recorder import Recorder, now_ms, record_stage
-
-DATA_HASH = "Hash of the recordings"
 
 
 @contextmanager

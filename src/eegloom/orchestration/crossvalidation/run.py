@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from eegloom.orchestration.stage.frame import DATA_HASH
 from eegloom.core.errors import EegloomError
 from eegloom.corpus.build.assembly import read_trial_classes
 from eegloom.corpus.store import EVENT
@@ -14,7 +15,6 @@ from eegloom.orchestration.crossvalidation.fold import Folds
 from eegloom.orchestration.crossvalidation.folder import claim_folder
 from eegloom.orchestration.crossvalidation.inputs import hash_inputs, read_study, write_fold
 from eegloom.orchestration.crossvalidation.publish import publish_folds
-from eegloom.orchestration.crossvalidation.records import DATA_HASH
 from eegloom.orchestration.crossvalidation.search import check_space, undo_tuning
 from eegloom.orchestration.crossvalidation.training import CACHE, preprocess_fold
 from eegloom.orchestration.stage.lineage import content_hash, source_tags

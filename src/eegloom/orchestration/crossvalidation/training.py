@@ -81,13 +81,11 @@ def pretrain(training: Corpus, validation: Corpus, settings: Settings, job: Job)
         with temporary_copy("encoder", settings.encoder.earlier) as folder:
             encoder = Encoder.load(folder) if folder else None
         if settings.encoder.is_trained:
-            teacher = None
             if settings.encoder.token_weight:
                 allowed = settings.encoder.allow_collapsed_codebook
                 verdict.enforce("encoder", allow_collapsed=allowed)
-                teacher = tokenizer
             encoder, _ = pretrain_encoder(
-                *signals, teacher, settings.encoder, job.within("encoder"), encoder
+                *signals, tokenizer, settings.encoder, job.within("encoder"), encoder
             )
     return Pretrained(tokenizer, is_trunk, encoder)
 

@@ -69,11 +69,11 @@ def locked_hash(path: str) -> str | None:
 
 
 def _node(repo: Repo, stage: Any) -> Node:
-    meta = stage.meta or {}
+    meta, settings = stage.meta or {}, read_params()
     pool = meta.get("pool")
-    if "pool_on_cuda" in meta and read_params().runtime.evaluates_on_cuda:
+    if "pool_on_cuda" in meta and settings.runtime.evaluates_on_cuda:
         pool = meta["pool_on_cuda"]
-    if read_params().is_idle(stage.name):
+    if settings.is_idle(stage.name):
         pool = (repo.stage.get_target("preprocess").meta or {}).get("pool", pool)
     if not pool:
         raise EegloomError(f"dvc.yaml gives {stage.name} no work pool. Add `meta: {{pool: NAME}}`.")

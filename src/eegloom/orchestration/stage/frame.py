@@ -33,6 +33,7 @@ from eegloom.tracking.recorder import Recorder, now_ms, record_stage
 from eegloom.tracking.settings import study_root
 
 OUTPUTS = Path("outputs")
+DATA_HASH = "Hash of the recordings"
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Stage:
         rows = {
             "Commit": tags.get("mlflow.source.git.commit", "none"),
             "Changed since": ", ".join(tags.get("git.changed_files", "").splitlines()),
-            "Hash of the recordings": self.data_hash,
+            DATA_HASH: self.data_hash,
         }
         for path, md5 in self.inputs.items():
             if path.startswith("outputs/corpus"):
