@@ -13,7 +13,7 @@ from eegloom.study.data import list_checked_recordings
 with run_stage("preprocess") as stage:
     settings = stage.settings
     rows = list_checked_recordings(settings.data, settings.split.by, Path(SPLITS_FILE))
-    check_later_stages((row for row in rows if not row.exclude), settings)
+    check_later_stages(rows, settings)
     build = build_corpus(
         settings.data,
         settings.preprocess,

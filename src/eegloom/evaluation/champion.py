@@ -21,6 +21,7 @@ _WINDOW_SETTINGS = {
     "events",
     "background",
     "unscored",
+    "stage_s",
     "trial_s",
     "event_offset_s",
     "event_windows",

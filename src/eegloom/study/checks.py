@@ -19,7 +19,7 @@ def check_later_stages(
 
     Pass `has_modules=False` where the user's modules cannot be imported yet, as in `eegloom init`.
     """
-    settings, rows = lift_restriction(settings), list(rows)
+    settings, rows = lift_restriction(settings), [row for row in rows if not row.exclude]
     embedder, columns = settings.embedder, {EVENT, *column_names(rows)}
     target = TARGETS[embedder.possible_kinds[0]](embedder.label, embedder.enrol_by)
     for setting, column in target.columns().items():
@@ -33,7 +33,7 @@ def check_later_stages(
         check_columns(setting, groups, {*columns, "start_s"})
     check_columns("evaluation.covariates", settings.evaluation.covariates or (), columns - {EVENT})
     settings.evaluation.check_positive_class({row.label(embedder.label) for row in rows} - {""})
-    tested = {row.person for row in rows if row.split == "test" and not row.exclude}
+    tested = {row.person for row in rows if row.split == "test"}
     if len(tested) == 1 and settings.split.by == embedder.label == "subject":
         raise EegloomError(
             "recordings.csv puts 1 person in test, but telling people apart takes 2. Change its "

@@ -20,7 +20,7 @@ from eegloom.tokenizer.waveform import Seconds, WaveformCoder
 from eegloom.training.weights import load_weights, save_weights
 
 
-def new_encoder(config: TokenizerConfig) -> LabramEncoder | SpectralEncoder:
+def new_patch_encoder(config: TokenizerConfig) -> LabramEncoder | SpectralEncoder:
     """Make an untrained encoder of the config's architecture."""
     if config.shape.architecture == "labram":
         return LabramEncoder(config)
@@ -39,7 +39,7 @@ class Tokenizer(nn.Module):
         super().__init__()
         self.config = config
         is_labram = config.shape.architecture == "labram"
-        self.encoder = new_encoder(config)
+        self.encoder = new_patch_encoder(config)
         self.to_code = LabramProjection(config) if is_labram else SpectralProjection(config)
         self.codebook = Codebook(config.shape.codes, config.shape.code_width)
         self.decoder = LabramDecoder(config) if is_labram else SpectralDecoder(config)

@@ -11,7 +11,7 @@ from eegloom.embedder.trunks.base import Trunk
 from eegloom.embedder.trunks.spread import SpreadChannels
 from eegloom.nn.signal import SignalInfo
 from eegloom.tokenizer.config import TokenizerConfig
-from eegloom.tokenizer.network import new_encoder
+from eegloom.tokenizer.network import new_patch_encoder
 
 
 class TokenizerTrunkConfig(Section):
@@ -35,7 +35,7 @@ class TokenizerEncoder(Trunk):
             raise EegloomError(
                 "embedder.trunks names tokenizer, but none was given. Pass one, or leave it out."
             )
-        self.encoder = new_encoder(config.tokenizer)
+        self.encoder = new_patch_encoder(config.tokenizer)
         self.narrow = nn.Linear(config.tokenizer.shape.width, sizes.tokenizer_outputs)
         self.spread = SpreadChannels(signal, sizes.max_channels)
         electrodes = self.spread.select(config.tokenizer.electrode_rows(config.recorded_names))
