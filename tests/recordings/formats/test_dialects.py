@@ -305,3 +305,17 @@ def test_openbci_with_commas_for_both_decimals_and_columns_is_read(tmp_path):
     path = write_rows(tmp_path / "a.txt", rows, ", ")
     path.write_text(path.read_text().replace(".", ","))
     assert_holds(read(path), *reading)
+
+
+@pytest.mark.parametrize(
+    ("labels", "options"),
+    [
+        (["C3", "C4", "EMG chin"], {"extra_channels": ["EMG chin"]}),
+        (["C3", "C4", "HEOG"], {"eye_channels": ["HEOG"]}),
+        (["C3", "C4", "AUX"], {"rename": {"aux ": "Pz"}}),
+        (["A1", "C3", "C4", "B17"], {"montage": "biosemi128"}),
+    ],
+)
+def test_every_column_that_the_settings_keep_is_read(tmp_path, labels, options):
+    path = write_rows(tmp_path / "a.csv", [labels, *(row for _, row in sample_rows(len(labels)))])
+    assert_holds(read(path, file_rate_hz=256, **options), 256, labels)

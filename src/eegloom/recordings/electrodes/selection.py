@@ -69,11 +69,16 @@ def name_channels(channels: Sequence[Channel], options: ReadingOptions) -> Monta
     return montage.select(with_unit, "it has no unit, unlike the EEG") if is_most else montage
 
 
+def name_labels(labels: Sequence[str], options: ReadingOptions) -> Montage:
+    """Return the channels that `name_channels` keeps, if only their labels are known."""
+    return name_channels([Channel(label, "uV", MIN_RATE_HZ) for label in labels], options)
+
+
 def rename_to_keep_all(labels: Sequence[str], options: ReadingOptions) -> dict[str, str]:
     """Return a preprocess.rename under which none of these channels is left out for its name."""
     kept = {}
     with suppress(EegloomError):  # No label may look like EEG.
-        montage = name_channels([Channel(label, "uV", MIN_RATE_HZ) for label in labels], options)
+        montage = name_labels(labels, options)
         kept = dict(zip(montage.rows, montage.channels, strict=True))
     if len(kept) == len(labels):
         return options.rename

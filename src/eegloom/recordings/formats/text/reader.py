@@ -8,7 +8,7 @@ import numpy as np
 
 from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
-from eegloom.recordings.electrodes.channels import choose_montage
+from eegloom.recordings.electrodes.selection import name_labels
 from eegloom.recordings.formats.text.cells import Cells
 from eegloom.recordings.formats.text.clock import RATE_TOLERANCE, fit_clock
 from eegloom.recordings.formats.text.dialects import (
@@ -39,8 +39,8 @@ def read_text(path: Path, options: ReadingOptions) -> Source:
     time_column, counter_column = _find_column(header, TIME_COLUMN), _find_column(header, _COUNTER)
     clock_columns = [column for column in (time_column, counter_column) if column is not None]
     channel_columns = [n for n, label in enumerate(labels) if label and n not in clock_columns]
-    # Other columns may hold any text, so only those that could be EEG are parsed.
-    eeg_rows = _find_eeg([labels[column] for column in channel_columns], options)
+    # Other columns may hold any text, so only the channels that will be kept are parsed.
+    eeg_rows = name_labels([labels[column] for column in channel_columns], options).rows
     eeg_columns = [channel_columns[row] for row in eeg_rows]
     code_columns, openvibe_columns = find_marker_columns(header, options.events_column)
     people_columns = find_people_columns(header, options)
@@ -75,10 +75,7 @@ def read_text(path: Path, options: ReadingOptions) -> Source:
     def read(rows: Sequence[int], start: int, stop: int) -> Array:
         return values[[eeg_rows.index(row) for row in rows], start:stop]
 
-    channels = [
-        Channel(labels[n], units[n], rate_hz, "" if n in eeg_columns else "not a known electrode")
-        for n in channel_columns
-    ]
+    channels = [Channel(labels[n], units[n], rate_hz) for n in channel_columns]
     events = read_openvibe_events(cells, openvibe_columns, first_s) if openvibe_columns else []
     events += markers.events(is_sample, rate_hz, segments)
     return Source(channels, segments, read, triggers=lambda: events)
@@ -86,15 +83,6 @@ def read_text(path: Path, options: ReadingOptions) -> Source:
 
 def _find_column(header: list[str], pattern: re.Pattern[str]) -> int | None:
     return next((n for n, name in enumerate(header) if pattern.fullmatch(name)), None)
-
-
-def _find_eeg(labels: list[str], options: ReadingOptions) -> tuple[int, ...]:
-    """Return the indices of the labels that look like EEG, or that preprocess.rename names."""
-    renamed = {label.lower() for label in options.rename}
-    names = {row: label for row, label in enumerate(labels) if label.lower() in renamed}
-    events_column = (options.events_column or "").lower()
-    of_events = {row: "events" for row, x in enumerate(labels) if x.lower() == events_column}
-    return choose_montage(labels, names, of_events).rows
 
 
 def _find_repeated_rows(values: Array, counter: Array | None) -> Array:
