@@ -152,3 +152,10 @@ def test_a_patients_name_does_not_reach_the_corpus(data, tmp_path):
     corpora_of(data, tmp_path / "corpus")
     assert b"Secret" in (data / "0.edf").read_bytes()
     assert not any(b"Secret" in path.read_bytes() for path in (tmp_path / "corpus").rglob("*.*"))
+
+
+def test_a_class_at_no_sliding_windows_centre_is_reported_as_lost(data, tmp_path, caplog):
+    write_edf(data / "0.edf", noise(seed=99), annotations=[edfio.EdfAnnotation(0.1, 0.2, "spike")])
+    sliding = {"event_windows": "sliding", "background": "rest", "window_s": 2, "stride_s": 1}
+    quality.review_build(built(data, tmp_path / "corpus", sliding))
+    assert "100% of spike" in caplog.text

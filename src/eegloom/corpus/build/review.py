@@ -97,8 +97,9 @@ def _log_losses(lost: dict[str, Any]) -> None:
     for warning, paths in lost["warnings"].items():
         log.warning("%s: %s.", format_list(paths, _LISTED_FILES), warning)
     for column, classes in lost["classes"].items():
+        # None are found for a class whose events cover no sliding window's centre.
         loss_rates = {
-            name: 1 - counts["usable"] / counts["found"] for name, counts in classes.items()
+            name: 1 - counts["usable"] / max(counts["found"], 1) for name, counts in classes.items()
         }
         if max(loss_rates.values()) > _NOTABLE_LOSS:
             listed = ", ".join(f"{rate:.0%} of {name}" for name, rate in loss_rates.items())
