@@ -16,6 +16,7 @@ from eegloom.preprocessing.trials.cutting import cut_trials
 from eegloom.preprocessing.trials.events import find_trial_events
 from eegloom.recordings.events.triggers import trigger_events
 from eegloom.recordings.listing.manifest import read_manifest
+from eegloom.recordings.recording import EventSources
 from eegloom.recordings.source import Event, Segment
 from tests.recordings.exports import write_rows
 from tests.support import built, cut, noise, write_edf
@@ -108,7 +109,7 @@ def test_the_background_overlaps_no_event_no_trial_and_no_gap(spans, offset_s, e
     )
     timeline = Timeline([Segment(0, 21, 0), Segment(30, 40, 21)], np.zeros((61, 1), bool))
     listed = [Event(onset_s, ("x",), duration_s) for onset_s, duration_s in spans]
-    events = find_trial_events([lambda: listed], timeline.segments, settings)
+    events = find_trial_events(EventSources(lambda: listed), timeline.segments, settings)
     trials = cut_trials(timeline, settings, events)
     is_rest, start_s = trials.windows.classes == "rest", trials.windows.start_s
     assert is_rest.sum() == trials.expected["rest"]

@@ -10,10 +10,11 @@ from eegloom.core.arrays import Array
 from eegloom.preprocessing.checks import window_warnings
 from eegloom.preprocessing.settings import PreprocessSettings
 from eegloom.preprocessing.signal import Timeline
-from eegloom.preprocessing.trials.cutting import EventSources, Trials, cut_trials, event_warnings
+from eegloom.preprocessing.trials.cutting import Trials, cut_trials, event_warnings
 from eegloom.preprocessing.trials.events import find_trial_events, list_marked_events
 from eegloom.preprocessing.windows import Windows, require_one_window, strided_windows
 from eegloom.recordings.events.codes import LabelledEvent
+from eegloom.recordings.recording import EventSources
 
 WINDOW_ROW = np.dtype(
     [

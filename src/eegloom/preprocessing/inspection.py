@@ -43,7 +43,7 @@ def inspect(path: Path, settings: PreprocessSettings) -> dict[str, Any]:
     warnings += window_warnings(windows.flagged)
     code_counts = Counter(event.label for event in find_events(recording.event_sources, {}))
     if settings.events:  # A trigger's 0 or idle level is an event once it is named.
-        idle = (event.codes[0] for event in recording.event_sources[-1]() if event.is_idle)
+        idle = (event.codes[0] for event in recording.event_sources.triggers() if event.is_idle)
         code_counts.update(code for code in idle if code in settings.events)
     trials = Counter[str]()
     if settings.has_classes:

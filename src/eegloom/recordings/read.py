@@ -26,7 +26,7 @@ from eegloom.recordings.formats.physionet import read_wfdb
 from eegloom.recordings.formats.xdf import read_xdf
 from eegloom.recordings.missing import find_dropouts
 from eegloom.recordings.options import ReadingOptions
-from eegloom.recordings.recording import ChannelGroup, Recording
+from eegloom.recordings.recording import ChannelGroup, EventSources, Recording
 from eegloom.recordings.source import Channel, Event, Source, back_to_back_segments
 from eegloom.recordings.units import microvolts_per
 
@@ -126,7 +126,7 @@ def assemble(
         montage=montage,
         groups=groups,
         segments=segments,
-        event_sources=[lambda: file_events, lambda: annotations, source.triggers],
+        event_sources=EventSources(lambda: file_events, lambda: annotations, source.triggers),
         unused_columns=[*source.unused_columns, *find_unused_columns(labels, column)],
         lacks_events_column=bool(column) and not has_column,
         mains_hz=source.mains_hz,

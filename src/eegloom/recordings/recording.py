@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,14 +28,21 @@ class ChannelGroup:
         return round(segment.stored_s * self.rate_hz), round(stop_s * self.rate_hz)
 
 
+class EventSources(NamedTuple):
+    """Functions that give a recording's events, with the most trusted first."""
+
+    events_file: Callable[[], Sequence[Event]] = list
+    annotations: Callable[[], Sequence[Event]] = list
+    triggers: Callable[[], Sequence[Event]] = list
+
+
 @dataclass(frozen=True)
 class Recording:
     montage: Montage
     groups: list[ChannelGroup]
     """One group for each sampling rate. The one with the most channels comes first."""
     segments: list[Segment]
-    event_sources: Sequence[Callable[[], Sequence[Event]]] = field(default=(), repr=False)
-    """Functions that give events, most trusted first: a companion file, annotations, triggers."""
+    event_sources: EventSources = field(repr=False)
     unused_columns: Sequence[str] = ()
     """Columns and channels that may hold events, but that preprocess.events_column must name."""
     lacks_events_column: bool = False

@@ -30,7 +30,6 @@ from eegloom.preprocessing.checks import recording_warnings
 from eegloom.preprocessing.settings import PreprocessSettings
 from eegloom.preprocessing.signal import Timeline, describe_reference, preprocess
 from eegloom.preprocessing.spectrum import HIGHEST_HZ, detect_mains, filtered_spectrum, raw_spectrum
-from eegloom.preprocessing.trials.cutting import EventSources
 from eegloom.recordings.bids import find_sidecars
 from eegloom.recordings.companions import recording_files
 from eegloom.recordings.electrodes.positions import electrode_positions
@@ -38,6 +37,7 @@ from eegloom.recordings.events.codes import marks_a_gap
 from eegloom.recordings.events.companions import find_events_files
 from eegloom.recordings.events.files import is_event_table, read_event_table
 from eegloom.recordings.read import read_recording
+from eegloom.recordings.recording import EventSources
 from eegloom.recordings.source import Event, Segment
 
 _FILTERING_CODE = (
@@ -180,7 +180,7 @@ class RecordingCache:
 
         def read_with_header() -> str:
             """Put the events on the recording's clock, which takes its header."""
-            events = read_recording(path, settings, file).event_sources[0]()
+            events = read_recording(path, settings, file).event_sources.events_file()
             return _EVENTS_JSON.dump_json(list(events)).decode()
 
         key = _hash(
@@ -192,8 +192,7 @@ class RecordingCache:
         """Return the text that is cached under `name`, and compute it first if there is none."""
         file = self._use(name)
         if not file.exists():
-            text = compute()
-            write_file(file, text)
+            write_file(file, compute())
         return file.read_text(encoding="utf-8")
 
     def _use(self, name: str) -> Path:
@@ -228,18 +227,17 @@ def _filter_into(
     signal = preprocess(recording, settings, folder / "signal.npy")
     signal.require_signal()
     before, after = raw_spectrum(recording), filtered_spectrum(signal, settings)
-    # The first source is the file of events, which may change while these samples stay.
-    internal_sources = recording.event_sources[1:]
     np.savez(
         folder / "arrays.npz",
-        event_sources=len(internal_sources),
         flagged=signal.flagged,
         fingerprint=fingerprint(signal.samples),
         landmarks=find_landmarks(signal.samples, settings.rate_hz),
         spectra=np.array([before[: HIGHEST_HZ + 1], after[: HIGHEST_HZ + 1]], np.float32),
     )
-    for number, source in enumerate(internal_sources):
-        (folder / f"events-{number}.json").write_bytes(_EVENTS_JSON.dump_json(list(source())))
+    # The file of events is left out, since it may change while these samples stay.
+    _, annotations, triggers = recording.event_sources
+    (folder / "annotations.json").write_bytes(_EVENTS_JSON.dump_json(list(annotations())))
+    (folder / "triggers.json").write_bytes(_EVENTS_JSON.dump_json(list(triggers())))
     (folder / "segments.json").write_bytes(_SEGMENTS_JSON.dump_json(signal.segments))
     summary = Summary(
         content=digest(folder / "signal.npy")[:32],
@@ -272,10 +270,9 @@ def _load(folder: Path, listed: list[Event], source: str, was_cached: bool) -> C
             was_cached=was_cached,
         )
         timeline = Timeline(segments, arrays["flagged"])
-        files = [folder / f"events-{number}.json" for number in range(arrays["event_sources"])]
-    sources: EventSources = [lambda: listed, *(partial(_load_events, file) for file in files)]
+    sources = EventSources(
+        lambda: listed,
+        lambda: _EVENTS_JSON.validate_json((folder / "annotations.json").read_bytes()),
+        lambda: _EVENTS_JSON.validate_json((folder / "triggers.json").read_bytes()),
+    )
     return CachedRecording(filtered, timeline, sources)
-
-
-def _load_events(file: Path) -> list[Event]:
-    return _EVENTS_JSON.validate_json(file.read_bytes())

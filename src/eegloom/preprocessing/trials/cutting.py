@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,9 +14,7 @@ from eegloom.preprocessing.trials.sliding import slide_over_events
 from eegloom.preprocessing.trials.stray_events import find_stray_events
 from eegloom.preprocessing.windows import Windows, windows_at
 from eegloom.recordings.events.codes import LabelledEvent, find_events, find_unnamed_events
-from eegloom.recordings.source import Event
-
-EventSources = Sequence[Callable[[], Sequence[Event]]]
+from eegloom.recordings.recording import EventSources
 
 EVENTS_COLUMN_ADVICE = "If they are in a column, name it by preprocess.events_column"
 
@@ -79,9 +77,9 @@ def event_warnings(
             )
     elif absent:
         warnings.append(describe_absent_events(absent, sources))
-    doubtful = {
+    doubtful = {  # Triggers mark no artefacts.
         event.label
-        for event in find_events(sources[:2], {})  # Triggers mark no artefacts.
+        for event in find_events([sources.events_file, sources.annotations], {})
         if event.label.lower().startswith("bad ") and event.duration_s
     } - settings.events.keys()
     if doubtful:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from statistics import median
 
 from eegloom.preprocessing.settings import PreprocessSettings
-from eegloom.preprocessing.trials.cutting import EventSources, count_windows_inside, is_interval
+from eegloom.preprocessing.trials.cutting import count_windows_inside, is_interval
 from eegloom.recordings.events.codes import LabelledEvent, cut_out, find_events
+from eegloom.recordings.recording import EventSources
 from eegloom.recordings.source import Segment
 
 
@@ -14,8 +15,8 @@ def find_trial_events(
     sources: EventSources, segments: Sequence[Segment], settings: PreprocessSettings
 ) -> list[LabelledEvent]:
     """Return the events under their classes, in order of onset."""
-    listed = find_events(sources[:2], settings.events)
-    events = listed or find_events(sources[2:], settings.events)  # Those are the triggers.
+    listed = find_events([sources.events_file, sources.annotations], settings.events)
+    events = listed or find_events([sources.triggers], settings.events)
     if settings.unscored:
         unscored = find_events(sources, {code: code for code in settings.unscored})
         segments = cut_out(segments, [(e.onset_s, e.onset_s + e.duration_s) for e in unscored])
