@@ -69,8 +69,7 @@ class LiveSignal:
         microvolts, flagged = filter_seconds(recording, self.montage, settings, start_s)
         deviations_uv = microvolts.std(-1).T
         if not self._is_unit_checked and deviations_uv.any():
-            typical_uv = float(np.median(deviations_uv[deviations_uv > 0]))
-            check_amplitude(typical_uv, settings.gain, is_array=True)
+            check_amplitude(deviations_uv, settings.gain, is_array=True)
             self._is_unit_checked = True  # From here on, a tiny or huge window is just unusable.
         window = microvolts.reshape(len(microvolts), -1)[:, : settings.window_samples]
         if settings.scaling == "robust":

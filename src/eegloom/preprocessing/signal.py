@@ -69,8 +69,7 @@ def preprocess(
     montage = recording.montage if filtered else drop_references(recording.montage, settings)
     flagged, deviations_uv = _write_samples(recording, montage, settings, file, filtered)
     if deviations_uv.any():
-        typical_uv = float(np.median(deviations_uv[deviations_uv > 0]))
-        check_amplitude(typical_uv, settings.gain, is_array=recording.is_array)
+        check_amplitude(deviations_uv, settings.gain, is_array=recording.is_array)
     if settings.scaling == "robust" and not filtered:
         _scale_each_channel(file, deviations_uv)
     segments, stored_s = [], 0

@@ -95,8 +95,6 @@ def from_reader(
     options: ReadingOptions,
 ) -> Recording:
     """Wrap samples in memory, which `read(rows, start, stop)` gives. The caller sets `segments`."""
-    if not 0 < rate_hz < np.inf:
-        raise EegloomError(f"its sampling rate is {rate_hz:g} Hz, but must be positive")
     channels = [Channel(label, unit, rate_hz) for label in labels]
     source = Source(channels, back_to_back_segments(1, 1), read)
     # The caller has stated the unit, so preprocess.unit does not apply.

@@ -2,6 +2,9 @@
 
 import math
 
+import numpy as np
+
+from eegloom.core.arrays import Array
 from eegloom.core.errors import EegloomError
 
 DEAD_UV = 1.0
@@ -33,11 +36,13 @@ def is_plausible(typical_uv: float) -> bool:
     return _PLAUSIBLE_UV[0] <= typical_uv <= _PLAUSIBLE_UV[1]
 
 
-def check_amplitude(typical_uv: float, gain: float, *, is_array: bool) -> None:
+def check_amplitude(deviations_uv: Array, gain: float, *, is_array: bool) -> None:
     """Refuse a signal that is a thousand times too large or small, as a wrong unit makes it.
 
+    `deviations_uv` are the standard deviations of its seconds, of which some must be above 0.
     `gain` is the preprocess.gain that the signal was multiplied by.
     """
+    typical_uv = float(np.median(deviations_uv[deviations_uv > 0]))
     if is_plausible(typical_uv):
         return
     low, high = _PLAUSIBLE_UV

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from eegloom.core.errors import EegloomError, format_list
+from eegloom.recordings.events.triggers import find_label
 from eegloom.recordings.formats.text.cells import Cells
 from eegloom.recordings.formats.text.dialects import MIN_SAMPLES
 from eegloom.recordings.listing.manifest import is_missing
@@ -29,7 +30,7 @@ def find_people_columns(header: Sequence[str], options: ReadingOptions) -> list[
             if _PEOPLE.fullmatch(name) or name.lower() in _PEOPLE_OR_ROWS
         ]
     named = options.reader_options[_OPTION]
-    columns = [n for n, name in enumerate(header) if name.lower() == str(named).lower()]
+    columns = find_label(header, str(named))
     if named is not None and not columns:
         raise EegloomError(
             f"it has no column '{named}' ({_OPTION} in preprocess.reader_options), but "
