@@ -47,13 +47,10 @@ def split_trials(
         Entry(
             row=Row(path=f"group {number}", subject=str(number)),
             file=f"group {number}",
-            source="",
             channels=montage.channels,
             recorded_channels=montage.recorded,
             positions=positions,
-            reference=None,
             classes=names,
-            simulated=False,
         )
         for number in range(table["entry"].max() + 1)
     ]
@@ -87,7 +84,7 @@ def describe_windows(
     name: Path,
     settings: PreprocessSettings,
     recordings: Sequence[tuple[Row, CutRecording]],
-    marked: Sequence[tuple[LabelledEvent, ...]] = (),
+    marked: Sequence[tuple[LabelledEvent, ...]],
 ) -> Corpus:
     """Return windows that have labels and no samples. A window's `offset` is its position."""
     entries, tables = [], []
@@ -99,13 +96,8 @@ def describe_windows(
         entry = Entry(
             row=row,
             file=row.path,
-            source="",
-            channels=(),
-            recorded_channels=(),
-            positions={},
-            reference=None,
             classes=tuple(classes.tolist()),
-            marked=marked[number] if marked else (),
+            marked=marked[number],
             simulated=cut.simulated,
         )
         entries.append(entry)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from pydantic import SkipValidation
+from pydantic import Field, SkipValidation
 
 from eegloom.core.arrays import Array, positions_by_number, spread_evenly
 from eegloom.core.errors import EegloomError
@@ -35,22 +35,22 @@ class Entry(Section):
     row: Row
     file: str
     """The name of its (sample, channel) array in signals/, which is a hash of the content."""
-    source: str
+    source: str = ""
     """A hash of the file that it was made from."""
     samples_hash: str = ""
     """A hash of its unfiltered samples, which an anonymised copy of that file shares."""
-    channels: SkipValidation[tuple[str, ...]]
-    recorded_channels: SkipValidation[tuple[str, ...]]
+    channels: SkipValidation[tuple[str, ...]] = ()
+    recorded_channels: SkipValidation[tuple[str, ...]] = ()
     """Each channel's label in the recording's file."""
-    positions: SkipValidation[dict[str, Position]]
+    positions: SkipValidation[dict[str, Position]] = Field(default_factory=dict)
     """The position of each of its electrodes whose place is known."""
-    reference: str | None
+    reference: str | None = None
     """The reference of the stored samples: "average", electrodes' names, or None if unknown."""
     classes: tuple[str, ...]
     """The classes of its trials. A trial's `event` in the table is a position in these."""
     marked: SkipValidation[tuple[LabelledEvent, ...]] = ()
     """The events to detect, if its windows slide."""
-    simulated: bool
+    simulated: bool = False
     hum: tuple[float, ...] = ()
     """Its log power at 50 and 60 Hz before filtering. Only the labels hold it."""
 
