@@ -60,6 +60,7 @@ def train_rivals(
         return on_equal_terms(embedder, rival.to(device).embed, rival.decision)
 
     if config.target.trains_on_labels and settings.eegnet_steps and _is_installed(_EEGNET):
+        log.info("Training EEGNet, which may take minutes. evaluation.eegnet_steps=0 skips it.")
         task = {"label": config.label, "target": config.target_kind, **dict(config.limits)}
         task["detection"] = config.detection
         defaults = EmbedderSettings().model_copy(update=task)
