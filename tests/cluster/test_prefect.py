@@ -4,6 +4,7 @@ The tests follow one another, as the lab's days do.
 """
 
 import json
+import re
 import shutil
 import subprocess
 import time
@@ -167,6 +168,16 @@ def scheduled(lab):
     gpu = lab.folder / "eegloom-gpu"
     training_under_way(gpu, "pretrain_tokenizer", str(gpu))[0].kill()
     return first, lab.ended(first["id"]), before
+
+
+def test_the_flow_runs_with_no_server_and_shows_cached_stages(plain, tmp_path):
+    copy = shutil.copytree(plain, tmp_path / "lab", ignore=shutil.ignore_patterns("mlflow.db"))
+    said = run(copy, "eegloom", "flow", "--set", "embedder.steps=4", PREFECT_HOME=str(tmp_path))
+    states = re.findall(r"Task run '(\w+)' - Finished in state (\w+)", said)
+    assert states == list(zip(STAGES, ["Cached"] * 4 + ["Completed"] * 2, strict=True))
+    assert "Task run 'validate' - Running stage 'validate'" in said
+    changes = run(copy, "git", "diff", "--unified=0", "params.yaml").splitlines()
+    assert changes[5:] == ["-  steps: 100", "+  steps: 4"]
 
 
 def test_deploying_three_times_registers_everything_once(lab, scheduled):

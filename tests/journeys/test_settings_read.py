@@ -8,7 +8,7 @@ import runpy
 import shutil
 import sys
 from collections import defaultdict
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, nullcontext
 
 import pytest
 from pydantic import BaseModel
@@ -169,6 +169,8 @@ def reads(recordings):
         create_study(study, data=recordings, assignments=assignments)
         with chdir(study), pytest.MonkeyPatch.context() as patch:
             patch.setenv("EEGLOOM_PIPELINE_RUN", name)  # Training would leave a value behind.
+            # The process that sends to MLflow is slow to start, and reads no settings.
+            patch.setattr("eegloom.orchestration.stage.frame.sending", nullcontext)
             for stage in STAGES:
                 with reads[stage].noting():
                     runpy.run_path(f"stages/{stage}.py")
