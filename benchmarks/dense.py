@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.corpora import simulate_corpus
 from benchmarks.peak_memory import measure
 from benchmarks.timing import machine
+from eegloom.core.startup import tune_process
 from eegloom.corpus.store import Corpus
 from eegloom.embedder.settings import EmbedderSettings
 from eegloom.embedder.train import train_embedder
@@ -50,6 +51,7 @@ def main(scratch: Path, labels: list[str]) -> None:
 
 
 if __name__ == "__main__":
+    tune_process()  # As a stage does.
     if sys.argv[1:2] == ["--train"]:
         train(Path(sys.argv[2]), sys.argv[3])
     else:

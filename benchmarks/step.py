@@ -16,6 +16,7 @@ from torch.profiler import ProfilerActivity, profile
 from vector_quantize_pytorch import VectorQuantize
 
 from benchmarks.timing import machine, median_seconds
+from eegloom.core.startup import tune_process
 from eegloom.study.presets import preset
 from eegloom.tokenizer.config import TokenizerConfig
 from eegloom.tokenizer.network import Tokenizer
@@ -96,6 +97,7 @@ def make_products(precision: Precision) -> Callable[[], object]:
 
 
 if __name__ == "__main__":
+    tune_process()  # As a stage does.
     steps = {
         "stock": make_stock_step(),
         "float32": make_our_step("float32"),
