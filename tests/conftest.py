@@ -40,6 +40,13 @@ for role in ("AUTHOR", "COMMITTER"):
 # A developer's own servers must not hear from the tests.
 for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "PREFECT_API_URL", "PREFECT_API_KEY"):
     os.environ.pop(name, None)
+os.environ.pop("EEGLOOM_TRACKING", None)
+
+
+@pytest.fixture
+def offline(monkeypatch):
+    """For tests that do not look at MLflow, which takes a third of a tiny study's time."""
+    monkeypatch.setenv("EEGLOOM_TRACKING", "offline")
 
 
 @pytest.fixture(scope="session")

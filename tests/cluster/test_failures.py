@@ -119,6 +119,7 @@ def test_two_processes_train_both_stages_and_resume_after_a_kill(study):
     assert json.loads((study / "outputs/metrics/train_embedder.json").read_text())["steps"] == 4
 
 
+@pytest.mark.usefixtures("offline")
 def test_a_mistake_that_every_process_meets_is_told_once(study):
     set_params(study, "runtime.processes=2", "tokenizer.batch_size=7")
     said = run(study, "dvc", "repro", TRAINING[0], status=255)
@@ -143,6 +144,7 @@ if os.environ.get("RANK") == "1":
 
 
 @pytest.mark.parametrize("hosts", [1, 2])
+@pytest.mark.usefixtures("offline")
 def test_from_the_shell_of_salloc_srun_starts_a_launcher_on_each_host(
     study, plain, tmp_path, hosts
 ):

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support import TINY, run, set_flags
 
+pytestmark = pytest.mark.usefixtures("offline")
+
 
 def run_study(folder, experiment, *assignments, sizes=()):
     said = run(folder, "eegloom", "simulate", "data", "--experiment", experiment, *sizes)

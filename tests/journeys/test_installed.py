@@ -4,6 +4,8 @@ import shutil
 import sysconfig
 import venv
 
+import pytest
+
 from eegloom.core.digest import digest
 from tests.support import ROOT, TINY, run, set_flags
 
@@ -24,6 +26,7 @@ def study_made_by(package, checkout, cohort, home):
     return home / "study", python
 
 
+@pytest.mark.usefixtures("offline")
 def test_a_wheel_makes_a_study_that_gives_the_librarys_model(
     checkout, cohort, model_folder, tmp_path
 ):

@@ -154,6 +154,7 @@ def test_no_disguise_of_the_training_people_is_tested_and_no_dead_cohort(study, 
         evaluate(cohort)
 
 
+@pytest.mark.usefixtures("offline")
 def test_tuning_resumes_applies_its_winner_and_nests_later_folds(tmp_path, monkeypatch):
     changes = [*QUICK, "embedder.label=group", "embedder.highest_hz=6"]
     study = tmp_path / "study"

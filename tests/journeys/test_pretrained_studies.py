@@ -1,4 +1,4 @@
-"""An encoder and someone's own network, through DVC, the registry and `load`."""
+"""An encoder and someone's own network, through DVC offline, `sync`, the registry and `load`."""
 
 import json
 import re
@@ -34,8 +34,10 @@ def first(cohort, tmp_path_factory):
     ]
     (study.parent / "mylab.py").write_text(MODULE)
     run(study.parent, "eegloom", "init", study, "--data", cohort, *set_flags([*TINY, *own]))
-    said = run(study, "dvc", "repro")
+    said = run(study, "dvc", "repro", EEGLOOM_TRACKING="offline")
     assert stages_in(said) == STAGES
+    assert not (study / "mlflow.db").exists()
+    run(study, "eegloom", "sync")
     assert re.search(r"Without pretraining .*\n(.*\n)*  other .*\n(.*\n)*Pretraining ", said)
     return study
 
@@ -57,6 +59,7 @@ def test_the_registered_model_imports_its_module_only_if_allowed(first, cohort, 
     np.testing.assert_allclose(in_onnx, in_torch, atol=1e-3)
 
 
+@pytest.mark.usefixtures("offline")
 def test_a_change_to_the_module_retrains_the_embedder(first, tmp_path):
     study = shutil.copytree(first, tmp_path / "first")
     assert stages_in(run(study, "dvc", "repro")) == ["check_sources@all"]
@@ -65,6 +68,7 @@ def test_a_change_to_the_module_retrains_the_embedder(first, tmp_path):
     assert stages_in(said) == ["check_sources@all", "train_embedder"]
 
 
+@pytest.mark.usefixtures("offline")
 def test_a_study_reuses_an_encoder_and_follows_it(first, tmp_path):
     study = shutil.copytree(first, tmp_path / "first")
     source = shutil.copytree(first / "outputs/model", tmp_path / "model")

@@ -14,6 +14,7 @@ def metrics(study, stage):
     return json.loads((study / f"outputs/metrics/{stage}.json").read_text())
 
 
+@pytest.mark.usefixtures("offline")
 def test_one_person_read_in_place_is_a_left_against_right_study(real, tmp_path):
     folder, study = real / "eegmmidb/S001", tmp_path / "study"
     before = digest(folder)

@@ -136,7 +136,8 @@ def test_its_files_give_the_same_results_and_it_upgrades_and_runs(released, monk
     for stage in ("preprocess", "train_embedder"):  # Each kind of stage has its own frame.
         assert "Run `eegloom upgrade`" in run(study, sys.executable, f"stages/{stage}.py", status=2)
     run(study, "eegloom", "upgrade")
-    override_file(study / "params.yaml", {"evaluation.eegnet_steps": 0, "evaluation.folds": 0})
+    quick = {"evaluation.eegnet_steps": 0, "evaluation.folds": 0, "embedder.int8": False}
+    override_file(study / "params.yaml", quick)
     assert set(stages_run(run(study, "dvc", "repro"))) >= set(STAGES)
     assert (people_by_split(study), (study / "splits.csv").read_text()) == (split, ledger)
     assert not stages_run(run(study, "dvc", "repro", "--single-item", *STAGES))

@@ -60,6 +60,7 @@ def replace(folder, by):
     shutil.copytree(by, folder)
 
 
+@pytest.mark.usefixtures("offline")
 def test_pretraining_follows_the_tokenizer_in_a_folder(study, model_folder, other_model, tmp_path):
     source = shutil.copytree(model_folder, tmp_path / "earlier")
     said = run(study, "dvc", "exp", "run", "-S", "tokenizer.from=../earlier", PRETRAIN)
@@ -115,6 +116,7 @@ def test_pretraining_follows_an_alias_but_not_to_its_own_result(study, model_fol
     assert pretrain(study) == [CHECK, PRETRAIN]
 
 
+@pytest.mark.usefixtures("offline")
 def test_workers_follow_it_too(study, model_folder, other_model, tmp_path, monkeypatch):
     source = shutil.copytree(model_folder, tmp_path / "earlier")
     monkeypatch.setenv("EEGLOOM_WORKSPACE", str(tmp_path / "worker"))

@@ -210,6 +210,7 @@ def test_a_finished_runs_losses_can_be_grouped_anew(study, tmp_path):
     assert rows == [(step, state, "12") for step in "06" for state in ("rest", "task")]
 
 
+@pytest.mark.usefixtures("offline")
 def test_a_reused_tokenizer_that_saw_test_people_is_called_out(study, cohort, tmp_path):
     data = shutil.copytree(cohort, tmp_path / "data")
     tested = [
@@ -262,6 +263,7 @@ def test_a_result_is_not_shown_once_its_settings_or_recordings_have_changed(copy
     assert "changed: data. Run" in describe_outdated_result()
 
 
+@pytest.mark.usefixtures("offline")
 def test_new_labels_and_events_refilter_nothing_and_retrain_no_tokenizer(copy, tmp_path):
     def rerun_and_list_trial_starts():
         said = run(copy, "dvc", "repro", "pretrain_tokenizer")

@@ -23,7 +23,7 @@ from tests.support import TINY, run, set_params, wait_for
 
 
 @pytest.fixture
-def study(tmp_path, monkeypatch):
+def study(tmp_path, monkeypatch, offline):
     simulate_cohort(tmp_path / "data", people=6, seconds=12)
     rows = read_manifest(tmp_path / "data")
     for row in rows:

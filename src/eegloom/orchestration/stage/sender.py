@@ -20,6 +20,9 @@ from eegloom.core.processes import STOP_SIGNALS
 @contextmanager
 def sending(folder: Path) -> Iterator[None]:
     """Send the record in `folder` during the block, and then wait until it is all sent."""
+    if os.environ.get("EEGLOOM_TRACKING") == "offline":  # It waits for `eegloom sync`.
+        yield
+        return
     command = [sys.executable, "-P", "-m", __name__, str(folder), str(os.getpid())]
     sender = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
     try:
