@@ -78,8 +78,8 @@ def describe_analyses(result: CrossValidation) -> list[str]:
         metric, scores = METRICS[test.metric], {"window": test.by_window, "person": test.by_person}
         sentences.append(
             f"Labels were shuffled {test.permutations} times among {test.shuffled}. True and "
-            "shuffled labels alike went through a cheaper model: ridge regression on the quick "
-            "trunks."
+            "shuffled labels alike went through a cheaper model: ridge regression on whichever "
+            "quick trunk scored best for them."
         )
         sentences += [
             f"By {level}, its {metric.name} is {metric.format(found.score)}, against "

@@ -15,7 +15,7 @@ SYSTEMS = {
     "model": "eegloom",
     "int8": "eegloom, int8",
     "each_window_alone": "eegloom, no context",
-    "without_sources": "eegloom, suspects removed",
+    "without_sources": "eegloom, on cleaned signals",
     "twin": "Without pretraining",
     "band_power": "Band power threshold",
     "baseline": "Log spectra",
