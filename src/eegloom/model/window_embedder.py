@@ -47,11 +47,15 @@ class WindowEmbedder:
         Only the first `kept` values of each vector are returned.
         """
         embedder = self._runner.embedder
-        qualities = [Quality(np.empty((0, len(self._present)), bool), np.empty(0, bool))]
+        # Small arrays kept from each batch would fragment the heap, by gigabytes over a day.
+        judged = Quality(np.empty((windows, len(self._present)), bool), np.empty(windows, bool))
+        done = 0
 
         def embed(batch: Array) -> Array:
+            nonlocal done
             quality = embedder.quality.judge(batch, self._settings, self._present)
-            qualities.append(quality)
+            rows = slice(done, done := done + len(batch))
+            judged.bad[rows], judged.usable[rows] = quality.bad, quality.usable
             batch[quality.bad & quality.usable[:, None]] = 0
             subtract_baseline(batch, self._settings)
             if len(self._measures) < _MEASURED_BATCHES:
@@ -63,7 +67,7 @@ class WindowEmbedder:
         vectors = np.empty((0, embedder.readout.dimensions), np.float32)
         if windows:
             vectors = apply_to_batches(embed, batches, windows)
-        return JudgedVectors(vectors, Quality(*map(np.concatenate, zip(*qualities, strict=True))))
+        return JudgedVectors(vectors, judged)
 
     def warn_if_unlike_training(self) -> None:
         if (profile := self._runner.embedder.config.profile) and self._measures:
