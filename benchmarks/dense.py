@@ -51,7 +51,7 @@ def main(scratch: Path, labels: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    tune_process()  # As a stage does.
+    tune_process()  # For a stage's handling of memory. Its thread waits come too late here.
     if sys.argv[1:2] == ["--train"]:
         train(Path(sys.argv[2]), sys.argv[3])
     else:

@@ -97,7 +97,7 @@ def make_products(precision: Precision) -> Callable[[], object]:
 
 
 if __name__ == "__main__":
-    tune_process()  # As a stage does.
+    tune_process()  # For a stage's handling of memory. Its thread waits come too late here.
     steps = {
         "stock": make_stock_step(),
         "float32": make_our_step("float32"),

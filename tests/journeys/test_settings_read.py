@@ -8,7 +8,7 @@ import runpy
 import shutil
 import sys
 from collections import defaultdict
-from contextlib import chdir, contextmanager, nullcontext
+from contextlib import chdir, contextmanager
 
 import pytest
 from pydantic import BaseModel
@@ -170,7 +170,7 @@ def reads(recordings):
         with chdir(study), pytest.MonkeyPatch.context() as patch:
             patch.setenv("EEGLOOM_PIPELINE_RUN", name)  # Training would leave a value behind.
             # The process that sends to MLflow is slow to start, and reads no settings.
-            patch.setattr("eegloom.orchestration.stage.frame.sending", nullcontext)
+            patch.setenv("EEGLOOM_TRACKING", "offline")
             for stage in STAGES:
                 with reads[stage].noting():
                     runpy.run_path(f"stages/{stage}.py")

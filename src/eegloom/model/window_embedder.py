@@ -54,8 +54,9 @@ class WindowEmbedder:
         def embed(batch: Array) -> Array:
             nonlocal done
             quality = embedder.quality.judge(batch, self._settings, self._present)
-            rows = slice(done, done := done + len(batch))
+            rows = slice(done, done + len(batch))
             judged.bad[rows], judged.usable[rows] = quality.bad, quality.usable
+            done += len(batch)
             batch[quality.bad & quality.usable[:, None]] = 0
             subtract_baseline(batch, self._settings)
             if len(self._measures) < _MEASURED_BATCHES:
